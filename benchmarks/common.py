@@ -1,0 +1,38 @@
+"""What the benchmarks share: where the data are, timing, and the table of targets."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def best_seconds(work, repeats=3):
+    """The shortest of a few runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def run_process(command, **options):
+    """Run a command to its end. Returns its wall time in seconds and its peak memory in GB."""
+    start = time.perf_counter()
+    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, **options)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+
+
+def show_ratio(job, ours, peer, theirs, target):
+    verdict = "met" if theirs / ours >= target else "MISSED"
+    print(
+        f"{job}: mudflow {ours:.3f} s, {peer} {theirs:.3f} s, "
+        f"{theirs / ours:.1f}x (target {target}x, {verdict})",
+        flush=True,
+    )

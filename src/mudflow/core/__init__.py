@@ -1,0 +1,1 @@
+"""What every other part shares: samples, channels, population trees and errors."""

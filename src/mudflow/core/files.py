@@ -1,0 +1,28 @@
+"""Writing a file so that it is either whole or absent."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mudflow.core.errors import OutputError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """Yield a temporary path beside `target`, and rename it to `target` on success."""
+    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        partial.replace(target)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write {target}: {error.strerror or error}. "
+            "Check the folder's permissions and free space, and close the file if it is open."
+        ) from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()

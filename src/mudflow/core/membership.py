@@ -1,0 +1,19 @@
+"""Which events are in which populations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mudflow.core.arrays import Mask
+from mudflow.core.tree import PopulationPath
+
+
+@dataclass(frozen=True)
+class Membership:
+    """`masks` holds a flag per event for each population that could be decided.
+
+    A child lies within its parent. `unavailable` gives the reason for each of the others: their
+    events are unknown, which is not the same as absent.
+    """
+
+    masks: Mapping[PopulationPath, Mask]
+    unavailable: Mapping[PopulationPath, str] = field(default_factory=dict)

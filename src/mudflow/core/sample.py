@@ -1,0 +1,80 @@
+"""A sample: one tube's events, read on demand so that a large file need not fit in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from mudflow.core.arrays import Floats
+from mudflow.core.channels import Channel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Spillover(msgspec.Struct, frozen=True):
+    """A spillover or spectral matrix: a row per dye, a column per detector.
+
+    Compensated values are the detectors' values times its (pseudo-)inverse. In an ordinary
+    matrix `dyes` equals `detectors`. Names carry no compensation prefix.
+    """
+
+    dyes: tuple[str, ...]
+    detectors: tuple[str, ...]
+    coefficients: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """One tube.
+
+    `read_rows(start, stop)` gives those events' scale values, `(events, channels)`, as the file
+    has them: decoded but neither compensated nor transformed, with Time in seconds. Any thread
+    may call it, and its result must not be written to. `spillover` is the acquisition matrix.
+    `keywords` (upper-case names) may hold patients' names: they go into no model, result or log.
+    """
+
+    name: str
+    channels: tuple[Channel, ...]
+    event_count: int
+    read_rows: Callable[[int, int], Floats]
+    spillover: Spillover | None = None
+    keywords: Mapping[str, str] = field(default_factory=dict)
+    path: Path | None = None
+
+    @classmethod
+    def from_array(
+        cls,
+        name: str,
+        channels: tuple[Channel, ...],
+        values: Floats,
+        *,
+        spillover: Spillover | None = None,
+        path: Path | None = None,
+    ) -> Sample:
+        return cls(
+            name, channels, len(values), lambda start, stop: values[start:stop], spillover, {}, path
+        )
+
+    @property
+    def source(self) -> str:
+        """How messages name this sample."""
+        return self.path.name if self.path else self.name
+
+    def to_numpy(self) -> Floats:
+        return self.read_rows(0, self.event_count)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Scale values, uncompensated, with a column per channel name."""
+        import pandas as pd
+
+        values = self.to_numpy()
+        names = [channel.name for channel in self.channels]
+        return pd.DataFrame(values, columns=names, copy=not values.flags.owndata)
+
+    def __repr__(self) -> str:
+        return f"<Sample {self.name!r}: {self.event_count:,} events, {len(self.channels)} channels>"

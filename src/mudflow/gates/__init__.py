@@ -1,0 +1,1 @@
+"""Drawn gates, and the population membership that they give."""
