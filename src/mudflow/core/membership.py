@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mudflow.core.arrays import Mask
+from mudflow.core.arrays import Integers, Mask
 from mudflow.core.tree import PopulationPath
 
 
@@ -17,3 +17,11 @@ class Membership:
 
     masks: Mapping[PopulationPath, Mask]
     unavailable: Mapping[PopulationPath, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A label column: `codes` index `names`, and are -1 where the cell was empty."""
+
+    names: tuple[str, ...]
+    codes: Integers
