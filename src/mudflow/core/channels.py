@@ -1,6 +1,7 @@
 """Channel identity: which detector, which stain, and whether it is compensated."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 
 import msgspec
@@ -62,6 +63,26 @@ def parse_channel(name: str, marker: str = "", top: float | None = None) -> Chan
     prefixed = _COMPENSATED_NAME.fullmatch(parameter)
     detector = (prefixed[1] or prefixed[2]) if prefixed else parameter
     return Channel(name, detector, marker.strip() or stain, bool(prefixed), role_of(detector), top)
+
+
+def unique_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
+    """Number the repeats of a name: `FL1-A`, `FL1-A_2`."""
+    taken = {channel.name for channel in channels}
+    copies: dict[str, int] = {}
+    unique = []
+    for channel in channels:
+        name = channel.name
+        copies[name] = copies.get(name, 0) + 1
+        if copies[name] > 1:
+            while f"{name}_{copies[name]}" in taken:
+                copies[name] += 1
+            suffix = f"_{copies[name]}"
+            taken.add(name + suffix)
+            channel = msgspec.structs.replace(
+                channel, name=name + suffix, detector=channel.detector + suffix
+            )
+        unique.append(channel)
+    return tuple(unique)
 
 
 def role_of(detector: str) -> Role:

@@ -36,6 +36,8 @@ class Sample:
     has them: decoded but neither compensated nor transformed, with Time in seconds. Any thread
     may call it, and its result must not be written to. `spillover` is the acquisition matrix.
     `keywords` (upper-case names) may hold patients' names: they go into no model, result or log.
+    `spillover_problem` says why a matrix that the file does hold cannot be used ("its SPILL
+    keyword ..."): such a sample must not pass for one that needs no compensation.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Sample:
     spillover: Spillover | None = None
     keywords: Mapping[str, str] = field(default_factory=dict)
     path: Path | None = None
+    spillover_problem: str = ""
 
     @classmethod
     def from_array(

@@ -1,0 +1,214 @@
+"""The DATA segment of an FCS file: where it lies, and how its bytes become scale values."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from mudflow.core.arrays import Array, Floats
+from mudflow.formats.fcs_text import DataSet, FcsFault, Span, parse_number
+
+_FLOAT_BITS = {"F": 32, "D": 64}
+_EXACT_IN_FLOAT32 = 1 << 24
+_CHECKSUM_BYTES = 8
+_MAX_DECADES = 30
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """How one channel is stored. A stored value `v` means `factor * 10 ** (decades * v / range)`
+    under log amplification, and `factor * v` otherwise."""
+
+    kind: str  # "I", "F", "D" or "A"
+    size: int
+    range: float | None
+    decades: float
+    factor: float
+
+    @property
+    def mask(self) -> int:
+        """Bits above the range are flags or noise."""
+        bits = 8 * self.size
+        if self.range and self.range > 1:
+            bits = min(bits, (int(self.range) - 1).bit_length())
+        return (1 << bits) - 1
+
+    @property
+    def needs_float64(self) -> bool:
+        return self.kind in "DA" or (self.kind == "I" and self.mask > _EXACT_IN_FLOAT32)
+
+    @property
+    def top(self) -> float | None:
+        if self.decades:
+            return float(self.factor * 10**self.decades)
+        return self.range and self.range * self.factor
+
+    def scale(self, stored: Array) -> Array:
+        if self.decades and self.range:
+            return self.factor * 10 ** (stored.astype(np.float64) * (self.decades / self.range))
+        return stored if self.factor == 1 else stored.astype(np.float64) * self.factor
+
+
+def read_parameter(data_set: DataSet, number: int, *, is_time: bool) -> Parameter:
+    keywords, key = data_set.keywords, f"$P{number}"
+    kind = keywords.get(f"{key}DATATYPE", keywords.get("$DATATYPE", "")).upper()
+    if kind not in ("I", "F", "D", "A"):
+        raise FcsFault("its $DATATYPE is missing, or is none of I, F, D and A")
+    bits = data_set.integer(f"{key}B")
+    if kind == "A" and bits is None:
+        raise FcsFault("it stores events as delimited text, which mudflow does not read")
+    if bits is None or not 0 < bits <= 64 or bits != _FLOAT_BITS.get(kind, bits):
+        raise FcsFault(f"{key}B is missing, or is no width for values of type {kind}")
+    # Beckman Coulter declares 10 bits and stores whole words.
+    size = bits if kind == "A" else -(-bits // 8)
+    top = data_set.positive(f"{key}R")
+
+    decades, offset = _amplification(keywords.get(f"{key}E", ""), key)
+    if is_time:
+        return Parameter(kind, size, top, 0.0, data_set.positive("$TIMESTEP") or 1.0)
+    if not decades or kind in _FLOAT_BITS:  # floats are always linear
+        return Parameter(kind, size, top, 0.0, 1 / (data_set.positive(f"{key}G") or 1.0))
+    if top is None:
+        raise FcsFault(f"channel {number} is logarithmic but has no range in {key}R")
+    return Parameter(kind, size, top, decades, offset or 1.0)  # the standard reads 4,0 as 4,1
+
+
+def _amplification(text: str, key: str) -> tuple[float, float]:
+    parts = text.split(",") if text else ["0"]
+    if len(parts) == 4:  # decimal commas
+        parts = [".".join(parts[:2]), ".".join(parts[2:])]
+    decades, offset = parse_number(parts[0]), parse_number(parts[1] if parts[1:] else "0")
+    if decades is None or offset is None or not 0 <= decades <= _MAX_DECADES or offset < 0:
+        raise FcsFault(f"{key}E is not a number of decades and an offset")
+    return decades, offset
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`offset` counts from the start of the file. `byte_order` lists, for each byte of a word,
+    its significance, from 1."""
+
+    parameters: tuple[Parameter, ...]
+    byte_order: tuple[int, ...]
+    offset: int
+    event_count: int
+
+    @property
+    def event_bytes(self) -> int:
+        return sum(parameter.size for parameter in self.parameters)
+
+    @property
+    def dtype(self) -> type[np.float32 | np.float64]:
+        return np.float64 if any(p.needs_float64 for p in self.parameters) else np.float32
+
+    def decode(self, stored: Array) -> Floats:
+        """Turn `(events, event_bytes)` bytes, which this may overwrite, into scale values."""
+        first = self.parameters[0]
+        with np.errstate(all="ignore"):
+            if first.kind in _FLOAT_BITS and all(p.kind == first.kind for p in self.parameters):
+                return self._decode_floats(stored)
+            values = np.empty((len(stored), len(self.parameters)), self.dtype)
+            at = 0
+            for column, parameter in enumerate(self.parameters):
+                words = stored[:, at : at + parameter.size]
+                values[:, column] = parameter.scale(self._numbers(words, parameter))
+                at += parameter.size
+        return values
+
+    def _decode_floats(self, stored: Array) -> Floats:
+        """The common case, which needs no copy."""
+        values: Floats = stored.view(self.dtype)
+        if not np.dtype(f"{self._endian}f4").isnative:
+            # A cast between overlapping flat arrays is several times faster than `byteswap`.
+            flat = values.reshape(-1)
+            np.copyto(flat, flat.view(values.dtype.newbyteorder()))
+        for column, parameter in enumerate(self.parameters):
+            if parameter.factor != 1:
+                values[:, column] = parameter.scale(values[:, column])
+        return values
+
+    @property
+    def _endian(self) -> str:
+        return "<" if self.byte_order[0] == 1 else ">"
+
+    def _numbers(self, words: Array, parameter: Parameter) -> Array:
+        size = parameter.size
+        if parameter.kind == "A":
+            try:
+                return words.view(f"S{size}")[:, 0].astype(np.float64)
+            except ValueError:
+                raise FcsFault("its events are stored as text, and some are no numbers") from None
+        if parameter.kind in _FLOAT_BITS:
+            return words.view(f"{self._endian}f{size}")[:, 0]
+        if size not in (1, 2, 4, 8):
+            padding = (0, 8 - size) if self._endian == "<" else (8 - size, 0)
+            words, size = np.pad(words, ((0, 0), padding)), 8
+        masked: Array = words.view(f"{self._endian}u{size}")[:, 0] & parameter.mask
+        return masked
+
+
+def read_layout(data_set: DataSet, parameters: tuple[Parameter, ...], file_size: int) -> Layout:
+    if data_set.keywords.get("$MODE", "L").upper() != "L":
+        raise FcsFault("it holds histograms, not a list of events")
+    order = tuple(map(int, re.findall(r"[1-8]", data_set.keywords.get("$BYTEORD", "")[:40])))
+    if not order or list(order) not in (sorted(order), sorted(order, reverse=True)):
+        raise FcsFault("its $BYTEORD is missing, or is neither little-endian nor big-endian")
+    event_bytes = sum(parameter.size for parameter in parameters)
+    first, count = _locate(data_set, event_bytes, file_size - data_set.start)
+    return Layout(parameters, order, data_set.start + first, count)
+
+
+def _locate(data_set: DataSet, event_bytes: int, size: int) -> tuple[int, int]:
+    """The first byte of the events, and their number.
+
+    HEADER and TEXT both say where the events are, and either can be wrong. The one that is borne
+    out by $TOT and by the size of the file is believed. A wrong guess would give plausible noise.
+    """
+    in_text = (data_set.integer("$BEGINDATA") or 0, data_set.integer("$ENDDATA") or 0)
+    text_first, text_last = data_set.text
+    spans = [
+        span
+        for span in dict.fromkeys([data_set.data, in_text])
+        if span[0] >= text_last or 0 < span[0] <= span[1] < text_first
+    ]
+    count = data_set.integer("$TOT")
+    if count == 0 and all(last - first < event_bytes - 1 for first, last in spans):
+        return 0, 0
+    if not spans:
+        raise FcsFault("it does not say where its events are")
+    if not count:  # optional in FCS 2.0, and left at 0 by an interrupted acquisition
+        count = (spans[0][1] - spans[0][0] + 1) // event_bytes
+    if count <= 0:
+        raise FcsFault("it does not say how many events it holds")
+
+    needed = count * event_bytes
+    fitting = [span for span in spans if span[0] + needed <= size]
+    if not fitting:
+        held = max(0, size - spans[0][0]) // event_bytes
+        raise FcsFault(f"it is truncated: it should hold {count:,} events but ends after {held:,}")
+
+    def has_length(span: Span) -> bool:
+        return abs(span[1] - span[0] + 1 - needed) <= 1
+
+    def ends_the_file(span: Span) -> bool:
+        return size - span[0] - needed in (0, _CHECKSUM_BYTES)
+
+    def is_padded(span: Span) -> bool:
+        spare = span[1] - span[0] + 1 - needed
+        return len(spans) == 1 and span[1] < size and 0 <= spare < min(count, 4096)
+
+    for is_sound in (has_length, ends_the_file, is_padded):
+        if sound := list(filter(is_sound, fitting)):
+            break
+    else:
+        raise FcsFault(
+            f"its offsets do not enclose the {count:,} events of {event_bytes} bytes it declares"
+        )
+    for evidence in (
+        sound,
+        [s for s in sound if s[0] == text_last + 1],
+        filter(ends_the_file, sound),
+    ):
+        if len(starts := {span[0] for span in evidence}) == 1:
+            return starts.pop(), count
+    raise FcsFault("its header and its keywords disagree on where the events begin")
