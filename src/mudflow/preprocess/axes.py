@@ -1,12 +1,24 @@
 """Axes: a channel, compensated or not, on a scale. Gates and classifiers both work on them."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
+import numpy as np
 
-from mudflow.core.arrays import Floats
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.channels import name_key
+from mudflow.core.compiled import kernel
+from mudflow.core.errors import ChannelError, CompensationError
 from mudflow.core.sample import Sample, Spillover
 from mudflow.preprocess.scales import Linear, Scale
+
+_BLOCK_EVENTS = 256
+_WORST_CONDITION = 1e9
+_ROUNDING_NOISE = 1e-13
+
+Weights = dict[int, float]
 
 
 class Ratio(msgspec.Struct, frozen=True):
@@ -17,9 +29,13 @@ class Ratio(msgspec.Struct, frozen=True):
     b: float = 0.0
     c: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not all(math.fabs(number) < 1e38 for number in (self.a, self.b, self.c)):
+            raise ValueError("a ratio's constants must be finite")
+
 
 class Axis(msgspec.Struct, frozen=True):
-    """`detector` carries no compensation prefix, and is matched by `name_key`.
+    """`detector` carries no compensation prefix, and is matched exactly or else by `name_key`.
 
     A compensated axis uses the sample's matrix, unless it names one of its own in `matrix`, as
     only a Gating-ML file with several matrices does.
@@ -37,12 +53,149 @@ class Projection:
 
     def __init__(self, sample: Sample, axes: Sequence[Axis], spillover: Spillover | None) -> None:
         """Raises `ChannelError` or `CompensationError` if the sample cannot give an axis."""
-        raise NotImplementedError
+        self.axes = tuple(axes)
+        self._width = len(sample.channels)
+        self._ratios = [(row, axis.ratio) for row, axis in enumerate(axes) if axis.ratio]
+        wanted = [(axis.detector, axis) for axis in axes]
+        wanted += [(axis.ratio.denominator, axis) for axis in axes if axis.ratio]
+        mixer = _Mixer(sample)
+        mixes = [
+            mixer.weights(name, axis.compensated, axis.matrix or spillover) for name, axis in wanted
+        ]
+        self._columns = np.array(sorted({column for mix in mixes for column in mix}), np.int64)
+        self._weights = np.zeros((len(mixes), len(self._columns)))
+        for row, mix in zip(self._weights, mixes, strict=True):
+            row[np.searchsorted(self._columns, list(mix))] = list(mix.values())
 
     def unscaled(self, rows: Floats) -> Floats:
         """`(axes, events)`, C-ordered float32, compensated as each axis asks."""
-        raise NotImplementedError
+        if rows.ndim != 2 or rows.shape[1] != self._width:
+            raise ValueError(f"Expected rows of {self._width} channels, not shape {rows.shape}.")
+        # Always read-only, since Numba would compile a second time for writable rows.
+        frozen = np.require(rows, np.float32, "CA").view()
+        frozen.flags.writeable = False
+        values = np.empty((len(self._weights), len(rows)), np.float32)
+        block = np.empty((len(self._columns) + 1, _BLOCK_EVENTS))
+        _mix(frozen, self._columns, self._weights, block, values)
+        for denominator, (row, ratio) in enumerate(self._ratios, len(self.axes)):
+            top, bottom = values[[row, denominator]].astype(np.float64)
+            with np.errstate(all="ignore"):
+                values[row] = ratio.a * (top - ratio.b) / (bottom - ratio.c)
+        return values[: len(self.axes)]
 
     def scaled(self, rows: Floats) -> Floats:
         """The same, on each axis's scale."""
-        raise NotImplementedError
+        values = self.unscaled(rows)
+        for row, axis in zip(values, self.axes, strict=True):
+            if axis.scale != Linear():
+                row[:] = axis.scale.forward(row)
+        return values
+
+
+@kernel
+def _mix(rows: Floats, columns: Integers, weights: Floats, block: Floats, out: Floats) -> None:
+    """Weighted sums of columns. A zero weight is skipped, so that its NaN does not spread."""
+    total = block[len(columns)]
+    for start in range(0, len(rows), _BLOCK_EVENTS):
+        part = rows[start : start + _BLOCK_EVENTS]
+        count = len(part)
+        for place in range(len(columns)):
+            column, source = np.uint64(columns[place]), block[place]
+            for i in range(count):
+                source[i] = part[i, column]
+        for axis in range(len(weights)):
+            for i in range(count):
+                total[i] = 0.0
+            for place in range(len(columns)):
+                weight, source = weights[axis, place], block[place]
+                if weight != 0:
+                    for i in range(count):
+                        total[i] += weight * source[i]
+            target = out[axis, start : start + count]
+            for i in range(count):
+                target[i] = total[i]
+
+
+class _Mixer:
+    """Works out each axis as a weighted sum of one sample's columns."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    def weights(self, name: str, compensated: bool, matrix: Spillover | None) -> Weights:
+        if (column := self._column(name, compensated)) is not None:
+            return {column: 1.0}
+        if compensated and matrix and (dye := self._find(name, matrix.dyes)) is not None:
+            return self._combined(matrix.detectors, False, self._unmixing(matrix)[:, dye], name)
+        if (column := self._column(name, not compensated)) is None:
+            known = ", ".join(channel.name for channel in self.sample.channels)
+            raise ChannelError(f"{self.sample.source} has no channel {name!r}. It has: {known}.")
+        if compensated:
+            return {column: 1.0}
+        if matrix is None:
+            raise CompensationError(
+                f"{self.sample.source} has {name!r} only as compensated values, and no matrix to "
+                "undo that with. Use the file as it was acquired, or give its matrix."
+            )
+        if (detector := self._find(name, matrix.detectors)) is None:
+            return {column: 1.0}
+        return self._combined(matrix.dyes, True, np.array(matrix.coefficients)[:, detector], name)
+
+    def _combined(
+        self, names: Sequence[str], compensated: bool, weights: Floats, goal: str
+    ) -> Weights:
+        used = {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
+        mix: Weights = {}
+        for name, weight in used.items():
+            if (column := self._column(name, compensated)) is None or column in mix:
+                kind = "compensated" if compensated else "uncompensated"
+                raise CompensationError(
+                    f"{self.sample.source} has no {kind} channel {name!r}, which the matrix "
+                    f"needs for {goal!r}. Use a file with all of the matrix's channels, or give "
+                    "the matrix that belongs to this file."
+                )
+            mix[column] = weight
+        return mix
+
+    def _unmixing(self, matrix: Spillover) -> Floats:
+        if (inverse := _pseudo_inverse(matrix)) is None:
+            raise CompensationError(
+                f"The compensation matrix for {self.sample.source} cannot be inverted: a row is "
+                "empty, repeats others or is not numbers. Correct it, or give another matrix."
+            )
+        return inverse
+
+    def _column(self, name: str, compensated: bool) -> int | None:
+        channels = self.sample.channels
+        columns = [i for i, channel in enumerate(channels) if channel.compensated == compensated]
+        for column in columns:
+            if channels[column].name == name:
+                return column
+        found = self._find(name, [channels[column].detector for column in columns])
+        return None if found is None else columns[found]
+
+    def _find(self, name: str, names: Sequence[str]) -> int | None:
+        if name in names:
+            return names.index(name)
+        key = name_key(name)
+        found = [i for i, other in enumerate(names) if name_key(other) == key]
+        if len(found) > 1:
+            raise ChannelError(
+                f"In {self.sample.source}, {name!r} could be any of "
+                f"{', '.join(names[i] for i in found)}. Spell it as the file does."
+            )
+        return found[0] if found else None
+
+
+@lru_cache(maxsize=32)
+def _pseudo_inverse(matrix: Spillover) -> Floats | None:
+    """`(detectors, dyes)`: the inverse, or least squares where there are more detectors."""
+    dyes, detectors = len(matrix.dyes), len(matrix.detectors)
+    if [len(row) for row in matrix.coefficients] != [detectors] * dyes or dyes > detectors:
+        return None
+    spill = np.array(matrix.coefficients, np.float64)
+    if not np.isfinite(spill).all() or not np.linalg.cond(spill) < _WORST_CONDITION:
+        return None
+    inverse: Floats = np.linalg.inv(spill) if dyes == detectors else np.linalg.pinv(spill)
+    inverse[np.abs(inverse) < _ROUNDING_NOISE * np.abs(inverse).max(axis=0)] = 0
+    return inverse
