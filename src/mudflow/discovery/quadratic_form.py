@@ -1,0 +1,65 @@
+"""QFMatch's distance between two distributions: a quadratic form over adaptive bins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.parallel import map_threads, tiles
+
+MOST_BINS = 4_096  # the form costs their square
+
+
+def adaptive_bins(points: Floats, fewest: int) -> tuple[Integers, Floats]:
+    """Halve every bin on its most variable channel while each half keeps `fewest` events.
+
+    Returns each event's bin, and the bins' centres.
+    """
+    members = [np.arange(len(points))]
+    while len(members[0]) / 2 >= max(fewest, 1) and len(members) < MOST_BINS:
+        halves = []
+        for rows in members:
+            events = points[rows]
+            order = np.argsort(events[:, events.var(axis=0).argmax()], kind="stable")
+            halves += np.array_split(rows[order], 2)
+        members = [rows for rows in halves if len(rows)]
+    bins = np.empty(len(points), np.intp)
+    for index, rows in enumerate(members):
+        bins[rows] = index
+    return bins, np.array([points[rows].mean(axis=0, dtype=float) for rows in members])
+
+
+class QuadraticForm:
+    """Dissimilarities between unions of populations, given their `(populations, bins)` counts.
+
+    The form is bilinear, so one pass over the pairs of bins serves every union.
+    """
+
+    def __init__(self, centres: Floats, counts: Integers) -> None:
+        occupied = [np.flatnonzero(row) for row in counts]
+
+        def from_bins(rows: slice) -> tuple[Floats, Floats]:
+            distances = cdist(centres, centres[rows])
+            sums = [
+                (distances[b] * n[b, None]).sum(0) for n, b in zip(counts, occupied, strict=True)
+            ]
+            return np.array(sums), np.array([distances[b].max(axis=0) for b in occupied])
+
+        sums, farthest = map(
+            np.hstack, zip(*map_threads(from_bins, tiles(len(centres), 256)), strict=True)
+        )
+        self._sizes = counts.sum(axis=1)
+        self._distance_sums = np.einsum("ab,cb->ac", sums, counts)
+        self._farthest = np.array([farthest[:, bins].max(axis=1) for bins in occupied])
+
+    def dissimilarity(self, first: Sequence[int], second: Sequence[int]) -> float:
+        """From 0, for the same histogram, to the square root of 2."""
+        both = np.ix_([*first, *second], [*first, *second])
+        farthest = self._farthest[both].max()
+        if not farthest:
+            return 0.0
+        shares = [1 / self._sizes[list(first)].sum(), -1 / self._sizes[list(second)].sum()]
+        signed = np.repeat(shares, [len(first), len(second)])
+        square = -(np.outer(signed, signed) * self._distance_sums[both]).sum() / farthest
+        return float(np.sqrt(max(square, 0.0)))
