@@ -1,28 +1,52 @@
 """A sample's manual gating: how each population is defined."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.sample import Spillover
 from mudflow.core.tree import PopulationPath, PopulationTree
-from mudflow.gates.shapes import Shape
+from mudflow.gates.shapes import Shape, require_finite
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Scale
 
+MAX_DEPTH = 64
+MAX_POPULATIONS = 5_000
+
+Bounds = tuple[float | None, float | None]
+UNBOUNDED: Bounds = (None, None)
+
 
 class Gate(msgspec.Struct, frozen=True, tag="gate"):
-    """A shape whose coordinates are on the scales of its axes."""
+    """A shape whose coordinates are on the scales of its axes.
+
+    `bounds`, if given, has the positions on each axis at which off-scale events pile up.
+    """
 
     axes: tuple[Axis, ...]
     shape: Shape
     inside: bool = True
+    bounds: tuple[Bounds, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.axes) != self.shape.dimensions or len(self.bounds) not in (0, len(self.axes)):
+            raise ValueError(f"the shape does not fit the gate's {len(self.axes)} axes")
+        require_finite(chain.from_iterable(self.bounds))
 
     def contains(self, scaled: Floats) -> Mask:
         """Which events of `scaled`, `(axes, events)`, the gate selects."""
+        if any(bounds != UNBOUNDED for bounds in self.bounds):
+            scaled = scaled.copy()
+            for values, (low, high) in zip(scaled, self.bounds, strict=True):
+                low, high = (-np.inf if low is None else low), (np.inf if high is None else high)
+                np.clip(values, low, high, out=values)
         inside = self.shape.contains(scaled)
         return inside if self.inside else ~inside
 
@@ -37,6 +61,19 @@ class Boolean(msgspec.Struct, frozen=True, tag="boolean"):
 
     operator: Literal["and", "or"]
     operands: tuple[Operand, ...]
+
+    def __post_init__(self) -> None:
+        if not self.operands:
+            raise ValueError("a Boolean gate needs a population to work on")
+
+    def combine(self, masks: Mapping[PopulationPath, Mask]) -> Mask:
+        """A new mask from those of the operands. The caller restricts it to the parent."""
+        join = np.logical_and if self.operator == "and" else np.logical_or
+        combined = np.full_like(masks[self.operands[0].path], self.operator == "and")
+        for operand in self.operands:
+            mask = masks[operand.path]
+            join(combined, ~mask if operand.negated else mask, out=combined)
+        return combined
 
 
 class Unsupported(msgspec.Struct, frozen=True, tag="unsupported"):
@@ -54,14 +91,55 @@ class Gating:
 
     `spillover` is the matrix that compensated axes use. `scales` has the scale of every
     (detector, compensated) that the file defines one for, gated or not. `stored_counts` are
-    FlowJo's own, where it computed them.
+    FlowJo's own, where it computed them. `notes` tell the user of approximations.
     """
 
     definitions: Mapping[PopulationPath, Definition]
     spillover: Spillover | None = None
     scales: Mapping[tuple[str, bool], Scale] = field(default_factory=dict)
     stored_counts: Mapping[PopulationPath, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def tree(self) -> PopulationTree:
         return PopulationTree(self.definitions)
+
+
+def dependencies_of(path: PopulationPath, definition: object = None) -> list[PopulationPath]:
+    """The populations that must be known first: the parent, and a Boolean's operands."""
+    operands = definition.operands if isinstance(definition, Boolean) else ()
+    return ([path[:-1]] if len(path) > 1 else []) + [operand.path for operand in operands]
+
+
+def evaluation_order(
+    dependencies: Mapping[PopulationPath, Iterable[PopulationPath]],
+) -> list[PopulationPath]:
+    """The keys, each after those it depends on. Any on or behind a cycle are left out."""
+    sorter = TopologicalSorter(dependencies)
+    with suppress(CycleError):
+        sorter.prepare()
+    order: list[PopulationPath] = []
+    while ready := sorter.get_ready():
+        order += [path for path in ready if path in dependencies]
+        sorter.done(*ready)
+    return order
+
+
+class PathNamer:
+    """Gives each population of a gate file its own path, and keeps the tree within the limits."""
+
+    def __init__(self) -> None:
+        self._uses: dict[PopulationPath, int] = {}
+
+    def child(self, parent: PopulationPath, name: str) -> PopulationPath:
+        """A name that repeats among siblings gets a number. Raises `ValueError` past a limit."""
+        if len(parent) >= MAX_DEPTH:
+            raise ValueError(f"its gates are nested deeper than the limit of {MAX_DEPTH}")
+        if len(self._uses) >= MAX_POPULATIONS:
+            raise ValueError(f"a sample has more than the limit of {MAX_POPULATIONS:,} populations")
+        path = wanted = (*parent, name)
+        while path in self._uses:
+            self._uses[wanted] += 1
+            path = (*parent, f"{name} ({self._uses[wanted]})")
+        self._uses[path] = 1
+        return path
