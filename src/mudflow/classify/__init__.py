@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 METHODS = {
     "mlp": "mlp.Mlp",
+    "lda": "lda.Lda",
+    "cart": "cart.Cart",
+    "forest": "forest.Forest",
+    "xgboost": "xgboost.Xgboost",
 }
 DEFAULT_METHOD = "mlp"
 

@@ -1,0 +1,142 @@
+"""The top of a CART tree, written out as a gating tree."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from mudflow.classify.contract import TrainingSet
+from mudflow.core.arrays import Array, Floats, Integers
+
+KEPT_SPLITS = 200
+_SPLITS_PER_CLASS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class TopRules:
+    """The most useful splits first. Split `i` divides node `nodes[i]` into `2i + 1` and `2i + 2`.
+
+    Node 0 is the root. `counts` is `(nodes, classes)`: training events, without class weighting.
+    """
+
+    nodes: Integers
+    features: Integers
+    thresholds: Floats
+    counts: Floats
+
+    @classmethod
+    def from_scikit_learn(cls, estimator: Any, training: TrainingSet) -> Self:
+        tree = estimator.tree_
+        left, right = tree.children_left, tree.children_right
+        impurity = tree.impurity * tree.weighted_n_node_samples
+        gain = impurity - impurity[left] - impurity[right]
+        counts: list[Floats] = []
+        frontier: list[tuple[float, int, int, Integers]] = []
+
+        def reach(source: int, events: Integers) -> None:
+            if left[source] >= 0:
+                heapq.heappush(frontier, (-gain[source], len(counts), source, events))
+            labels, weights = training.labels[events], training.weights[events]
+            counts.append(np.bincount(labels, weights, training.class_count).astype(np.float64))
+
+        reach(0, np.arange(len(training.labels)))
+        nodes: list[int] = []
+        sources: list[int] = []
+        while frontier and len(nodes) < KEPT_SPLITS:
+            _, node, source, events = heapq.heappop(frontier)
+            nodes.append(node)
+            sources.append(source)
+            below = training.features[events, tree.feature[source]] <= tree.threshold[source]
+            reach(left[source], events[below])
+            reach(right[source], events[~below])
+        return cls(
+            np.array(nodes, np.int64),
+            tree.feature[sources].astype(np.int64),
+            tree.threshold[sources],
+            np.array(counts),
+        )
+
+    def arrays(self) -> dict[str, Array]:
+        return {f"rule_{name}": array for name, array in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], feature_count: int, class_count: int) -> Self:
+        nodes, features, thresholds, counts = (
+            arrays[f"rule_{name}"] for name in ("nodes", "features", "thresholds", "counts")
+        )
+        if not (
+            nodes.shape == features.shape == thresholds.shape == (nodes.size,)
+            and nodes.dtype == features.dtype == np.int64
+            and counts.shape == (2 * nodes.size + 1, class_count)
+            and ((nodes >= 0) & (nodes <= 2 * np.arange(nodes.size))).all()
+            and ((features >= 0) & (features < feature_count)).all()
+        ):
+            raise ValueError("the tree's top rules do not fit together")
+        return cls(nodes, features, thresholds, counts)
+
+    def deciding_splits(self, limit: int) -> dict[int, int]:
+        """Node to split, for up to `limit` splits. One that changes no label below is left out."""
+        majority = self.counts.argmax(axis=1)
+        chosen: dict[int, int] = {}
+        for split in range(len(self.nodes)):
+            if (majority[2 * split + 1 : 2 * split + 3] == majority[self.nodes[split]]).all():
+                continue
+            needed, step = {}, split
+            while step >= 0 and (node := int(self.nodes[step])) not in chosen:
+                needed[node] = step
+                step = (node - 1) // 2
+            if len(chosen) + len(needed) > limit:
+                break
+            chosen |= needed
+        return chosen
+
+
+def gating_tree(
+    rules: TopRules,
+    feature_names: Sequence[str],
+    inverse_scales: Sequence[Callable[[Floats], Floats]],
+    class_names: Sequence[str],
+    splits: int | None = None,
+) -> str:
+    """The `rules` of a `Cart` as plain text, with thresholds in the channels' own units.
+
+    `inverse_scales` undo each feature's scale, and must be increasing. `splits` limits the length;
+    the default is two per class.
+    """
+    chosen = rules.deciding_splits(splits or _SPLITS_PER_CLASS * len(class_names))
+    ends: list[Floats] = []
+
+    def lines(node: int, rule: str, lead: str, indent: str) -> Iterator[str]:
+        counts = rules.counts[node]
+        if node not in chosen:
+            ends.append(counts)
+            share = f"{_percent(counts.max() / counts.sum())} of {counts.sum():,.0f} events"
+            yield f"{lead}{rule}: {class_names[counts.argmax()]} ({share})"
+            return
+        yield lead + rule
+        split = chosen[node]
+        name, inverse = feature_names[rules.features[split]], inverse_scales[rules.features[split]]
+        value = _number(inverse(rules.thresholds[split : split + 1])[0])
+        yield from lines(2 * split + 1, f"{name} <= {value}", indent + "|- ", indent + "|  ")
+        yield from lines(2 * split + 2, f"{name} > {value}", indent + "`- ", indent + "   ")
+
+    text = list(lines(0, "All events", "", ""))
+    right = sum(counts.max() for counts in ends) / rules.counts[0].sum()
+    text.append(f"These rules alone label {_percent(right)} of the training events correctly.")
+    named = {counts.argmax() for counts in ends}
+    if left_out := [name for label, name in enumerate(class_names) if label not in named]:
+        text.append(f"Only rules further down the tree find: {'; '.join(left_out)}.")
+    return "\n".join(text)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.4g}"
+
+
+def _percent(share: float) -> str:
+    """Never 100% unless it is."""
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
