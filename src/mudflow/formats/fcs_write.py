@@ -1,0 +1,148 @@
+"""Writing FCS 3.1, a tile at a time."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from mudflow.core.arrays import Array, Floats
+from mudflow.core.channels import Channel, parse_channel
+from mudflow.core.files import atomic_path
+from mudflow.core.parallel import tiles
+from mudflow.core.sample import Sample
+from mudflow.formats.fcs_text import HEADER_BYTES, parse_number
+
+_LARGEST_HEADER_OFFSET = 99_999_999
+_NO_CHECKSUM = b"00000000"
+_DELIMITERS = "|\x0c!~^\x1e"
+_ABOUT_STORAGE = re.compile(r"\$P\d+DATATYPE|\$UNICODE|\$PKN?\d+")
+
+
+def write_fcs(path: Path, sample: Sample, extra: Mapping[str, Array] | None = None) -> Sample:
+    """Write the events in order as 32-bit floats, with the sample's keywords.
+
+    `extra` appends a channel per entry. Returns the sample as the new file describes it.
+    """
+    extra = extra or {}
+    columns = list(extra.values())
+
+    def read_rows(start: int, stop: int) -> Floats:
+        rows = sample.read_rows(start, stop)
+        added = [column[start:stop] for column in columns]
+        return np.column_stack([rows, *(values.astype(rows.dtype) for values in added)])
+
+    channels = (
+        *_as_parameters(sample),
+        *(parse_channel(name, top=_range_of(values)) for name, values in extra.items()),
+    )
+    factors = np.array([_storage_factor(sample, n, c) for n, c in enumerate(channels, 1)])
+    keywords = _keywords(sample, channels, factors) | {"$FIL": path.name}
+    head = _header_and_text(keywords, 4 * len(channels) * sample.event_count)
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        file.write(head)
+        for tile in tiles(sample.event_count):
+            file.write(_stored(read_rows(tile.start, tile.stop), factors).data)
+        file.write(_NO_CHECKSUM)
+    return replace(
+        sample, name=path.stem, channels=channels, read_rows=read_rows, keywords=keywords, path=path
+    )
+
+
+def _range_of(values: Array) -> float:
+    return float(np.max(values, initial=0, where=np.isfinite(values))) + 1
+
+
+def _as_parameters(sample: Sample) -> list[Channel]:
+    """FCS needs a range for each channel, and keeps the stain apart from the name."""
+    tops = [channel.top or 0.0 for channel in sample.channels]
+    if unknown := [column for column, top in enumerate(tops) if not top]:
+        for tile in tiles(sample.event_count):
+            rows = sample.read_rows(tile.start, tile.stop)
+            for column in unknown:
+                tops[column] = max(tops[column], _range_of(rows[:, column]))
+    names = [channel.name.partition("::")[0].strip() for channel in sample.channels]
+    return [
+        msgspec.structs.replace(
+            channel, name=name if name and names.count(name) == 1 else channel.name, top=top
+        )
+        for channel, name, top in zip(sample.channels, names, tops, strict=True)
+    ]
+
+
+def _is_clock(channel: Channel) -> bool:
+    return channel.name.casefold() == "time"
+
+
+def _storage_factor(sample: Sample, number: int, channel: Channel) -> float:
+    """Stored value over scale value.
+
+    Clock ticks, and floats under a gain, go back as they came: programs differ in how they scale
+    them, and existing gates must still fit. Integers are stored decoded.
+    """
+
+    def positive(keyword: str) -> float:
+        found = parse_number(sample.keywords.get(keyword, ""))
+        return found if found and found > 0 else 1.0
+
+    if _is_clock(channel):
+        return 1 / positive("$TIMESTEP")
+    was_float = sample.keywords.get("$DATATYPE", "").upper() in ("F", "D")
+    return positive(f"$P{number}G") if was_float and number <= len(sample.channels) else 1.0
+
+
+def _stored(rows: Floats, factors: Floats) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        stored = np.ascontiguousarray(rows, "<f4")
+        for column in np.flatnonzero(factors != 1):
+            values = rows[:, column].astype(np.float64) * factors[column]
+            whole = np.rint(values)
+            was_whole = np.abs(values - whole) <= np.abs(whole) * np.finfo(np.float32).eps
+            stored[:, column] = np.where(was_whole, whole, values)
+    return stored
+
+
+def _keywords(sample: Sample, channels: tuple[Channel, ...], factors: Floats) -> dict[str, str]:
+    keywords = {k: v for k, v in sample.keywords.items() if not _ABOUT_STORAGE.fullmatch(k)}
+    keywords |= dict.fromkeys(
+        ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA"), "0"
+    )
+    keywords |= {"$BYTEORD": "1,2,3,4", "$DATATYPE": "F", "$MODE": "L"}
+    keywords |= {"$PAR": str(len(channels)), "$TOT": str(sample.event_count)}
+    for number, (channel, factor) in enumerate(zip(channels, factors, strict=True), 1):
+        key = f"$P{number}"
+        keywords |= {f"{key}N": channel.name, f"{key}B": "32", f"{key}E": "0,0"}
+        keywords[f"{key}R"] = str(max(1, math.ceil(round((channel.top or 1) * factor, 3))))
+        keywords[f"{key}S"] = channel.marker
+        if factor == 1 and not _is_clock(channel) and f"{key}G" in keywords:
+            keywords[f"{key}G"] = "1"
+        if _is_clock(channel):
+            keywords.setdefault("$TIMESTEP", "1")
+    matrix = sample.spillover
+    if matrix and matrix.dyes == matrix.detectors and not any("SPILL" in key for key in keywords):
+        numbers = [repr(value) for row in matrix.coefficients for value in row]
+        keywords["$SPILLOVER"] = ",".join([str(len(matrix.dyes)), *matrix.dyes, *numbers])
+    return {key: value for key, value in keywords.items() if value}  # FCS has no empty values
+
+
+def _header_and_text(keywords: dict[str, str], data_bytes: int) -> bytes:
+    """Also enters the offsets of the events in `keywords`."""
+    # Readers disagree about escaped delimiters, so use one that needs no escaping if possible.
+    used = set("".join(keywords) + "".join(keywords.values()))
+    delimiter = next((mark for mark in _DELIMITERS if mark not in used), _DELIMITERS[-1])
+
+    def text(first: int, last: int) -> bytes:
+        keywords.update({"$BEGINDATA": f"{first:014}", "$ENDDATA": f"{last:014}"})
+        words = (
+            word.replace(delimiter, 2 * delimiter) for pair in keywords.items() for word in pair
+        )
+        return (delimiter + delimiter.join(words) + delimiter).encode(errors="replace")
+
+    first = HEADER_BYTES + len(text(0, 0))
+    data = (first, first + data_bytes - 1) if data_bytes else (0, 0)
+    in_header = data if data[1] <= _LARGEST_HEADER_OFFSET else (0, 0)
+    offsets = "".join(f"{offset:8}" for offset in (HEADER_BYTES, first - 1, *in_header, 0, 0))
+    return f"FCS3.1    {offsets}".encode() + text(*data)

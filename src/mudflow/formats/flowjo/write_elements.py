@@ -1,0 +1,167 @@
+"""The XML that FlowJo 10 uses for scales, matrices, plots and gate shapes."""
+
+import math
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from mudflow.core.sample import Spillover
+from mudflow.gates.gating import Gate
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle
+from mudflow.preprocess.scales import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Scale
+
+NAMESPACES = {
+    "gating": "http://www.isac-net.org/std/Gating-ML/v2.0/gating",
+    "transforms": "http://www.isac-net.org/std/Gating-ML/v2.0/transformations",
+    "data-type": "http://www.isac-net.org/std/Gating-ML/v2.0/datatypes",
+}
+COMPENSATED_PREFIX = "Comp-"
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ELLIPSE_VERTICES = 128
+_GATE_LOOK = {
+    "annoOffsetX": 0,
+    "annoOffsetY": 0,
+    "tint": "#000000",
+    "isTinted": 0,
+    "lineWeight": "Normal",
+    "userDefined": 1,
+}
+
+
+def xml_text(text: str) -> str:
+    return _NOT_IN_XML.sub(" ", text)
+
+
+def qualified(parent: Element, name: str) -> str:
+    """`gating:id` in the document's own namespaces: early FlowJo 10 has Gating-ML 1.5's."""
+    prefix, _, local = name.rpartition(":")
+    return f"{{{parent.nsmap.get(prefix, NAMESPACES[prefix])}}}{local}" if prefix else name
+
+
+def add(parent: Element, tag: str, attributes: Mapping[str, object] | None = None) -> Element:
+    """Append an element. Attributes that are `None` are left out."""
+    written = {
+        qualified(parent, name): xml_text(str(value))
+        for name, value in (attributes or {}).items()
+        if value is not None
+    }
+    return etree.SubElement(parent, qualified(parent, tag), written)
+
+
+def add_node(parent: Element, tag: str, name: str, count: int, group: str = "") -> Element:
+    """A row of FlowJo's tree. A count of -1 means not computed."""
+    look = {"annotation": "", "owningGroup": group, "expanded": 1, "sortPriority": 10}
+    return add(parent, tag, {"name": name, **look, "count": count})
+
+
+def add_graph(node: Element, parameters: Sequence[str]) -> None:
+    """The plot that opens on a double click."""
+    kind = "Histogram" if len(parameters) == 1 else "Pseudocolor"
+    colours = {"backColor": "#ffffff", "foreColor": "#000000"}
+    graph = add(node, "Graph", {"smoothing": 0, **colours, "type": kind, "fast": 1})
+    for dimension, name in zip("xy", [*parameters, "", ""], strict=False):
+        add(graph, "Axis", {"dimension": dimension, "name": name, "label": "", "auto": "auto"})
+    add(graph, "GraphSettings", {"level": "5%", "graphResolution": 256, "showOutliers": 0})
+    shown = dict.fromkeys(("showGates", "showFreqOnPlots", "showGateNameOnPlots"), 1)
+    environment = add(graph, "GraphEnvironment", {"showGrid": 0, "showAxes": "tnlTNL", **shown})
+    for name, size in (("Labels", 11), ("LayoutGates", 11), ("Numbers", 9), ("Legend", 9)):
+        font = {"font": "SansSerif", "size": size, "name": name, "style": "plain"}
+        ink = {"color": "#000000", "background": "#00ffffff", "just": "left"}
+        add(environment, "TextTraits", font | ink)
+
+
+def add_scale(parent: Element, parameter: str, scale: Scale, gain: float = 1) -> None:
+    settings: dict[str, float]
+    match scale:
+        case Linear():
+            tag, settings = "linear", {"minRange": scale.low, "maxRange": scale.high}
+        case Log():
+            offset = scale.top / 10**scale.decades
+            tag, settings = "log", {"offset": offset, "decades": scale.decades}
+        case Logicle() | Hyperlog():
+            tag = type(scale).__name__.lower()
+            settings = {"length": 256, "T": scale.top, "A": scale.negative_decades}
+            settings |= {"W": scale.width, "M": scale.decades}
+        case Biex():
+            tag, settings = "biex", {"length": 256, "maxRange": scale.top}
+            settings |= {"neg": scale.negative_decades, "width": scale.width_basis}
+            settings["pos"] = scale.decades
+        case Arcsinh():
+            top = scale.cofactor * math.sinh(scale.high)
+            tag, settings = "fasinh", {"length": 256, "maxRange": top, "T": top}
+            settings |= {"A": -scale.low / math.log(10), "M": scale.high / math.log(10), "W": -top}
+    attributes = {f"transforms:{name}": value for name, value in settings.items()}
+    if isinstance(scale, Linear):
+        attributes["gain"] = gain
+    element = add(parent, f"transforms:{tag}", attributes)
+    add(element, "data-type:parameter", {"data-type:name": parameter})
+
+
+def add_matrix(parent: Element, matrix: Spillover, name: str) -> Element:
+    spectral = matrix.dyes != matrix.detectors
+    element = add(
+        parent,
+        "transforms:spilloverMatrix",
+        {
+            "spectral": int(spectral),
+            "weightOptAlgorithmType": "OLS" if spectral else None,
+            "prefix": COMPENSATED_PREFIX,
+            "name": name,
+            "editable": 1,
+            "color": "#c0c0c0",
+            "status": "FINALIZED",
+            "transforms:id": uuid.uuid5(uuid.NAMESPACE_OID, repr(matrix)),
+            "suffix": "",
+        },
+    )
+    parameters = add(element, "data-type:parameters")
+    for dye, row in zip(map(flowjo_name, matrix.dyes), matrix.coefficients, strict=True):
+        add(parameters, "data-type:parameter", {"data-type:name": dye})
+        spill = add(element, "transforms:spillover", {"data-type:parameter": dye})
+        for detector, value in zip(map(flowjo_name, matrix.detectors), row, strict=True):
+            coefficient = {"data-type:parameter": detector, "transforms:value": value}
+            add(spill, "transforms:coefficient", coefficient)
+    return element
+
+
+def flowjo_name(channel: str) -> str:
+    return channel.replace("/", "_")
+
+
+def add_shape(holder: Element, gate: Gate, parameters: Sequence[str]) -> None:
+    """FlowJo stores corners unscaled, and joins them with straight lines on the scaled axes."""
+
+    def unscaled(axis: int, position: float | None) -> float | None:
+        scale = gate.axes[axis].scale
+        return None if position is None else float(scale.inverse(np.array([position]))[0])
+
+    def add_dimension(axis: int, attributes: Mapping[str, object]) -> None:
+        dimension = add(element, "gating:dimension", attributes)
+        add(dimension, "data-type:fcs-dimension", {"data-type:name": parameters[axis]})
+
+    shape, look = gate.shape, {"eventsInside": int(gate.inside), **_GATE_LOOK}
+    if isinstance(shape, Rectangle):
+        element = add(holder, "gating:RectangleGate", look)
+        for axis, (low, high) in enumerate(zip(shape.low, shape.high, strict=True)):
+            ends = {"gating:min": unscaled(axis, low), "gating:max": unscaled(axis, high)}
+            add_dimension(axis, ends | {"yRatio": 0.5 if len(parameters) == 1 else None})
+        return
+    element = add(holder, "gating:PolygonGate", look | {"quadId": -1, "gateResolution": 256})
+    add_dimension(0, {})
+    add_dimension(1, {})
+    for corner in (shape if isinstance(shape, Polygon) else _outline(shape)).vertices:
+        vertex = add(element, "gating:vertex")
+        for axis, position in enumerate(corner):
+            add(vertex, "gating:coordinate", {"data-type:value": unscaled(axis, position)})
+
+
+def _outline(ellipse: Ellipsoid) -> Polygon:
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
+    stretch = np.linalg.cholesky(np.array(ellipse.covariance) * ellipse.distance_square)
+    corners = (stretch @ [np.cos(angles), np.sin(angles)]).T + ellipse.mean
+    return Polygon(tuple(map(tuple, corners.tolist())))
