@@ -120,7 +120,7 @@ def _keywords(sample: Sample, channels: tuple[Channel, ...], factors: Floats) ->
         if factor == 1 and not _is_clock(channel) and f"{key}G" in keywords:
             keywords[f"{key}G"] = "1"
         if _is_clock(channel):
-            keywords.setdefault("$TIMESTEP", "1")
+            keywords["$TIMESTEP"] = f"{1 / factor:.15g}"
     matrix = sample.spillover
     if matrix and matrix.dyes == matrix.detectors and not any("SPILL" in key for key in keywords):
         numbers = [repr(value) for row in matrix.coefficients for value in row]

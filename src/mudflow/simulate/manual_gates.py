@@ -15,7 +15,8 @@ from mudflow.simulate.events import UNSTEADY_SHARE, Drift, Tube, simulate_tube
 
 _FLUORESCENCE_SCALE = Logicle(panel.TOP, 0.8, 4.5, 0.0)
 _HAND_TREMOR = 0.003  # of an axis: about one pixel of a plot
-_EVENTS_SEEN = 6_000
+_SMOOTHING = 0.035
+_EVENTS_SEEN = 12_000
 
 _CD4_T = ("naive CD4 T", "memory CD4 T")
 _CD8_T = ("naive CD8 T", "memory CD8 T")
@@ -77,10 +78,13 @@ class _Plots:
         return self._between(state, cells & ~active, cells & active)
 
     def _between(self, marker: str, dim: Mask, bright: Mask) -> float:
-        """The point that is as many deviations from one cloud as from the other."""
-        low, high = self.values[marker][dim], self.values[marker][bright]
-        cut = (low.mean() * high.std() + high.mean() * low.std()) / (low.std() + high.std())
-        return float(cut + self.random.normal(0, _HAND_TREMOR))
+        """The lowest point of the smoothed histogram between two clouds."""
+        values = self.values[marker]
+        cuts = np.linspace(np.median(values[dim]), np.median(values[bright]), 200)
+        counts, edges = np.histogram(values[dim | bright], 256, (0, 1))
+        distances = cuts[:, None] - (edges[:-1] + edges[1:]) / 2
+        density = np.exp(-0.5 * (distances / _SMOOTHING) ** 2) @ counts
+        return float(cuts[density.argmin()] + self.random.normal(0, _HAND_TREMOR))
 
     def box(self, *sides: tuple[str, float | None, float | None]) -> Gate:
         markers, low, high = zip(*sides, strict=True)
@@ -104,8 +108,7 @@ def _template(plots: _Plots) -> dict[PopulationPath, Definition]:
     edge = 0.58 * plots.centre("FSC-A", *_LYMPHOCYTES)
     slope = plots.centre("FSC-H", *_LYMPHOCYTES) / plots.centre("FSC-A", *_LYMPHOCYTES)
     cd14 = plots.valley("CD14", ["granulocyte"], ["monocyte"])
-    granular = plots.valley("SSC-A", ["monocyte"], ["granulocyte"])
-    large = plots.valley("SSC-A", _LYMPHOCYTES, ["monocyte"])
+    side = plots.centre("SSC-A", "monocyte")
     cd3 = plots.valley("CD3", ["B", "NK"], _T)
     cd4, cd8 = plots.valley("CD4", _CD8_T, _CD4_T), plots.valley("CD8", _CD4_T, _CD8_T)
     t_cells, b_cells = (*lymphocytes, "T cells"), (*lymphocytes, "B cells")
@@ -124,8 +127,8 @@ def _template(plots: _Plots) -> dict[PopulationPath, Definition]:
             ("Viability", None, plots.valley("Viability", ["granulocyte", *_T], ["dead"])),
             ("SSC-A", None, 1.05),
         ),
-        (*live, "Granulocytes"): plots.box(("CD14", None, cd14), ("SSC-A", granular, None)),
-        (*live, "Monocytes"): plots.box(("CD14", cd14, None), ("SSC-A", large, 1.15 * granular)),
+        (*live, "Granulocytes"): plots.box(("CD14", None, cd14), ("SSC-A", 1.4 * side, None)),
+        (*live, "Monocytes"): plots.box(("CD14", cd14, None), ("SSC-A", 0.55 * side, 1.7 * side)),
         lymphocytes: plots.around(
             _LYMPHOCYTES,
             [

@@ -1,5 +1,6 @@
 """One sample of a workspace being written: its file, scales and population tree."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from lxml.etree import _Element as Element
 from mudflow.core.channels import Role, name_key
 from mudflow.core.sample import Sample
 from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.formats.fcs_text import parse_number
+from mudflow.formats.flowjo.parameters import timestep_of
 from mudflow.formats.flowjo.write_elements import (
     COMPENSATED_PREFIX,
     add,
@@ -22,6 +23,8 @@ from mudflow.formats.flowjo.write_elements import (
 from mudflow.gates.gating import Boolean, Gate, Gating, Operand
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
+
+_ABOUT_THE_FILE = re.compile(r"\$(FIL|PAR|TOT|DATATYPE|BYTEORD|NEXTDATA|(BEGIN|END).*|P\d+[BERG])")
 
 
 def child(parent: Element, tag: str) -> Element:
@@ -54,7 +57,7 @@ class SampleEditor:
         holder = child(self.element, "Keywords")
         for keyword in holder.findall("Keyword"):
             key = keyword.get("name", "").upper()
-            if key.startswith("$") and key in self.sample.keywords:
+            if _ABOUT_THE_FILE.fullmatch(key) and key in self.sample.keywords:
                 holder.remove(keyword)
         present = {keyword.get("name", "").upper() for keyword in holder.iterfind("Keyword")}
         for key, value in self.sample.keywords.items():
@@ -64,7 +67,7 @@ class SampleEditor:
     def add_scales(self, scales: Mapping[str, Scale]) -> None:
         """Give a scale to each parameter that has none yet."""
         present = self.scaled_parameters
-        timestep = parse_number(self.sample.keywords.get("$TIMESTEP", "")) or 1
+        timestep = timestep_of(self.sample.keywords)
         for parameter, scale in scales.items():
             if parameter not in present:
                 gain = timestep if parameter.casefold() == "time" else 1
