@@ -81,6 +81,10 @@ class Unsupported(msgspec.Struct, frozen=True, tag="unsupported"):
 
     reason: str
 
+    @classmethod
+    def because(cls, fault: Exception | str) -> "Unsupported":
+        return cls(f"The gate cannot be used: {fault}.")
+
 
 Definition = Gate | Boolean | Unsupported
 

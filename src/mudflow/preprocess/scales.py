@@ -8,9 +8,12 @@ from functools import lru_cache
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mudflow.core.arrays import Floats
 from mudflow.preprocess.curve import FLOAT32_MAX, Curve
+
+LOWEST_FLOOR = -10.0
 
 _LN10 = math.log(10)
 _SMALLEST, _LARGEST = 1e-20, 1e20
@@ -55,7 +58,7 @@ class Log(msgspec.Struct, frozen=True, tag="log"):
 
     def __post_init__(self) -> None:
         sized = self.top >= _SMALLEST and 0.01 <= self.decades <= _MOST_DECADES
-        _require(sized and -10 <= self.floor < 1, self)
+        _require(sized and LOWEST_FLOOR <= self.floor < 1, self)
 
     def forward(self, values: Floats) -> Floats:
         lowest = 10.0 ** ((self.floor - 1) * self.decades)
@@ -213,3 +216,9 @@ def _logicle_decay(rate: float, width: float) -> float:
 
 
 Scale = Linear | Log | Arcsinh | Logicle | Biex | Hyperlog
+
+
+def positions(scale: Scale, values: ArrayLike) -> list[float]:
+    """A gate's coordinates on a scale, rounded as events are, so that ties fall the right way."""
+    with np.errstate(over="ignore"):
+        return [float(position) for position in scale.forward(np.array(values, np.float32))]

@@ -7,9 +7,10 @@ from contextlib import suppress
 from mudflow.core.channels import Role, name_key, parse_channel, role_of
 from mudflow.core.sample import Spillover
 from mudflow.formats.fcs_text import parse_number
+from mudflow.formats.gatingml_axes import read_standard_scale
 from mudflow.formats.xml import Element, attribute, children, find, find_all, flag, number, tag_of
 from mudflow.preprocess.axes import Axis
-from mudflow.preprocess.scales import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Scale
+from mudflow.preprocess.scales import Biex, Linear, Log, Scale
 
 READABLE_DERIVED = ("importCsv", "eventNumber")
 _CHANNEL_NAME = re.compile(r"\$P\d+N")
@@ -112,14 +113,8 @@ def _read_scale(element: Element, unit: float) -> Scale:
             return Log(number(element, "offset") * 10.0**decades * unit, decades)
         case "biex":
             return Biex(*(number(element, name) for name in ("maxRange", "width", "pos", "neg")))
-        case "logicle":
-            return Logicle(*(number(element, name) for name in "TWMA"))
-        case "hyperlog":
-            return Hyperlog(*(number(element, name) for name in "TWMA"))
-        case "fasinh":
-            return Arcsinh.from_decades(*(number(element, name) for name in "TMA"))
-        case other:
-            raise ValueError(f"the {other!r} scale is not supported. Choose biex or logicle")
+        case _:
+            return read_standard_scale(element)
 
 
 def _compensated_names(matrix: Element) -> dict[str, str]:

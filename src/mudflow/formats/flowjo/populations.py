@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mudflow.core.arrays import Floats
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.formats.flowjo.parameters import Parameters
 from mudflow.formats.xml import (
@@ -20,7 +21,9 @@ from mudflow.formats.xml import (
     tag_of,
 )
 from mudflow.gates.gating import (
+    UNBOUNDED,
     Boolean,
+    Bounds,
     Definition,
     Gate,
     Gating,
@@ -28,8 +31,8 @@ from mudflow.gates.gating import (
     PathNamer,
     Unsupported,
 )
-from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle, Shape
-from mudflow.preprocess.axes import Axis
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle
+from mudflow.preprocess.scales import Biex, positions
 
 POPULATION_TAGS = ("Population", "AndNode", "OrNode", "NotNode")
 _DISPLAY_UNITS = 256
@@ -61,7 +64,7 @@ def read_gating(sample_node: Element, parameters: Parameters) -> Gating:
             else:
                 definitions[path] = _read_boolean(node, paths_by_text)
         except ValueError as fault:
-            definitions[path] = Unsupported(f"The gate cannot be used: {fault}.")
+            definitions[path] = Unsupported.because(fault)
     counts = {path: attribute(node, "count") for path, node in nodes.items()}
     stored = {
         path: int(text) for path, text in counts.items() if text.isdecimal() and len(text) < 19
@@ -89,43 +92,49 @@ def _read_boolean(node: Element, paths: Mapping[str, list[PopulationPath]]) -> B
 
 
 def _read_gate(node: Element, parameters: Parameters) -> Gate:
+    """FlowJo piles off-scale events on the ends of an axis, and gates them there."""
     if (element := find(node, "Gate/*")) is None:
         raise ValueError("the workspace holds no shape for it")
-    kind = tag_of(element)
+    kind, inside = tag_of(element), flag(element, "eventsInside", default=True)
     dimensions = children(element, "dimension")
     names = [attribute(find(dimension, "*"), "name") for dimension in dimensions]
-    axes = tuple(parameters.axis(name) for name in names)
-    units = [parameters.unit(name) for name in names]
-    shape: Shape
+    axes = tuple(map(parameters.axis, names))
     if kind in ("RectangleGate", "CurlyQuad"):
-        ends = [
-            _placed(axis, unit, [limit(dimension, "min"), limit(dimension, "max")])
-            for axis, unit, dimension in zip(axes, units, dimensions, strict=True)
-        ]
-        shape = Rectangle(tuple(low for low, _ in ends), tuple(high for _, high in ends))
-    elif kind not in ("PolygonGate", "EllipsoidGate"):
+        ranges = [_range(*pair, parameters) for pair in zip(dimensions, names, strict=True)]
+        lows, highs = tuple(low for low, _ in ranges), tuple(high for _, high in ranges)
+        return Gate(axes, Rectangle(lows, highs), inside)
+    if kind not in ("PolygonGate", "EllipsoidGate"):
         raise ValueError(f"{kind!r} is not a supported kind of gate. Redraw it as a polygon")
-    elif len(axes) != 2:
+    if len(axes) != 2:
         raise ValueError("it does not have two axes")
-    elif kind == "PolygonGate":
+    bounds = tuple((0.0, 1.0) if parameters.has_scale(name) else UNBOUNDED for name in names)
+    if kind == "PolygonGate":
         vertices = np.array(points(element, "vertex")).reshape(-1, 2)
-        x, y = (_positions(axes[i], vertices[:, i] * units[i]) for i in (0, 1))
-        shape = Polygon(tuple(zip(x, y, strict=True)))
-    elif not all(map(parameters.has_scale, names)):
+        x, y = (_vertex_positions(names[i], vertices[:, i], parameters) for i in (0, 1))
+        return Gate(axes, Polygon(tuple(zip(x, y, strict=True))), inside, bounds)
+    if UNBOUNDED in bounds:
         raise ValueError("it is an ellipse, and the workspace has no scale to place it on")
-    else:
-        shape = _ellipse(points(element, "foci/vertex"), points(element, "edge/vertex"))
-    return Gate(axes, shape, flag(element, "eventsInside", default=True))
+    ellipse = _ellipse(points(element, "foci/vertex"), points(element, "edge/vertex"))
+    return Gate(axes, ellipse, inside, bounds)
 
 
-def _positions(axis: Axis, values: Sequence[float] | np.ndarray) -> list[float]:
-    """Rounded exactly as events are, so that one on a boundary falls on the right side of it."""
-    with np.errstate(over="ignore"):
-        return [float(position) for position in axis.scale.forward(np.array(values, np.float32))]
+def _range(dimension: Element, name: str, parameters: Parameters) -> Bounds:
+    scale, unit = parameters.axis(name).scale, parameters.unit(name)
+    low, high = (
+        None if end is None else positions(scale, [end * unit])[0]
+        for end in (limit(dimension, "min"), limit(dimension, "max"))
+    )
+    on_screen = (low is None or low < 1) and (high is None or high > 0)
+    if not (parameters.has_scale(name) and on_screen):
+        return low, high
+    return (None if low is None or low <= 0 else low, None if high is None or high >= 1 else high)
 
 
-def _placed(axis: Axis, unit: float, ends: list[float | None]) -> list[float | None]:
-    return [None if end is None else _positions(axis, [end * unit])[0] for end in ends]
+def _vertex_positions(name: str, values: Floats, parameters: Parameters) -> list[float]:
+    scale = parameters.axis(name).scale
+    placed = positions(scale, values * parameters.unit(name))
+    # FlowJo's biex is a table that ends where the axis does.
+    return [min(max(end, 0.0), 1.0) for end in placed] if isinstance(scale, Biex) else placed
 
 
 def _ellipse(foci: list[tuple[float, float]], edge: list[tuple[float, float]]) -> Ellipsoid:
