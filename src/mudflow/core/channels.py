@@ -6,17 +6,40 @@ from enum import StrEnum
 
 import msgspec
 
-_COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp-(.+)|<(.+)>", re.IGNORECASE)
+# R turns each space, dash and colon of a header into a dot.
+_STAIN_SEPARATOR = re.compile(r"::|(?<=\w)\.{4}(?=\w)")
+_COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp[-.](.+)|<(.+)>", re.IGNORECASE)
+_LONGEST_NAME = 200
+_BARCODE = r"(.*[ _.-])?(bc|barcodes?)([ _.-].*|\d*)"
+# Case tells a metal from a marker. Cd106 could be either, so cadmium must follow its mass.
+_METAL = "Y|Rh|Pd|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Pb|Bi"
+_MASS = r"(89|1\d\d|20\d)"
 _ROLE_PATTERNS = {
-    "time": r"(hdr-?t(m|l)?|time(stamp)?([ _-]?(\d+|[ml]s[bw]|s|\(.*\)))?|tlsw|tmsw)",
-    "scatter": r"(v-?|b-?)?(fsc?|ssc?|(forward|side)[ _-]?scatter)(\d*([ _.\-/(].*)?|[ahw])",
-    "bookkeeping": (
-        r"|unnamed: \d+|\.\.\.\d+|__index_level_\d+__|index|id|row([ _.]?(names?|number|id))?"
-        r"|(event|cell|file|sample)[ _.]?(#|id|index|no|num|number|name|count)?"
-        r"|(bc|barcode)([ _.-].*|\d*)|sort.*|label|autolabel.*"
+    "time": (
+        r"hdr[-.]?t[ml]?|t[lm]sw"
+        r"|((computed|event|acquisition)[ _.-]?)?time[ _.]?(stamp)?"
+        r"([ _.-]*(\d+|[ml]s[bw]|m?s|sec|seconds|\(.*\))\.?)?"
     ),
-    "instrument": r"(event|cell)[ _.]?length|center|offset|width|residual",
-    "mass": r"\(?([a-z]{1,2}\d{2,3}|bckg\d+)\)?d[id]",
+    "scatter": (
+        r"(fs|ss|forsc|orthsc|light ?loss)(\d*([ _.\-/(].*)?|[ahw])"
+        r"|(.*[^a-z])?([vbry]|uv)?(fsc|ssc|[sml]als|(forward|side)[ _.-]?scatter)([^a-z].*|[ahw])?"
+    ),
+    "bookkeeping": (
+        r"|unnamed: \d+|\.\.\.\d+|x\.\d|__index_level_\d+__|level_\d|index|idx|id|#|no\.?"
+        r"|(orig(inal)?[ _.]?)?(row|event|cell|file|sample|donor|patient|subject|batch|well|tube)"
+        r"[ _.]*(#|id|index|no\.?|nr|num|number|names?|count)?"
+        rf"|{_BARCODE}|bc_separation_dist|mahalanobis_dist|unused ?\d*|sort(ed)?([^a-z].*)?"
+        r"|autolabel.*|(label|population|cell[ _.]?type|confidence)s?([ _.-]?id)?"
+        r"|((meta)?cluster|flowsom|phenograph|leiden|louvain|umap|(opt|t|vi)[ _.-]?sne)([^a-z].*)?"
+    ),
+    "instrument": (
+        r"(event|cell)[ _.]?length|center|offset|residual|amplitude|beaddist|doublet|ev"
+        r"|(.*[ _.-])?width|.+[-.]w"
+    ),
+    "mass": (
+        r"(.*[^a-z])?([a-z]{1,2}|bckg)\d{2,3}[).]?d[id]([^a-z].*)?"
+        rf"|(.*[^a-z0-9]|x)?(?-i:({_METAL}){_MASS}|{_MASS}({_METAL}|Cd))([^a-z0-9].*)?"
+    ),
 }
 
 
@@ -59,10 +82,14 @@ class Channel(msgspec.Struct, frozen=True):
 
 def parse_channel(name: str, marker: str = "", top: float | None = None) -> Channel:
     """Read a `$PnN` or a column header such as `Comp-FITC-A :: CD3`."""
-    parameter, _, stain = (part.strip() for part in name.partition("::"))
+    parameter, *stain = (part.strip() for part in _STAIN_SEPARATOR.split(name, maxsplit=1))
     prefixed = _COMPENSATED_NAME.fullmatch(parameter)
     detector = (prefixed[1] or prefixed[2]) if prefixed else parameter
-    return Channel(name, detector, marker.strip() or stain, bool(prefixed), role_of(detector), top)
+    marker = marker.strip() or "".join(stain)
+    role = role_of(detector)
+    if role == Role.MASS and re.fullmatch(_BARCODE, marker[:_LONGEST_NAME], re.IGNORECASE):
+        role = Role.BOOKKEEPING
+    return Channel(name, detector, marker, bool(prefixed), role, top)
 
 
 def unique_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
@@ -87,7 +114,7 @@ def unique_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
 
 def role_of(detector: str) -> Role:
     for role, pattern in _ROLE_PATTERNS.items():
-        if re.fullmatch(pattern, detector, re.IGNORECASE):
+        if re.fullmatch(pattern, detector[:_LONGEST_NAME], re.IGNORECASE):
             return Role(role)
     return Role.FLUORESCENCE
 

@@ -7,36 +7,91 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
+import msgspec
 
 from mudflow.core.arrays import Floats
-from mudflow.core.channels import Channel, Role, parse_channel, unique_channels
+from mudflow.core.channels import Channel, Role, name_key, parse_channel, unique_channels
 from mudflow.core.errors import InputError
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_data import Layout, read_layout, read_parameter
-from mudflow.formats.fcs_spillover import read_spillover
+from mudflow.formats.fcs_spillover import read_spillover, read_subtractions
 from mudflow.formats.fcs_text import DataSet, FcsFault, read_data_sets
 
 MAX_CHANNELS = 5_000
 MAX_EVENTS = 500_000_000
+_WELL = re.compile(r"[A-Za-z]{1,2}[0-9]{1,2}")
+_ROLE_OF_TYPE = {
+    "time": Role.TIME,
+    "forwardscatter": Role.SCATTER,
+    "sidescatter": Role.SCATTER,
+    "mass": Role.MASS,
+    "electronicvolume": Role.INSTRUMENT,
+    "index": Role.BOOKKEEPING,
+    "classification": Role.BOOKKEEPING,
+}
 
 
 def read_fcs(path: Path | str) -> Sample:
-    """The file's first tube: of an LMD, the full-resolution copy."""
-    return read_fcs_tubes(path)[0]
+    """The file's first tube: of an LMD file, the copy at full resolution."""
+    return replace(read_fcs_tubes(path)[0], name=Path(path).stem)
 
 
 def read_fcs_tubes(path: Path | str) -> list[Sample]:
     """Every tube in the file. Guava instruments save a whole plate in one."""
-    return read_fcs_data_sets(path)
+    versions, tubes = _read(Path(path))
+    if len(tubes) == 1:
+        return tubes
+    if len(tubes) == 2 and versions[0] == "2.0" and versions[1] != "2.0":
+        return [_join_lmd(*tubes)]
+    suffixes = [tube.keywords.get("$WELLID", "") for tube in tubes]
+    if len(set(suffixes)) < len(tubes) or not all(map(_WELL.fullmatch, suffixes)):
+        suffixes = [str(number) for number in range(1, len(tubes) + 1)]
+    return [replace(t, name=f"{t.name}_{end}") for t, end in zip(tubes, suffixes, strict=True)]
 
 
 def read_fcs_data_sets(path: Path | str) -> list[Sample]:
     """Every data set as it is stored."""
-    path = Path(path)
+    return _read(Path(path))[1]
+
+
+def _read(path: Path) -> tuple[list[str], list[Sample]]:
+    versions, samples = [], []
     with _explained(path), path.open("rb") as file:
         status = os.fstat(file.fileno())
-        return [_sample(path, status, found) for found in read_data_sets(file, status.st_size)]
+        for data_set in read_data_sets(file, status.st_size):
+            versions.append(data_set.version)
+            samples.append(_sample(path, status, data_set))
+    return versions, samples
+
+
+def _join_lmd(display: Sample, full: Sample) -> Sample:
+    """An LMD file holds its events twice: compensated at 10 bits with the markers' names, then
+    uncompensated at 20 bits without them."""
+
+    def sensor(channel: Channel) -> str:
+        return re.split(r"[ -]", channel.detector)[0].upper()
+
+    markers = {
+        sensor(channel): channel.marker
+        for channel in reversed(display.channels)
+        if channel.stained and channel.marker not in ("", channel.name)
+    }
+    channels = tuple(
+        msgspec.structs.replace(channel, marker=channel.marker or markers.get(sensor(channel), ""))
+        for channel in full.channels
+    )
+    shared = {k: v for k, v in display.keywords.items() if not re.match(r"[$@]P\d", k)}
+    spillover, problem = full.spillover, full.spillover_problem
+    if spillover is None:
+        fallback = read_subtractions(display.keywords, channels)
+        spillover, problem = fallback if any(fallback) else (None, problem)
+    return replace(
+        full,
+        channels=channels,
+        keywords={**shared, **full.keywords},
+        spillover=spillover,
+        spillover_problem=problem,
+    )
 
 
 @contextmanager
@@ -63,9 +118,13 @@ def _sample(path: Path, status: os.stat_result, data_set: DataSet) -> Sample:
     for number in range(1, count + 1):
         marker = data_set.keywords.get(f"$P{number}S", "")
         name = data_set.keywords.get(f"$P{number}N") or marker or f"P{number}"
-        parameter = read_parameter(data_set, number, is_time=name.casefold() == "time")
-        parameters.append(parameter)
-        channels.append(parse_channel(name, marker, parameter.top))
+        declared = _ROLE_OF_TYPE.get(name_key(data_set.keywords.get(f"$P{number}TYPE", "")))
+        is_time = name.casefold() == "time" or declared == Role.TIME
+        parameters.append(read_parameter(data_set, number, is_time=is_time))
+        channel = parse_channel(name, marker, parameters[-1].top)
+        if declared and channel.role == Role.FLUORESCENCE:
+            channel = msgspec.structs.replace(channel, role=declared)
+        channels.append(channel)
     layout = read_layout(data_set, tuple(parameters), status.st_size)
     if layout.event_count > MAX_EVENTS:
         raise FcsFault(f"it holds {layout.event_count:,} events, and the limit is {MAX_EVENTS:,}")
@@ -86,16 +145,11 @@ class _Rows:
     layout: Layout
 
     def __call__(self, start: int, stop: int) -> Floats:
-        layout = self.layout
-        rows = range(layout.event_count)[start:stop]
-        stored = np.empty((len(rows), layout.event_bytes), np.uint8)
         with _explained(self.path), self.path.open("rb") as file:
-            file.seek(layout.offset + rows.start * layout.event_bytes)
-            received = file.readinto(stored.reshape(-1).data)
             status = os.fstat(file.fileno())
-            if received != stored.size or (status.st_size, status.st_mtime_ns) != self.version:
+            if (status.st_size, status.st_mtime_ns) != self.version:
                 raise InputError(
                     f"{self.path.name} changed while mudflow was using it. "
                     "Wait until it is completely written, then try again."
                 )
-            return layout.decode(stored)
+            return self.layout.read(file, range(self.layout.event_count)[start:stop])

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 HEADER_BYTES = 58
-MAX_TEXT_BYTES = 32 << 20
+MAX_TEXT_BYTES = 16 << 20
+MAX_KEYWORDS = 250_000
 MAX_DATA_SETS = 2_000
+_PADDING_BYTES = 512
 _VERSIONS = (b"FCS2.0", b"FCS3.0", b"FCS3.1", b"FCS3.2")
 _STANDARD_KEYWORD = re.compile(r"\$[A-Z0-9]+")
 
@@ -21,6 +23,7 @@ class FcsFault(Exception):
 
 @dataclass(frozen=True)
 class DataSet:
+    version: str
     start: int
     text: Span
     data: Span
@@ -52,11 +55,13 @@ def read_data_sets(file: BinaryIO, size: int) -> Iterator[DataSet]:
         step = data_set.integer("$NEXTDATA") or 0
         if step <= data_set.text[1]:
             return
-        start += step
-        # A tool that extracts one data set may leave its $NEXTDATA behind.
-        file.seek(min(start, size))
+        file.seek(min(start + step, size))
         if file.read(3) != b"FCS":
-            return
+            # A tool that extracts one data set may leave its $NEXTDATA behind.
+            if size - start - max(data_set.text[1], data_set.data[1]) <= _PADDING_BYTES:
+                return
+            raise FcsFault("it is truncated or damaged after its first data set")
+        start += step
     raise FcsFault(f"it holds more than {MAX_DATA_SETS:,} data sets")
 
 
@@ -71,17 +76,19 @@ def _read_data_set(file: BinaryIO, start: int, size: int) -> DataSet:
     text_first, text_last, data_first, data_last = (int(f) if f.isdigit() else 0 for f in fields)
     if not HEADER_BYTES <= text_first < text_last:
         raise FcsFault("its header does not say where the keywords are")
-    if start + text_last >= size + 1:
+    if start + text_last > size:
         raise FcsFault("it is truncated within its keywords")
-    text = _read_text(file, start, (text_first, text_last))
-    data_set = DataSet(start, (text_first, text_last), (data_first, data_last), parse_text(text))
+    text_span, data_span = (text_first, text_last), (data_first, data_last)
+    text = _read_text(file, start, text_span)
+    data_set = DataSet(header[3:6].decode(), start, text_span, data_span, parse_text(text))
 
     first, last = data_set.integer("$BEGINSTEXT") or 0, data_set.integer("$ENDSTEXT") or 0
-    if text_last < first < last < size - start and last - first < MAX_TEXT_BYTES:
-        supplement = _read_text(file, start, (first, last))
-        if supplement[:1] == text[:1]:  # Partec keeps a zip archive here instead
-            keywords = {**parse_text(supplement), **data_set.keywords}
-            return DataSet(start, data_set.text, data_set.data, keywords)
+    end = min(size - start, data_set.integer("$NEXTDATA") or size)
+    if text_last < first < last < end:
+        file.seek(start + first)
+        if file.read(1) == text[:1]:  # Partec keeps other things than keywords here
+            supplement = parse_text(_read_text(file, start, (first, last)))
+            return replace(data_set, keywords={**supplement, **data_set.keywords})
     return data_set
 
 
@@ -99,6 +106,8 @@ def parse_text(text: bytes) -> dict[str, str]:
     that way. After a keyword it can be either, so the reading that stays in step wins.
     """
     delimiter = text[:1]
+    if text.count(delimiter) > 2 * MAX_KEYWORDS:
+        raise FcsFault(f"it has more than {MAX_KEYWORDS:,} keywords")
     pieces = text[1:].split(delimiter)
     readings = [_pair(pieces, delimiter, empty_values=True)]
     if "" in readings[0].values():

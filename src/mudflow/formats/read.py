@@ -1,7 +1,6 @@
 """One way in for every kind of event file, and the search for such files in folders."""
 
-from __future__ import annotations
-
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,9 +11,12 @@ import numpy as np
 
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
+from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
-from mudflow.formats.fcs import read_fcs
-from mudflow.formats.tables import read_table
+from mudflow.formats.anndata import load_h5ad, read_anndata, sample_names
+from mudflow.formats.fcs import read_fcs, read_fcs_tubes
+from mudflow.formats.tables import read_delimited, read_frame, read_parquet
+from mudflow.formats.tables_columns import find_label_column, number_labels
 
 FCS_SUFFIXES = (".fcs", ".lmd")
 EVENT_SUFFIXES = (*FCS_SUFFIXES, ".csv", ".tsv", ".parquet", ".h5ad")
@@ -22,29 +24,104 @@ WORKSPACE_SUFFIX = ".wsp"
 
 
 def read(source: Any, *, name: str | None = None) -> Sample:
-    """Read one sample from a file, a DataFrame or an AnnData."""
-    if isinstance(source, str | Path):
-        path = Path(source)
-        is_fcs = path.suffix.lower() in FCS_SUFFIXES
-        source = read_fcs(path) if is_fcs else read_table(path, path.stem)[0]
-    elif not isinstance(source, Sample):
-        source = read_table(source, "sample")[0]
-    return source if name is None else replace(source, name=name)
+    """Read one sample from an event file, a DataFrame or an AnnData.
+
+    Of an FCS file with several tubes this is the first, and of an AnnData all its events.
+    `read_all` gives each sample.
+    """
+    sample = _read(source, None)[0]
+    return sample if name is None else replace(sample, name=name)
 
 
 def read_labelled(source: Any, label_column: str) -> tuple[Sample, Labels]:
-    if isinstance(source, str | Path) and Path(source).suffix.lower() not in FCS_SUFFIXES:
-        return read_table(Path(source), Path(source).stem, label_column)
-    if not isinstance(source, str | Path | Sample):
-        return read_table(source, "sample", label_column)
-    sample = read(source)
-    column = [channel.name for channel in sample.channels].index(label_column)
-    values, codes = np.unique(sample.to_numpy()[:, column], return_inverse=True)
-    return replace(
+    """A sample without its label column, and the labels exactly as they were written."""
+    sample, labels = _read(source, label_column)
+    assert labels is not None
+    return sample, labels
+
+
+def read_all(source: Any, label_column: str | None = None) -> list[tuple[Sample, Labels | None]]:
+    """Each sample in the source: a plate's tubes in one FCS file, or an AnnData's `obs["sample"]`.
+
+    The labels are None unless `label_column` is given.
+    """
+    path = _event_file(source)
+    if path and path.suffix.lower() in FCS_SUFFIXES:
+        return [_read(tube, label_column) for tube in read_fcs_tubes(path)]
+    adata = load_h5ad(path) if path and path.suffix.lower() == ".h5ad" else source
+    if not _is_anndata(adata):
+        return [_read(source, label_column)]
+    whole, labels = read_anndata(adata, label_column, path)
+    if (samples := sample_names(adata, whole.source)) is None:
+        return [(whole, labels)]
+    parts = []
+    for code, name in enumerate(samples.names):
+        rows = samples.codes == code
+        part = Sample.from_array(
+            name, whole.channels, whole.to_numpy()[rows], spillover=whole.spillover, path=path
+        )
+        part = replace(part, spillover_problem=whole.spillover_problem)
+        parts.append((part, labels and Labels(labels.names, labels.codes[rows])))
+    return parts
+
+
+def _read(source: Any, label_column: str | None) -> tuple[Sample, Labels | None]:
+    if path := _event_file(source):
+        suffix = path.suffix.lower()
+        if suffix in FCS_SUFFIXES:
+            return _read(read_fcs(path), label_column)
+        if suffix == ".h5ad":
+            return read_anndata(load_h5ad(path), label_column, path)
+        return (read_parquet if suffix == ".parquet" else read_delimited)(path, label_column)
+    if isinstance(source, Sample):
+        return (source, None) if label_column is None else _take_labels(source, label_column)
+    if _is_anndata(source):
+        return read_anndata(source, label_column)
+
+    import pandas as pd
+
+    if isinstance(source, pd.DataFrame):
+        return read_frame(source, label_column)
+    raise InputError(
+        f"Cannot read events from a {type(source).__name__}. "
+        "Give a path, a Sample, a DataFrame with a column per channel, or an AnnData."
+    )
+
+
+def _event_file(source: Any) -> Path | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it never raises
+        raise InputError(f"{path} is a folder. Give one of the files in it.")
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"{path} does not exist, or is not a file. Check the path.")
+    if path.suffix.lower() not in EVENT_SUFFIXES:
+        raise InputError(
+            f"{path.name} is not an event file. Its name should end in one of: "
+            f"{', '.join(EVENT_SUFFIXES)}."
+        )
+    return path
+
+
+def _is_anndata(source: Any) -> bool:
+    return hasattr(source, "obs_names") and hasattr(source, "uns")
+
+
+def _take_labels(sample: Sample, label_column: str) -> tuple[Sample, Labels]:
+    names = [channel.name for channel in sample.channels]
+    markers = [channel.marker for channel in sample.channels]
+    by_marker = label_column in markers and label_column not in names
+    column = find_label_column(markers if by_marker else names, label_column, sample.source)
+    pieces = [
+        sample.read_rows(t.start, t.stop)[:, column].copy() for t in tiles(sample.event_count)
+    ]
+    rest = replace(
         sample,
         channels=sample.channels[:column] + sample.channels[column + 1 :],
         read_rows=lambda start, stop: np.delete(sample.read_rows(start, stop), column, axis=1),
-    ), Labels(tuple(f"{value:g}" for value in values), codes)
+    )
+    return rest, number_labels(np.concatenate(pieces), sample.source)
 
 
 def find_files(inputs: Sequence[Path]) -> list[Path]:

@@ -1,0 +1,216 @@
+"""From a table's columns to channels and labels.
+
+Arrow arrays are read through their buffers, and computed on without Python scalars, because
+pyarrow's own conversions import pandas.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mudflow.core.arrays import Array, Floats, Integers, Mask
+from mudflow.core.channels import Channel, Role, unique_channels
+from mudflow.core.errors import InputError
+from mudflow.core.membership import Labels
+from mudflow.core.parallel import tiles
+from mudflow.core.sample import Sample
+from mudflow.formats.tables_dialect import MISSING, NUMBER_LIKE
+
+MAX_TABLE_COLUMNS = 5_000
+MAX_TABLE_VALUES = 1_000_000_000
+MAX_LABELS = 10_000
+_NUMBER = r"^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity|nan))$"
+_FEWEST_NUMBERED_ROWS = 10
+_ROWS_LOOKED_AT = 100_000
+
+
+def check_size(rows: int, columns: int, source: str) -> None:
+    if columns > MAX_TABLE_COLUMNS or rows * columns > MAX_TABLE_VALUES:
+        raise InputError(
+            f"{source} is too large: a table may have {MAX_TABLE_COLUMNS:,} columns and "
+            f"{MAX_TABLE_VALUES:,} cells. Keep events in rows, and split it or save it as FCS."
+        )
+
+
+def to_floats(array: Any) -> Floats:
+    """An Arrow array of numbers, with NaN for its nulls."""
+    import pyarrow as pa
+
+    single = array.type == pa.float32()
+    array = array.cast(pa.float32() if single else pa.float64(), safe=False)
+    values = _buffer(array, np.float32 if single else np.float64)
+    return np.where(to_mask(array.is_null()), np.nan, values) if array.null_count else values
+
+
+def to_mask(flags: Any) -> Mask:
+    import pyarrow as pa
+
+    return _buffer(flags.cast(pa.uint8()), np.uint8) != 0
+
+
+def _buffer(array: Any, dtype: type) -> Array:
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def matches(cells: Any, pattern: str) -> Mask:
+    import pyarrow.compute as pc
+
+    return to_mask(pc.match_substring_regex(cells, pattern)) & ~to_mask(cells.is_null())
+
+
+class TextColumn:
+    """Cells of text, which arrive in pieces and may turn out to be numbers."""
+
+    def __init__(self, decimal_mark: str = ".") -> None:
+        self._decimal_mark = decimal_mark
+        self._pieces: list[Floats] = []
+        self._rows = self._number_like = self._words = 0
+        self._first_bad: tuple[int, str] | None = None
+
+    def add(self, cells: Any) -> None:
+        import pyarrow as pa
+
+        try:
+            values = to_floats(cells) if self._decimal_mark == "." else self._parse(cells)
+        except pa.ArrowInvalid:
+            values = self._parse(cells)
+        self._number_like += np.count_nonzero(~np.isnan(values))
+        self._pieces.append(values)
+        self._rows += len(values)
+
+    def _parse(self, cells: Any) -> Floats:
+        import pyarrow.compute as pc
+
+        cells = pc.utf8_trim_whitespace(cells)
+        mark, group = (".", ",") if self._decimal_mark == "." else (",", ".")
+        plain = pc.replace_substring(pc.replace_substring(cells, group, ""), "\u2212", "-")
+        plain = pc.replace_substring(plain, mark, ".")
+        good = matches(plain, _NUMBER)
+        if (grouped := matches(cells, re.escape(group))).any():
+            thousands = rf"^\D?[1-9][0-9]{{0,2}}(\{group}[0-9]{{3}})+(\{mark}[0-9]*)?$"
+            good &= ~grouped | matches(cells, thousands)
+        if good.all():
+            return to_floats(plain)
+        bad = ~(good | matches(cells, f"^{MISSING}$") | to_mask(cells.is_null()))
+        misspelt = np.count_nonzero(bad & matches(cells, f"^{NUMBER_LIKE}$"))
+        self._number_like += misspelt
+        self._words += np.count_nonzero(bad) - misspelt
+        if bad.any() and self._first_bad is None:
+            row = int(bad.argmax())
+            self._first_bad = self._rows + row, cells[row].as_py()
+        values = np.full(len(cells), np.nan)
+        values[good] = to_floats(select(plain, good))
+        return values
+
+    def numbers(self, channel: Channel, place: Callable[[int], str]) -> Floats | None:
+        """None for a column of text or of nothing. `place` names a row for a message."""
+        if self._words > self._number_like or (self._rows and not self._number_like):
+            return None
+        if self._first_bad is None:
+            pieces, self._pieces = self._pieces, []
+            return np.concatenate(pieces) if pieces else np.empty(0)
+        if channel.role == Role.BOOKKEEPING:
+            return None
+        row, cell = self._first_bad
+        raise InputError(
+            f"{place(row)}: the column {channel.name!r} holds numbers, but this cell is "
+            f"{cell[:40]!r}. Correct it, empty it, or remove the row."
+        )
+
+
+def select(arrow: Any, keep: Mask) -> Any:
+    """Some rows of an Arrow array or batch."""
+    import pyarrow as pa
+
+    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+    return arrow.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
+
+
+def find_label_column(names: Sequence[str], wanted: str, source: str) -> int:
+    for spelling in (str, lambda name: name.strip().casefold()):
+        found = [at for at, name in enumerate(names) if spelling(name) == spelling(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"{source} has several columns called {wanted!r}. Rename all but one.")
+    raise InputError(
+        f"{source} has no column called {wanted!r}. Choose the label column from: "
+        f"{', '.join(filter(None, names))}."
+    )
+
+
+def text_labels(cells: Any, source: str) -> Labels:
+    """Labels as written. Stray spaces go only where the same label also occurs without them."""
+    coded = cells.dictionary_encode()
+    _check_label_count(len(coded.dictionary), source)
+    written = coded.dictionary.to_pylist()
+    known = set(written)
+    meant = [text.strip() if text.strip() in known else text for text in written]
+    names = {text: code for code, text in enumerate(dict.fromkeys(filter(str.strip, meant)))}
+    recoded = np.array([names.get(text, -1) for text in meant] + [-1], np.int32)
+    codes = np.where(to_mask(cells.is_null()), -1, _buffer(coded.indices, np.int32))
+    return Labels(tuple(names), recoded[codes])
+
+
+def number_labels(values: Array, source: str) -> Labels:
+    """3.0 is the label `3`, and NaN is none."""
+    known = ~np.isnan(values)
+    numbers, found = np.unique(values[known] + 0, return_inverse=True)
+    _check_label_count(len(numbers), source)
+    codes: Integers = np.full(len(values), -1, np.int32)
+    codes[known] = found
+    return Labels(tuple(np.format_float_positional(n, trim="-") for n in numbers), codes)
+
+
+def _check_label_count(count: int, source: str) -> None:
+    if count > MAX_LABELS:
+        raise InputError(
+            f"The label column of {source} has {count:,} different values, and the limit is "
+            f"{MAX_LABELS:,}. Choose the column that names each event's population."
+        )
+
+
+def build_sample(name: str, columns: Sequence[tuple[Channel, Floats]], path: Path | None) -> Sample:
+    """The values are float32 unless that would change one."""
+    if not columns:
+        raise InputError(
+            f"{path.name if path else name} has no column of numbers. An event table has a row "
+            "per event and a column per channel, separated by commas, semicolons or tabs."
+        )
+    with np.errstate(over="ignore"):
+        single = all(
+            v.dtype == np.float32 or np.array_equal(v, v.astype(np.float32), equal_nan=True)
+            for _, v in columns
+        )
+    rows = np.empty((len(columns[0][1]), len(columns)), np.float32 if single else np.float64)
+    for tile in tiles(len(rows)):
+        for at, (_, values) in enumerate(columns):
+            rows[tile, at] = values[tile]
+    channels = [
+        msgspec.structs.replace(channel, role=Role.BOOKKEEPING)
+        if channel.stained and _numbers_rows(values[:_ROWS_LOOKED_AT])
+        else channel
+        for channel, values in columns
+    ]
+    return Sample.from_array(name, unique_channels(channels), rows, path=path)
+
+
+def _numbers_rows(values: Floats) -> bool:
+    """Row numbers are whole, and either rise or, once shuffled, never repeat."""
+    if len(values) < _FEWEST_NUMBERED_ROWS or not (np.abs(values) < 2**53).all():
+        return False
+    if values.min() < 0 or (values != np.rint(values)).any():
+        return False
+    steps = np.diff(values)
+    if (steps > 0).all() or np.mean(steps == 1) > 0.9:
+        return True
+    repeats_by_chance = len(values) ** 2 / (2 * (float(np.ptp(values)) + 1))
+    return repeats_by_chance > 20 and len(np.unique(values)) == len(values)
