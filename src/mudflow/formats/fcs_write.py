@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats
-from mudflow.core.channels import Channel, parse_channel
+from mudflow.core.channels import Channel, name_key, parse_channel
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
-from mudflow.core.sample import Sample
+from mudflow.core.sample import Sample, Spillover
 from mudflow.formats.fcs_text import HEADER_BYTES, parse_number
 
 _LARGEST_HEADER_OFFSET = 99_999_999
@@ -64,7 +64,7 @@ def _as_parameters(sample: Sample) -> list[Channel]:
             rows = sample.read_rows(tile.start, tile.stop)
             for column in unknown:
                 tops[column] = max(tops[column], _range_of(rows[:, column]))
-    names = [channel.name.partition("::")[0].strip() for channel in sample.channels]
+    names = list(map(_parameter_name, sample.channels))
     return [
         msgspec.structs.replace(
             channel, name=name if name and names.count(name) == 1 else channel.name, top=top
@@ -73,8 +73,26 @@ def _as_parameters(sample: Sample) -> list[Channel]:
     ]
 
 
-def _is_clock(channel: Channel) -> bool:
-    return channel.name.casefold() == "time"
+def _parameter_name(channel: Channel) -> str:
+    """Only its name can tell that a channel is compensated."""
+    name = channel.name.partition("::")[0].strip()
+    return name if channel.compensated == parse_channel(name).compensated else f"Comp-{name}"
+
+
+def _is_clock(sample: Sample, number: int, channel: Channel) -> bool:
+    return "time" in (channel.name.casefold(), name_key(sample.keywords.get(f"$P{number}TYPE", "")))
+
+
+def applicable_matrix(matrix: Spillover | None, channels: Sequence[Channel]) -> Spillover | None:
+    """The matrix in the channels' spelling, unless they lack a detector or are compensated."""
+    raw = {name_key(c.detector): c.name for c in channels if not c.compensated}
+    if matrix is None or not raw.keys() >= set(map(name_key, matrix.detectors)):
+        return None
+    dyes, detectors = (
+        tuple(name if name in raw.values() else raw.get(name_key(name), name) for name in side)
+        for side in (matrix.dyes, matrix.detectors)
+    )
+    return Spillover(dyes, detectors, matrix.coefficients)
 
 
 def _storage_factor(sample: Sample, number: int, channel: Channel) -> float:
@@ -88,7 +106,7 @@ def _storage_factor(sample: Sample, number: int, channel: Channel) -> float:
         found = parse_number(sample.keywords.get(keyword, ""))
         return found if found and found > 0 else 1.0
 
-    if _is_clock(channel):
+    if _is_clock(sample, number, channel):
         return 1 / positive("$TIMESTEP")
     was_float = sample.keywords.get("$DATATYPE", "").upper() in ("F", "D")
     return positive(f"$P{number}G") if was_float and number <= len(sample.channels) else 1.0
@@ -117,11 +135,11 @@ def _keywords(sample: Sample, channels: tuple[Channel, ...], factors: Floats) ->
         keywords |= {f"{key}N": channel.name, f"{key}B": "32", f"{key}E": "0,0"}
         keywords[f"{key}R"] = str(max(1, math.ceil(round((channel.top or 1) * factor, 3))))
         keywords[f"{key}S"] = channel.marker
-        if factor == 1 and not _is_clock(channel) and f"{key}G" in keywords:
+        if factor == 1 and not _is_clock(sample, number, channel) and f"{key}G" in keywords:
             keywords[f"{key}G"] = "1"
-        if _is_clock(channel):
+        if _is_clock(sample, number, channel):
             keywords["$TIMESTEP"] = f"{1 / factor:.15g}"
-    matrix = sample.spillover
+    matrix = applicable_matrix(sample.spillover, channels)
     if matrix and matrix.dyes == matrix.detectors and not any("SPILL" in key for key in keywords):
         numbers = [repr(value) for row in matrix.coefficients for value in row]
         keywords["$SPILLOVER"] = ",".join([str(len(matrix.dyes)), *matrix.dyes, *numbers])

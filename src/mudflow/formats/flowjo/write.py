@@ -11,6 +11,8 @@ from lxml.etree import _Element as Element
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.files import atomic_path
 from mudflow.core.sample import Sample, Spillover
+from mudflow.formats.fcs_write import applicable_matrix
+from mudflow.formats.flowjo.folders import Surroundings
 from mudflow.formats.flowjo.write_elements import (
     NAMESPACES,
     add,
@@ -21,6 +23,7 @@ from mudflow.formats.flowjo.write_elements import (
     qualified,
 )
 from mudflow.formats.flowjo.write_sample import SampleEditor, absolute_uri, child
+from mudflow.formats.xml import read_xml
 from mudflow.gates.gating import Gating
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
@@ -30,11 +33,11 @@ _DEFAULT_TOP = 262_144.0
 
 
 class WorkspaceWriter:
-    """Builds the workspace that `save` writes to `path`, from nothing or by editing `root`."""
+    """Builds the workspace that `save` writes to `path`, from nothing or from `original`."""
 
-    def __init__(self, path: Path, root: Element | None = None) -> None:
+    def __init__(self, path: Path, original: Path | None = None) -> None:
         self.path = path
-        self.root = _empty_workspace() if root is None else root
+        self.root = _empty_workspace() if original is None else _copy_of(original)
         gate_id = qualified(self.root, "gating:id")
         taken = {element.get(gate_id) for element in self.root.iter("{*}*")}
         self._gate_ids = (f"ID{n}" for n in itertools.count(1) if f"ID{n}" not in taken)
@@ -54,8 +57,8 @@ class WorkspaceWriter:
         sample_id = next(self._sample_ids)
         element = self._samples[sample_id] = add(child(self.root, "SampleList"), "Sample")
         add(element, "DataSet", {"uri": "", "sampleID": sample_id})
-        if gating.spillover:
-            self._add_matrix(element, gating.spillover)
+        if matrix := applicable_matrix(gating.spillover, sample.channels):
+            self._add_matrix(element, matrix)
         add(element, "Transformations")
         add(element, "Keywords")
         add_node(element, "SampleNode", "", sample.event_count).set("sampleID", sample_id)
@@ -63,6 +66,7 @@ class WorkspaceWriter:
             add(child(group, "SampleRefs"), "SampleRef", {"sampleID": sample_id})
 
         editor = self.edit_sample(sample_id, sample, relative=relative)
+        editor.rename(sample.source)
         add_graph(editor.node, editor.first_plot())
         editor.add_scales(_scales(editor, gating))
         editor.add_gating(gating)
@@ -73,7 +77,7 @@ class WorkspaceWriter:
         if sample.path is None:
             raise ValueError("a workspace can only hold samples that are files")
         editor = SampleEditor(self._samples[sample_id], sample, self._gate_ids)
-        editor.describe_file(self._uri(sample.path, relative), sample.path.name)
+        editor.describe_file(self._uri(sample.path, relative))
         return editor
 
     def save(self) -> Path:
@@ -119,6 +123,18 @@ def _scales(editor: SampleEditor, gating: Gating) -> dict[str, Scale]:
 
 def _linear(channel: Channel) -> Scale:
     return Linear(0.0, channel.top or _DEFAULT_TOP)
+
+
+def _copy_of(original: Path) -> Element:
+    """The copy will lie elsewhere, so addresses that depend on the original's folder are fixed."""
+    root, surroundings = read_xml(original), Surroundings(original)
+    for data_set in root.iterfind("SampleList/Sample/DataSet[@uri]"):
+        for path in surroundings.at_uri(data_set.get("uri", "")):
+            data_set.set("uri", absolute_uri(path))
+    for derived in root.iterfind("SampleList/Sample/DerivedParameters/*[@importFile]"):
+        if len(paths := surroundings.named_by(derived.get("importFile", ""))) == 1:
+            derived.set("importFile", absolute_uri(paths[0]))
+    return root
 
 
 def _empty_workspace() -> Element:

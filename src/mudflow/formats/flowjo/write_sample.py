@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lxml.etree import _Element as Element
@@ -9,7 +10,8 @@ from lxml.etree import _Element as Element
 from mudflow.core.channels import Role, name_key
 from mudflow.core.sample import Sample
 from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.formats.flowjo.parameters import timestep_of
+from mudflow.formats.flowjo.parameters import Parameters, timestep_of
+from mudflow.formats.flowjo.populations import population_nodes, read_gating
 from mudflow.formats.flowjo.write_elements import (
     COMPENSATED_PREFIX,
     add,
@@ -20,6 +22,7 @@ from mudflow.formats.flowjo.write_elements import (
     flowjo_name,
     qualified,
 )
+from mudflow.formats.xml import attribute, find
 from mudflow.gates.gating import Boolean, Gate, Gating, Operand
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
@@ -47,12 +50,14 @@ class SampleEditor:
     def scaled_parameters(self) -> set[str]:
         """Every parameter that has a scale, derived ones included."""
         found = self.element.iterfind("Transformations/*/{*}parameter")
-        return {element.get(qualified(element, "data-type:name"), "") for element in found}
+        return {attribute(element, "name") for element in found}
 
-    def describe_file(self, uri: str, name: str) -> None:
-        """Make the address, the name and the keywords agree. The user's own keywords stay."""
-        child(self.element, "DataSet").set("uri", uri)
+    def rename(self, name: str) -> None:
         self.node.set("name", name)
+
+    def describe_file(self, uri: str) -> None:
+        """Make the address and the keywords fit the file. What the user typed stays."""
+        child(self.element, "DataSet").set("uri", uri)
         self.node.set("count", str(self.sample.event_count))
         holder = child(self.element, "Keywords")
         for keyword in holder.findall("Keyword"):
@@ -72,6 +77,18 @@ class SampleEditor:
             if parameter not in present:
                 gain = timestep if parameter.casefold() == "time" else 1
                 add_scale(child(self.element, "Transformations"), parameter, scale, gain)
+
+    def set_scales(self, scales: Mapping[str, Scale]) -> None:
+        for scale in self.element.findall("Transformations/*"):
+            if attribute(find(scale, "parameter"), "name") in scales:
+                child(self.element, "Transformations").remove(scale)
+        self.add_scales(scales)
+
+    def drop_derived_channels(self) -> None:
+        """A derived parameter that has become a channel of the file no longer needs its source."""
+        names = {channel.name for channel in self.sample.channels}
+        for holder in self.element.iterfind("DerivedParameters"):
+            holder[:] = [derived for derived in holder if derived.get("name") not in names]
 
     def add_csv_parameter(self, name: str, scale: Linear, csv: Path, column: int) -> None:
         holder = self.element.find("DerivedParameters")
@@ -96,12 +113,32 @@ class SampleEditor:
         matrix = self.element.find("{*}spilloverMatrix")
         if not axis.compensated or matrix is None:
             return name
-        dyes = {
-            name_key(row.get(qualified(row, "data-type:parameter"), ""))
-            for row in matrix.iterfind("{*}spillover")
-        }
+        dyes = {name_key(attribute(row, "parameter")) for row in matrix.iterfind("{*}spillover")}
         prefix, suffix = matrix.get("prefix", COMPENSATED_PREFIX), matrix.get("suffix", "")
         return prefix + name + suffix if key in dyes else name
+
+    def clock(self) -> str | None:
+        return next((c.detector for c in self.sample.channels if c.role == Role.TIME), None)
+
+    def shown_axes(self, axes: Sequence[Axis]) -> dict[Axis, Axis]:
+        """Each axis with the scale that this workspace shows it on, where we can read that."""
+        parameters, shown = self._parameters(), {}
+        for axis in axes:
+            with suppress(ValueError):
+                shown[axis] = parameters.axis(self.parameter(axis))
+        return shown
+
+    def read_gating(self) -> Gating:
+        """The sample's gates as they now stand."""
+        return read_gating(self.node, self._parameters())
+
+    def set_counts(self, counts: Mapping[PopulationPath, int]) -> None:
+        nodes = population_nodes(self.node)
+        for path, count in counts.items():
+            nodes[path].set("count", str(count))
+
+    def _parameters(self) -> Parameters:
+        return Parameters(self.element, self.sample.keywords)
 
     def add_gating(
         self, gating: Gating, views: Mapping[PopulationPath, Sequence[Axis]] | None = None

@@ -1,0 +1,81 @@
+"""`--export`: results for FlowJo, Excel and AnnData. Importing this loads nothing heavy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mudflow.core.errors import InputError, OutputError
+
+if TYPE_CHECKING:
+    from mudflow.export.contract import Export
+    from mudflow.model import Model
+    from mudflow.results import Result
+
+_WRITERS = {
+    "flowjo": "flowjo.LabelChannelWorkspace",
+    "flowjo-csv": "flowjo.CsvParameterWorkspace",
+    "flowjo-polygons": "flowjo_polygons.PolygonWorkspace",
+    "fcs": "event_files.FcsFiles",
+    "csv": "event_files.CsvFiles",
+    "h5ad": "h5ad.H5adFiles",
+    "xlsx": "xlsx.Workbook",
+}
+EXPORTS = tuple(_WRITERS)
+
+
+def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
+    """The kinds asked for, each once. Any of the texts may list several, with commas."""
+    text = kinds if isinstance(kinds, str) else ",".join(kinds)
+    wanted = tuple(dict.fromkeys(text.casefold().replace(",", " ").split()))
+    for kind in wanted:
+        if kind not in EXPORTS:
+            raise InputError(f"There is no export {kind!r}. Choose from: {', '.join(EXPORTS)}.")
+    if "h5ad" in wanted and find_spec("anndata") is None:
+        raise InputError("--export h5ad needs the anndata package. Install mudflow[anndata].")
+    return wanted
+
+
+class Exporter:
+    """Writes each kind into `folder/<kind>`, from the results of `model`, one at a time.
+
+    `add` and `finish` return the paths that they wrote. No result is kept.
+    """
+
+    def __init__(self, folder: Path, kinds: str | Iterable[str], model: Model) -> None:
+        self._exports: list[Export] = []
+        for kind in check_exports(kinds):
+            module, name = _WRITERS[kind].split(".")
+            writer = getattr(import_module(f"{__name__}.{module}"), name)
+            self._exports.append(writer(Path(folder) / kind, model))
+
+    def check_inputs(self, inputs: Iterable[Path | None]) -> None:
+        """Refuse inputs that an export could overwrite. `add` does so for its own sample."""
+        for path in filter(None, inputs):
+            for export in self._exports:
+                if path.resolve().is_relative_to(export.folder.resolve()):
+                    raise OutputError(
+                        f"{path.name} is in {export.folder}, where this export would overwrite "
+                        "it. Give another folder for the results."
+                    )
+
+    def add(self, result: Result) -> list[Path]:
+        self.check_inputs([result.source.path, result.source.workspace])
+        return [path for export in self._exports for path in export.add(result)]
+
+    def finish(self) -> list[Path]:
+        """Write what covers all samples: workspaces, keys and the workbook."""
+        return [path for export in self._exports for path in export.finish()]
+
+    @property
+    def notes(self) -> list[str]:
+        """What to tell the user after `finish`, such as how well the polygons agree."""
+        return [note for export in self._exports for note in export.notes]
+
+    @property
+    def agreement(self) -> dict[str, float]:
+        """After `finish`: each population's F1 as polygons, over the events of all samples."""
+        return {name: f1 for export in self._exports for name, f1 in export.agreement.items()}

@@ -1,0 +1,95 @@
+"""A file per sample with a row per event: FCS with label channels, or CSV for FlowJo's import."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from mudflow.core.arrays import Array
+from mudflow.core.files import atomic_path
+from mudflow.core.parallel import tiles
+from mudflow.core.sample import Sample
+from mudflow.core.text import unique_names
+from mudflow.core.tree import PopulationPath, path_text
+from mudflow.export.contract import Export
+from mudflow.export.labels import label_channels
+from mudflow.formats.fcs_write import write_fcs
+from mudflow.model import Model
+from mudflow.output.tables import Row, as_text, write_csv
+from mudflow.results import Result
+
+
+class KeyedExport(Export):
+    """Ends with `key.csv`, which says what the numbers in the other files mean."""
+
+    def __init__(self, folder: Path, model: Model) -> None:
+        super().__init__(folder, model)
+        self.key: list[Row] = []
+        self._key_path = self.claim("key", ".csv")
+
+    def finish(self) -> list[Path]:
+        return [write_csv(self._key_path, self.key)] if self.key else []
+
+
+class FcsFiles(KeyedExport):
+    def add(self, result: Result) -> list[Path]:
+        labels = label_channels(result, self.model.sequence.steps)
+        path = self.claim(result.name, ".fcs")
+        write_fcs(path, sample_to_copy(result), labels.columns)
+        self.key += labels.key_rows(result)
+        return [path]
+
+
+class CsvFiles(KeyedExport):
+    """A 0 or 1 per event and population, since that form also holds populations that overlap."""
+
+    def add(self, result: Result) -> list[Path]:
+        masks = result.membership.masks
+        paths = [path for path in result.tree if path in masks]
+        columns = dict(zip(_column_names(paths), paths, strict=True))
+        file = self.claim(result.name, ".csv")
+        write_numbers(file, {name: masks[path].view(np.uint8) for name, path in columns.items()})
+        self.key += [
+            {
+                "sample": result.name,
+                "population": path_text(p),
+                "column": c,
+                "count": result.counts[p],
+            }
+            for c, p in columns.items()
+        ]
+        return [file]
+
+
+def sample_to_copy(result: Result) -> Sample:
+    """Its times are by the workspace's time step, where the user has corrected the file's."""
+    entry, sample = result.source.entry, result.sample
+    if entry is None or "$TIMESTEP" not in entry.keywords:
+        return sample
+    return replace(sample, keywords={**sample.keywords, "$TIMESTEP": entry.keywords["$TIMESTEP"]})
+
+
+def write_numbers(path: Path, columns: Mapping[str, Array]) -> None:
+    """One header line and a row per event. The names must need no quotes."""
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        file.write((",".join(columns) + "\n").encode(errors="replace"))
+        for tile in tiles(min(map(len, columns.values()), default=0), 1 << 18):
+            table = pa.table({str(at): values[tile] for at, values in enumerate(columns.values())})
+            pyarrow.csv.write_csv(table, file, options)
+
+
+def _column_names(paths: Sequence[PopulationPath]) -> list[str]:
+    """FlowJo names a population after its column, so use only as much of a path as is needed."""
+    endings = Counter(path[start:] for path in paths for start in range(len(path)))
+    names = []
+    for path in paths:
+        shortest_first = (path[start:] for start in reversed(range(len(path))))
+        ending = next((ending for ending in shortest_first if endings[ending] == 1), path)
+        names.append(as_text(re.sub(r'[\x00-\x1f,;"/]', "_", "_".join(ending))))
+    return unique_names(names)

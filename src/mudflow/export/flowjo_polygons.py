@@ -1,0 +1,139 @@
+"""Workspaces with ordinary gates fitted to the automatic populations: adjustable, not exact."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from mudflow.core.arrays import Floats
+from mudflow.core.parallel import tiles
+from mudflow.core.text import listed, unused_name
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
+from mudflow.export.outlines import f1_score, fit_outlines
+from mudflow.formats.flowjo.write_sample import SampleEditor
+from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
+from mudflow.gates.shapes import Rectangle
+from mudflow.model import Model
+from mudflow.output.tables import Row, write_csv
+from mudflow.predict.steps import Combined, Drawn, Passing, decided_by
+from mudflow.preprocess.axes import Axis, Projection
+from mudflow.results import Result
+
+_GOOD_F1 = 0.95
+_FAR_BELOW = -1e9
+
+
+class PolygonWorkspace(WorkspaceExport):
+    def __init__(self, folder: Path, model: Model) -> None:
+        super().__init__(folder, model)
+        self._rows: list[Row] = []
+        self._totals: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
+
+    def add(self, result: Result) -> list[Path]:
+        editor, copies = self.place_original(result)
+        placed, earlier = automatic_paths(result, editor), editor.top_level_names
+        editor.add_gating(Gating(_Drawing(self.model, result, editor, placed).definitions()))
+        # Read back what was written, so that the counts are those of the file's own numbers.
+        written = editor.read_gating()
+        tops = editor.top_level_names - earlier
+        own = {path: gate for path, gate in written.definitions.items() if path[0] in tops}
+        masks = apply_gating(editor.sample, replace(written, definitions=own)).masks
+        editor.set_counts({path: np.count_nonzero(mask) for path, mask in masks.items()})
+        for path, place in placed.items():
+            if place in masks:
+                found, wanted = masks[place], result.membership.masks[path]
+                counts = [int(np.count_nonzero(mask)) for mask in (found & wanted, wanted, found)]
+                self._totals[path_text(path)] += counts
+                names = {"sample": result.name, "population": path_text(path)}
+                figures = {"count": counts[1], "polygon_count": counts[2], "f1": f1_score(*counts)}
+                self._rows.append({**names, **figures})
+        return copies
+
+    def finish(self) -> list[Path]:
+        if not self._rows:
+            return super().finish()
+        table = write_csv(self.claim("agreement", ".csv"), self._rows)
+        self.agreement = {name: float(f1_score(*counts)) for name, counts in self._totals.items()}
+        scores = sorted((f1, name) for name, f1 in self.agreement.items())
+        poor = listed(f"{name} ({f1:.2f})" for f1, name in scores if f1 < _GOOD_F1)
+        self.notes.append(
+            f"The polygons agree with the automatic populations at F1 {scores[0][0]:.3f} to "
+            f"{scores[-1][0]:.3f}."
+            + (f" Below {_GOOD_F1}: {poor}." if poor else "")
+            + f" See {table}."
+        )
+        return [*super().finish(), table]
+
+
+class _Drawing:
+    """One sample's gates, fitted on the scales and compensation that its workspace shows."""
+
+    def __init__(
+        self,
+        model: Model,
+        result: Result,
+        editor: SampleEditor,
+        placed: dict[PopulationPath, PopulationPath],
+    ) -> None:
+        self.result, self.editor, self.placed = result, editor, placed
+        self.steps = {path: step for step in model.sequence.steps for path in decided_by(step)}
+        self.model_axes = list(map(result.prepared.own_axis, model.panel.gated_axes))
+        shown = editor.shown_axes([axis for axis in self.model_axes if not axis.ratio])
+        self.shown = shown or editor.shown_axes([Axis(editor.sample.channels[0].detector)])
+        self.axes = list(dict.fromkeys(self.shown.values()))
+        sample = editor.sample
+        projection = Projection(sample, self.axes, editor.read_gating().spillover)
+        self.points = np.empty((len(self.axes), sample.event_count), np.float32)
+        for tile in tiles(sample.event_count):
+            self.points[:, tile] = projection.scaled(sample.read_rows(tile.start, tile.stop))
+        self.masks = {ROOT: np.ones(sample.event_count, bool)}
+
+    def definitions(self) -> dict[PopulationPath, Definition]:
+        definitions: dict[PopulationPath, Definition] = {}
+        for path, place in self.placed.items():
+            parent, wanted = self.masks[path[:-1]], self.result.membership.masks[path]
+            if (known := self._without_fitting(path)) is not None:
+                definitions[place], self.masks[path] = known, parent & wanted
+                continue
+            drawn = [self.shown[a] for a in self.result.plot_axes.get(path, ()) if a in self.shown]
+            axes = list(dict.fromkeys(drawn)) or self.axes
+            points = self.points[[self.axes.index(axis) for axis in axes]]
+            gates = []
+            for outline in fit_outlines(points, parent, wanted):
+                parent = parent & outline.contains(points)
+                on = tuple(axes[row] for row in outline.rows)
+                gates.append(Gate(on, outline.shape, outline.inside))
+            self.masks[path] = parent
+            if len(gates) == 1:
+                definitions[place] = gates[0]
+            else:
+                parts = dict(zip(self._part_paths(place), gates, strict=False))
+                definitions |= parts | {place: Boolean("and", tuple(map(Operand, parts)))}
+        return definitions
+
+    def _without_fitting(self, path: PopulationPath) -> Definition | None:
+        match self.steps.get(path):
+            case Passing():
+                clock = Axis(self.editor.clock() or self.axes[0].detector)
+                return Gate(
+                    (clock,), Rectangle((0.0 if self.editor.clock() else _FAR_BELOW,), (None,))
+                )
+            case Combined(boolean=boolean):
+                parts = (Operand(self.placed[part.path], part.negated) for part in boolean.operands)
+                return Boolean(boolean.operator, tuple(parts))
+            case Drawn(gate=gate, features=features) if len(features) <= 2:
+                axes = tuple(self.model_axes[at] for at in features)
+                if all(axis in self.shown for axis in axes):
+                    return msgspec.structs.replace(gate, axes=axes)
+        return None
+
+    def _part_paths(self, place: PopulationPath) -> Iterator[PopulationPath]:
+        taken = {path[-1].casefold() for path in self.placed.values()}
+        for number in count(1):
+            yield (*place[:-1], unused_name(f"{place[-1]}, gate {number}", taken))

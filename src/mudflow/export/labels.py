@@ -1,0 +1,115 @@
+"""A population tree as numbers: a few label channels, on which each population is a range.
+
+Populations are numbered depth first, so a parent's range holds those of its children. An event
+has one number per channel, so populations that may overlap go on different channels.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from mudflow.core.arrays import Integers
+from mudflow.core.channels import name_key
+from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
+from mudflow.output.tables import Row
+from mudflow.predict.steps import Learned, Step, decided_by
+from mudflow.results import Result
+
+KEY_COLUMNS = ("sample", "population", "channel", "first_label", "last_label", "count")
+_CHANNEL_NAME = "AutoLabel"
+
+
+class LabelRange(NamedTuple):
+    channel: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class LabelChannels:
+    """`ranges` is in the order of the tree. An event in no range of a channel has 0 there."""
+
+    ranges: dict[PopulationPath, LabelRange]
+    columns: dict[str, Integers]
+
+    def key_rows(self, result: Result) -> list[Row]:
+        return [
+            dict(
+                zip(KEY_COLUMNS, (result.name, path_text(p), *span, result.counts[p]), strict=True)
+            )
+            for p, span in self.ranges.items()
+        ]
+
+
+def label_channels(
+    result: Result, steps: Sequence[Step], taken: Iterable[str] = ()
+) -> LabelChannels:
+    """Number the available populations, on channels named unlike the sample's and `taken`.
+
+    The numbers follow from the model's `steps` alone, so they are the same in every sample.
+    """
+    masks = result.membership.masks
+    tree = PopulationTree(path for path in result.tree if path in masks)
+    used = {name_key(name) for name in (*taken, *(c.name for c in result.sample.channels))}
+    names = (f"{_CHANNEL_NAME}{number if number > 1 else ''}" for number in count(1))
+    unused = (name for name in names if name_key(name) not in used)
+    ranges = _Numbering(tree, steps, unused).ranges
+    columns: dict[str, Integers] = {}
+    for path, (channel, first, _) in ranges.items():
+        if channel not in columns:
+            columns[channel] = np.zeros(result.sample.event_count, np.int16)
+        columns[channel][masks[path]] = first
+    return LabelChannels({path: ranges[path] for path in tree}, columns)
+
+
+class _Numbering:
+    """`ranges` lists parents before their children."""
+
+    def __init__(self, tree: PopulationTree, steps: Sequence[Step], names: Iterator[str]) -> None:
+        self._tree = tree
+        self._rivals: set[tuple[PopulationPath, ...]] = set()
+        for step in steps:
+            if isinstance(step, Learned):
+                own = decided_by(step)
+                self._rivals.update(permutations(own, 2))
+                self._rivals.update(product(own, step.yields_to), product(step.yields_to, own))
+        self.ranges: dict[PopulationPath, LabelRange] = {}
+        self._waiting = deque(self._exclusive_groups(ROOT))
+        residents: dict[str, list[PopulationPath]] = {}
+        highest: dict[str, int] = {}
+        while self._waiting:
+            group = self._waiting.popleft()
+            free = (name for name, paths in residents.items() if self._disjoint(group, paths))
+            channel = next(free, None) or next(names)
+            residents.setdefault(channel, []).extend(group)
+            highest[channel] = self._number(group, channel, highest.get(channel, 0))
+
+    def _number(self, group: list[PopulationPath], channel: str, highest: int) -> int:
+        for path in group:
+            first = highest + 1
+            self.ranges[path] = LabelRange(channel, first, first)
+            nested, *others = self._exclusive_groups(path) or [[]]
+            self._waiting.extend(others)
+            highest = self._number(nested, channel, first)
+            self.ranges[path] = LabelRange(channel, first, highest)
+        return highest
+
+    def _exclusive_groups(self, parent: PopulationPath) -> list[list[PopulationPath]]:
+        """The children, in groups whose members share no event. The largest comes first."""
+        groups: list[list[PopulationPath]] = []
+        for path in self._tree.children(parent):
+            home = next((group for group in groups if self._disjoint([path], group)), None)
+            if home is None:
+                groups.append(home := [])
+            home.append(path)
+        return sorted(groups, key=len, reverse=True)
+
+    def _disjoint(self, these: list[PopulationPath], those: list[PopulationPath]) -> bool:
+        return all(
+            any((one[:depth], other[:depth]) in self._rivals for depth in range(1, len(one) + 1))
+            for one, other in product(these, those)
+        )

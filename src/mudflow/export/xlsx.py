@@ -1,0 +1,86 @@
+"""The statistics for Excel: a row per sample as FlowJo lays it out, and the long table."""
+
+import io
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+
+from mudflow.core.files import atomic_path
+from mudflow.core.parallel import tiles
+from mudflow.core.text import unique_names
+from mudflow.export.contract import Export
+from mudflow.model import Model
+from mudflow.output.tables import Cell, Row
+from mudflow.results import Result
+
+_WIDE_STATISTICS = {
+    "percent_of_parent": "Freq. of Parent (%)",
+    "percent_of_total": "Freq. of Total (%)",
+    "count": "Count",
+}
+_ROWS_PER_SHEET = 1_048_575
+
+
+class Workbook(Export):
+    def __init__(self, folder: Path, model: Model) -> None:
+        super().__init__(folder, model)
+        self._wide: list[Row] = []
+        self._long: list[Row] = []
+
+    def add(self, result: Result) -> list[Path]:
+        rows = result.statistics_rows
+        paths = unique_names(str(row["population"]) for row in rows)
+        figures = {
+            f"{path} | {title}": row[column]
+            for column, title in _WIDE_STATISTICS.items()
+            for path, row in zip(paths, rows, strict=True)
+        }
+        self._wide.append({"sample": result.name, **result.info, **figures})
+        self._long += rows
+        return []
+
+    def finish(self) -> list[Path]:
+        if not self._wide:
+            return []
+        content = io.BytesIO()
+        with xlsxwriter.Workbook(content, {"in_memory": True, "use_zip64": True}) as book:
+            for title, rows in (("Samples", self._wide), ("Populations", self._long)):
+                for number, part in enumerate(tiles(len(rows), _ROWS_PER_SHEET), 1):
+                    _write_sheet(book, f"{title} {number}" if number > 1 else title, rows[part])
+        path = self.claim("statistics", ".xlsx")
+        with atomic_path(path) as partial:
+            partial.write_bytes(content.getvalue())
+        return [path]
+
+
+def _write_sheet(book: Any, title: str, rows: Sequence[Row]) -> None:
+    sheet = book.add_worksheet(title)
+    heading = book.add_format({"bold": True, "text_wrap": True, "valign": "bottom", "bottom": 1})
+    as_text, decimal = (
+        book.add_format({"num_format": "@"}),
+        book.add_format({"num_format": "0.00#"}),
+    )
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    for column, name in enumerate(names):
+        cells: list[Cell] = [row.get(name) for row in rows]
+        longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
+        sheet.set_column(column, column, min(max(longest + 2, len(name) // 4 + 12), 80))
+        _write_text(sheet, 0, column, name, heading)
+        for line, cell in enumerate(cells, 1):
+            if isinstance(cell, str):
+                _write_text(sheet, line, column, cell, as_text)
+            elif cell is not None and math.isfinite(cell):
+                sheet.write_number(line, column, cell, decimal if isinstance(cell, float) else None)
+    sheet.freeze_panes(1, 1)
+    sheet.autofilter(0, 0, len(rows), len(names) - 1)
+
+
+def _write_text(sheet: Any, line: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter takes such a text for markup of its own, unless it comes in pieces.
+        sheet.write_rich_string(line, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(line, column, text, style)
