@@ -1,0 +1,59 @@
+"""mudflow learns a lab's cytometry gates from a few samples and applies them to new ones.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mudflow.classify.estimators import MLPGater
+    from mudflow.cohort import gate_files
+    from mudflow.core.errors import MudflowError
+    from mudflow.core.sample import Sample
+    from mudflow.formats.read import read
+    from mudflow.model import Model
+    from mudflow.model_file import load_model
+    from mudflow.results import Result
+    from mudflow.study import Study
+    from mudflow.study_reading import read_study
+    from mudflow.training.fit import train
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "MLPGater": "classify.estimators",
+    "Model": "model",
+    "MudflowError": "core.errors",
+    "Result": "results",
+    "Sample": "core.sample",
+    "Study": "study",
+    "gate_files": "cohort",
+    "load_model": "model_file",
+    "read": "formats.read",
+    "read_study": "study_reading",
+    "train": "training.fit",
+}
+__all__ = [
+    "MLPGater",
+    "Model",
+    "MudflowError",
+    "Result",
+    "Sample",
+    "Study",
+    "gate_files",
+    "load_model",
+    "read",
+    "read_study",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,20 +1,201 @@
 """One gated sample."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from mudflow.core.arrays import Floats
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+import numpy as np
+
+from mudflow.core.arrays import Array, Floats, Integers, Mask
+from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
 from mudflow.core.sample import Sample, Spillover
-from mudflow.core.tree import PopulationTree
+from mudflow.core.text import unique_names
+from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
+from mudflow.output.tables import Cell
+from mudflow.predict.medians import population_medians
 from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.panel import Prepared
+from mudflow.sources import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATISTICS_COLUMNS = (
+    "sample",
+    "population",
+    "parent",
+    "count",
+    "percent_of_parent",
+    "percent_of_total",
+)
+EVENT_COLUMNS = ("population", "confidence", "umap_1", "umap_2", "cluster", "status", "rank")
 
 
-@dataclass(frozen=True)
+class Categories(NamedTuple):
+    """A text column, as an index into `names` per event."""
+
+    names: Sequence[str]
+    codes: Integers
+
+
+Column = Array | Categories | None
+"""None is a population that is not available: it is shown as missing, never as False."""
+
+
+class AppliedCorrection(msgspec.Struct, frozen=True):
+    """For deciding these populations, a channel's scaled values became `value * gain + offset`."""
+
+    populations: tuple[str, ...]
+    channel: str
+    gain: float
+    offset: float
+
+
+@dataclass(frozen=True, repr=False)
 class Result:
-    name: str
-    sample: Sample
+    """Membership per population is the truth. `population` and `statistics` are views of it.
+
+    `source` has the sample's name, sample-sheet row and workspace. `plot_axes` has the axes that
+    each population was drawn on, and `stained_axes` every stain on its scale, both under this
+    sample's own channel names.
+    """
+
+    source: Source
+    prepared: Prepared
     tree: PopulationTree
     membership: Membership
     confidence: Floats
-    spillover: Spillover | None
-    stained_axes: tuple[Axis, ...]
+    unassigned: Mask
+    plot_axes: Mapping[PopulationPath, tuple[Axis, ...]] = field(default_factory=dict)
+    stained_axes: tuple[Axis, ...] = ()
+    corrections: tuple[AppliedCorrection, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def info(self) -> Mapping[str, str]:
+        """The sample-sheet row, under names that no column of ours has."""
+        names = unique_names(self.source.info, STATISTICS_COLUMNS)
+        return dict(zip(names, self.source.info.values(), strict=True))
+
+    @property
+    def sample(self) -> Sample:
+        return self.prepared.sample
+
+    @property
+    def spillover(self) -> Spillover | None:
+        """The matrix that was applied."""
+        return self.prepared.compensation.matrix
+
+    def mask(self, population: str | Sequence[str]) -> Mask:
+        """Which events are in a population, given by its path or by a name that only it has."""
+        path = self.tree.find(population)
+        if path not in self.membership.masks:
+            reason = self.membership.unavailable[path]
+            raise InputError(f"{path_text(path)} is not available. {reason}")
+        return self.membership.masks[path]
+
+    @cached_property
+    def counts(self) -> dict[PopulationPath, int]:
+        """Events per available population. The empty path is the whole sample."""
+        masks = self.membership.masks
+        counts = {path: int(np.count_nonzero(masks[path])) for path in self.tree if path in masks}
+        return {ROOT: self.sample.event_count, **counts}
+
+    @cached_property
+    def population_codes(self) -> Categories:
+        """`population`, as an index into `ungated`, `unassigned` and the tree's paths."""
+        names = [
+            UNGATED,
+            UNASSIGNED,
+            *unique_names(map(path_text, self.tree), (UNGATED, UNASSIGNED)),
+        ]
+        codes = deepest_population(self.tree, self.membership.masks, len(self.confidence)) + 2
+        codes[codes == 1] = 0
+        codes[self.unassigned] = 1
+        return Categories(names, codes)
+
+    @property
+    def population(self) -> Array:
+        """Each event's deepest population. Among equally deep ones, the first in the tree."""
+        names, codes = self.population_codes
+        return np.array(names, object)[codes]
+
+    def columns(self) -> dict[str, Column]:
+        """The event table: `population`, `confidence`, and a flag per population."""
+        names = unique_names(map(path_text, self.tree), EVENT_COLUMNS)
+        flags = [self.membership.masks.get(path) for path in self.tree]
+        leading = {"population": self.population_codes, "confidence": self.confidence}
+        return {**leading, **dict(zip(names, flags, strict=True))}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per input event, in order."""
+        import pandas as pd
+
+        columns: dict[str, object] = {**self.columns(), "population": self.population}
+        missing = pd.Series(index=range(len(self.confidence)), dtype="boolean")
+        return pd.DataFrame({k: missing if v is None else v for k, v in columns.items()})
+
+    @cached_property
+    def statistics_rows(self) -> list[dict[str, Cell]]:
+        """A row per population. One that is not available has no count, rather than a zero."""
+        stains, masks, counts = self.prepared.stains(), self.membership.masks, self.counts
+        # A Time gate, or any gate that drops nothing, has its parent's medians.
+        same_as = {ROOT: ROOT}
+        for path in filter(counts.__contains__, self.tree):
+            whole = len(path) > 1 and counts[path] == counts[path[:-1]]
+            same_as[path] = same_as[path[:-1]] if whole else path
+        distinct = [path for path, same in same_as.items() if path == same != ROOT]
+        found = population_medians(
+            self.sample, list(stains.values()), self.spillover, [masks[path] for path in distinct]
+        )
+        medians = dict(zip(distinct, found.tolist(), strict=True))
+        rows: list[dict[str, Cell]] = []
+        for path in self.tree:
+            count = counts.get(path)
+            shares = [_percent(count, counts.get(whole)) for whole in (path[:-1], ROOT)]
+            cells = [self.name, path_text(path), path_text(path[:-1]), count, *shares]
+            row: dict[str, Cell] = dict(zip(STATISTICS_COLUMNS, cells, strict=True))
+            values = [np.nan] * len(stains) if count is None else medians[same_as[path]]
+            for title, value in zip(stains, values, strict=True):
+                row[f"median {title}"] = None if np.isnan(value) else value
+            rows.append({**row, **self.info})
+        return rows
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """Counts, percentages and medians, as in `statistics.csv`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.statistics_rows).astype({"count": "Int64"})
+
+    def __repr__(self) -> str:
+        lines = [f"{self.name}: {self.sample.event_count:,} events"]
+        for path in self.tree:
+            count = f"{self.counts[path]:,}" if path in self.counts else "not available"
+            lines.append(f"{'  ' * len(path)}{path[-1]}: {count}")
+        return "\n".join(lines)
+
+
+def deepest_population(
+    tree: PopulationTree, masks: Mapping[PopulationPath, Mask], event_count: int
+) -> Integers:
+    """Each event's deepest population as its place in the tree, or -1. The first wins a tie."""
+    places = np.full(event_count, -1, np.int16)
+    for place, path in sorted(enumerate(tree), key=lambda node: (len(node[1]), -node[0])):
+        if path in masks:
+            # Arithmetic, since a masked assignment mispredicts a branch per event.
+            places += masks[path] * (np.int16(place) - places)
+    return places
+
+
+def _percent(count: int | None, whole: int | None) -> float | None:
+    return 100 * count / whole if whole and count is not None else None

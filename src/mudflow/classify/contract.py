@@ -76,6 +76,11 @@ class Classifier(ABC):
         """
         return self
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What fitting chose, for the user."""
+        return ()
+
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]:
         """Everything learned, as numeric arrays."""

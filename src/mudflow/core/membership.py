@@ -12,11 +12,13 @@ class Membership:
     """`masks` holds a flag per event for each population that could be decided.
 
     A child lies within its parent. `unavailable` gives the reason for each of the others: their
-    events are unknown, which is not the same as absent.
+    events are unknown, which is not the same as absent. `unknown` flags single events that
+    the manual gating says nothing about, such as those cut by a Time gate.
     """
 
     masks: Mapping[PopulationPath, Mask]
     unavailable: Mapping[PopulationPath, str] = field(default_factory=dict)
+    unknown: Mapping[PopulationPath, Mask] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 TILE_EVENTS = 16_384
-_WORKER_NAME = "mudflow-worker"
+_worker = threading.local()
 
 
 def thread_count() -> int:
-    """`MUDFLOW_THREADS`, or the cores that this process may use."""
+    """`MUDFLOW_THREADS`, or the cores that this process may use. A worker gets its share."""
+    if share := getattr(_worker, "share", 0):
+        return int(share)
     if (asked := os.environ.get("MUDFLOW_THREADS", "")).isdecimal():
         return max(1, int(asked))
     if hasattr(os, "sched_getaffinity"):
@@ -23,12 +25,13 @@ def thread_count() -> int:
 
 
 def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Apply `work` to each item, keeping their order. A nested call stays on its own thread."""
+    """Apply `work` to each item, keeping their order."""
     pending = list(items)
     threads = min(thread_count(), len(pending))
-    if threads <= 1 or threading.current_thread().name.startswith(_WORKER_NAME):
+    if threads <= 1:
         return [work(item) for item in pending]
-    pool = ThreadPoolExecutor(threads, _WORKER_NAME)
+    share = thread_count() // threads
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "share", share))
     try:
         return list(pool.map(work, pending))
     finally:

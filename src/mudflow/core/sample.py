@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 
-from mudflow.core.arrays import Floats
+from mudflow.core.arrays import Floats, Integers
 from mudflow.core.channels import Channel
+from mudflow.core.parallel import tiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,3 +83,13 @@ class Sample:
 
     def __repr__(self) -> str:
         return f"<Sample {self.name!r}: {self.event_count:,} events, {len(self.channels)} channels>"
+
+
+def take_rows(sample: Sample, events: Integers) -> Floats:
+    """The rows of some events, given in rising order, without holding the whole file."""
+    parts = []
+    for tile in tiles(sample.event_count):
+        first, last = np.searchsorted(events, (tile.start, tile.stop))
+        if last > first:
+            parts.append(sample.read_rows(tile.start, tile.stop)[events[first:last] - tile.start])
+    return np.concatenate(parts) if parts else np.empty((0, len(sample.channels)), np.float32)

@@ -1,0 +1,57 @@
+"""The `mudflow` command. Commands import their work when they run, so that `--help` is quick."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from mudflow import __version__
+from mudflow.core.errors import MudflowError
+
+# Each command is the function of its own name in one of these modules.
+_COMMANDS = {
+    "demo": "demo",
+    "inspect": "inspect",
+    "train": "train",
+    "gate": "gate",
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mudflow {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Learn a lab's cytometry gates from a few samples, and apply them to new ones."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, module in _COMMANDS.items():
+        app.command(name)(getattr(import_module(f"{__name__}.{module}"), name))
+    return app
+
+
+def main() -> None:
+    # mudflow runs its own threads. BLAS's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        build_app()(prog_name="mudflow")
+    except MudflowError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

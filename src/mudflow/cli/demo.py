@@ -1,0 +1,29 @@
+"""`mudflow demo`."""
+
+from pathlib import Path
+
+from mudflow.cli import options
+
+
+def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed = 0) -> None:
+    """Simulate a small study, learn its gates, and gate new donors."""
+    from mudflow.cli.display import say, working
+    from mudflow.cli.gate import gate
+    from mudflow.cli.train import train
+    from mudflow.output.folder import claim_folder, write_run
+    from mudflow.simulate import write_demo_study
+
+    with claim_folder(output, "demo"):
+        with working():
+            study = write_demo_study(output / "study", seed=seed)
+        write_run(output, "demo", {"seed": seed, "data": "simulated"})
+        model, results, new = output / "demo.mudflow", output / "results", study.new_files[0].parent
+        say(
+            f"Simulated a blood panel: {len(study.training_files)} donors gated in a FlowJo "
+            f"workspace, and {len(study.new_files)} new ones.\n"
+        )
+        say(f"$ mudflow train {study.workspace} -o {model}\n")
+        train(inputs=[study.workspace], output=model, seed=seed)
+        say(f"\n$ mudflow gate {model} {new} --samples {study.sample_sheet} -o {results}\n")
+        gate(model, [new], results, samples=study.sample_sheet)
+        say(f"The counts, percentages and medians are in {results / 'statistics.csv'}")

@@ -1,0 +1,84 @@
+"""What commands print: tables and notes on standard output, progress on a terminal only."""
+
+import shutil
+import sys
+import textwrap
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from mudflow.core.progress import Progress, silent
+from mudflow.core.tree import PopulationPath
+
+_CONTROL_CHARACTERS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
+
+
+def say(text: str = "") -> None:
+    """Print a line. Names from files cannot send the terminal commands."""
+    print(text.translate(_CONTROL_CHARACTERS))
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
+    for note in notes:
+        wrap = sys.stdout.isatty() and "\n" not in note
+        say(textwrap.fill(f"- {note}", width, subsequent_indent="  ") if wrap else f"- {note}")
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    """The first `text_columns` are aligned left, and the others, being numbers, right."""
+    table = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in [header, ["-" * width for width in widths], *table[1:]]:
+        cells = (
+            cell.ljust(width) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        say("  ".join(cells).rstrip())
+
+
+def indented(path: PopulationPath) -> str:
+    return "  " * (len(path) - 1) + path[-1]
+
+
+def number(value: object, spec: str = ",") -> str:
+    return "-" if value is None else format(value, spec)
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """Progress bars on a terminal, and a word on the first run's wait for Numba."""
+    from numba.core import event
+
+    class FirstCompilation(event.Listener):  # type: ignore[misc]
+        unsaid = threading.Lock()
+
+        def on_start(self, _: Any) -> None:
+            if self.unsaid.acquire(blocking=False):
+                print("Compiling for this computer. This is needed only once.", file=sys.stderr)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", FirstCompilation()):
+        if sys.stderr.isatty():
+            yield from _bars()
+        else:
+            yield silent
+
+
+def _bars() -> Iterator[Progress]:
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        tasks: dict[str, Any] = {}
+
+        def report(task: str, done: int, total: int) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task)
+            # One long piece has nothing to count, so its bar pulses.
+            bars.update(tasks[task], completed=done, total=total if total > 1 or done else None)
+
+        yield report

@@ -1,0 +1,76 @@
+"""`mudflow gate`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from mudflow.cli import options
+
+if TYPE_CHECKING:
+    from mudflow.cohort import GatingRun
+
+_MOST_SAMPLES_SHOWN = 6
+
+
+def gate(
+    model: options.ModelFile,
+    inputs: options.Inputs,
+    output: options.OutputFolder,
+    samples: options.Samples = None,
+    group: options.Group = None,
+    channel_map: options.ChannelMap = None,
+    compensation: options.Compensation = None,
+    min_confidence: Annotated[
+        float, Option(metavar="P", help="Leave events less certain than this unassigned.")
+    ] = 0.0,
+    no_adapt: Annotated[
+        bool, Option("--no-adapt", help="Make no correction for drift in a sample.")
+    ] = False,
+    export: options.Export = None,
+    no_report: options.NoReport = False,
+) -> None:
+    """Apply a model to new samples, and write a result folder."""
+    from mudflow.cli.display import working
+    from mudflow.cohort import gate_files
+    from mudflow.formats.matrix_choice import read_channel_map
+
+    with working() as progress:
+        run = gate_files(
+            model,
+            inputs,
+            output,
+            samples=samples,
+            group=group,
+            channel_map=read_channel_map(channel_map or ()),
+            compensation=compensation,
+            min_confidence=min_confidence,
+            adapt=not no_adapt,
+            export=options.split_names(export),
+            progress=progress,
+        )
+    show_run(run)
+    for failure in run.failures:
+        print(f"Not gated: {failure}", file=sys.stderr)
+    if run.failures:
+        raise Exit(1)
+
+
+def show_run(run: "GatingRun") -> None:
+    from mudflow.cli.display import indented, number, say, show_notes, show_table
+    from mudflow.core.text import counted
+
+    shown = run.records[:_MOST_SAMPLES_SHOWN]
+    say("Percent of parent" + (f", first {len(shown)} samples" if shown != run.records else ""))
+    names = [
+        record.name if len(record.name) <= 16 else f"..{record.name[-14:]}" for record in shown
+    ]
+    rows = (
+        [indented(path), *(number(r.statistics[at]["percent_of_parent"], ".2f") for r in shown)]
+        for at, path in enumerate(run.tree)
+    )
+    show_table(["population", *names], rows)
+    say()
+    show_notes(run.notes)
+    events = sum(record.events for record in run.records)
+    say(f"Gated {counted(len(run.records), 'sample')} ({events:,} events) into {run.folder}")

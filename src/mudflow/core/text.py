@@ -1,0 +1,44 @@
+"""Small helpers for names and messages."""
+
+import re
+from collections.abc import Container, Iterable
+
+_MOST_LISTED = 8
+_LONGEST_FILE_STEM = 230
+
+
+def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """`name`, or else `name_2`, `name_3`... `taken` is in lower case, as file systems compare."""
+    candidate, number = name, 1
+    while candidate.casefold() in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def unique_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    """Add a suffix to exact repeats, and to names that are reserved."""
+    wanted, given = list(names), set(reserved)
+    taken = {name.casefold() for name in (*wanted, *given)}
+    unique = []
+    for name in wanted:
+        unique.append(unused_name(name, taken) if name in given else name)
+        given.add(unique[-1])
+        taken.add(unique[-1].casefold())
+    return unique
+
+
+def safe_file_name(name: str) -> str:
+    """A sample's name can come from inside a file, and must not lead out of a folder."""
+    plain = re.sub(r"^\.|[/\\\x00-\x1f]", "_", name)
+    return plain.encode(errors="replace")[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"

@@ -1,0 +1,193 @@
+"""The model file: a zip of `model.json` and NumPy arrays. Loading it runs no code."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from mudflow import __version__
+from mudflow.classify import classifier_type
+from mudflow.classify.contract import Settings
+from mudflow.classify.familiarity import Familiarity
+from mudflow.core.arrays import Array
+from mudflow.core.errors import InputError, ModelError, OutputError
+from mudflow.core.files import atomic_path
+from mudflow.core.tree import ROOT
+from mudflow.model import Model, Population, Reference
+from mudflow.predict.sequence import Decider, GatingSequence
+from mudflow.predict.steps import Learned, Step, decided_by, needed_by
+from mudflow.preprocess.panel import Panel
+from mudflow.sources import PathLike
+
+MODEL_FORMAT = 1
+MAX_MODEL_BYTES = 8 << 30
+_MANIFEST = "model.json"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    msgspec.DecodeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class _Version(msgspec.Struct):
+    format: int
+    mudflow: str = ""
+
+
+class _Manifest(_Version, kw_only=True):
+    method: str
+    settings: Settings
+    sample_count: int
+    notes: tuple[str, ...]
+    panel: Panel
+    populations: tuple[Population, ...]
+    steps: tuple[Step, ...]
+    step_methods: dict[int, str]
+
+
+def check_model_path(path: Path) -> None:
+    """Refuse to write a model over anything but an earlier model."""
+    if not path.exists() or (path.is_file() and path.suffix == ".mudflow"):
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            archive.getinfo(_MANIFEST)
+    except _DAMAGE:
+        raise OutputError(
+            f"{path} exists and is not a mudflow model, so it was left as it is. "
+            "Give a new file name, such as lab.mudflow."
+        ) from None
+
+
+def save_model(model: Model, path: Path) -> None:
+    check_model_path(path)
+    with atomic_path(path) as partial:
+        partial.write_bytes(model_bytes(model))
+
+
+def model_bytes(model: Model) -> bytes:
+    """The same model always gives the same bytes."""
+    deciders = model.sequence.deciders
+    manifest = _Manifest(
+        MODEL_FORMAT,
+        __version__,
+        method=model.method,
+        settings=model.settings,
+        sample_count=model.sample_count,
+        notes=model.notes,
+        panel=model.panel,
+        populations=model.populations,
+        steps=model.sequence.steps,
+        step_methods={position: decider.method for position, decider in deciders.items()},
+    )
+    reference = model.reference
+    flags = {name: np.packbits(getattr(reference, name), axis=1) for name in ("masks", "known")}
+    folders = {"reference": vars(reference) | flags}
+    for position, decider in deciders.items():
+        for name in ("classifier", "familiarity"):
+            if part := getattr(decider, name):
+                folders[f"steps/{position}/{name}"] = part.to_arrays()
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        text = msgspec.json.format(msgspec.json.encode(manifest), indent=1)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+        for folder, arrays in folders.items():
+            for name, array in arrays.items():
+                entry = zipfile.ZipInfo(f"{folder}/{name}.npy")
+                with archive.open(entry, "w", force_zip64=True) as file:
+                    np.save(file, array, allow_pickle=False)
+    return content.getvalue()
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a model that `Model.save` or `mudflow train` wrote."""
+    path = Path(path)
+    if not path.is_file():
+        raise ModelError(f"There is no model file {path}. Make one with `mudflow train`.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_MODEL_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_MODEL_BYTES >> 30} GB")
+            text = archive.read(_MANIFEST)
+            version = msgspec.json.decode(text, type=_Version)
+            if version.format > MODEL_FORMAT:
+                raise ModelError(
+                    f"{path} was written by a newer mudflow ({version.mudflow}) in model format "
+                    f"{version.format}; this one reads format {MODEL_FORMAT}. Upgrade mudflow."
+                )
+            arrays = {
+                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            }
+        return _assemble(msgspec.json.decode(text, type=_Manifest), arrays)
+    except (*_DAMAGE, InputError) as error:
+        raise ModelError(
+            f"{path} is damaged, or is not a mudflow model ({error}). "
+            "Copy it again from where it was made, or train it again."
+        ) from error
+
+
+def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
+    def folder(prefix: str) -> dict[str, Array]:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    deciders = {}
+    for position, step in enumerate(manifest.steps):
+        if isinstance(step, Learned):
+            method, limits = (
+                manifest.step_methods[position],
+                folder(f"steps/{position}/familiarity/"),
+            )
+            learned = folder(f"steps/{position}/classifier/")
+            deciders[position] = Decider(
+                method,
+                classifier_type(method).from_arrays(learned) if len(step.classes) > 1 else None,
+                Familiarity.from_arrays(limits) if limits else None,
+            )
+    stored = folder("reference/")
+    for name in ("masks", "known"):
+        stored[name] = np.unpackbits(stored[name], axis=1, count=len(stored["weights"])).view(bool)
+    model = Model(
+        manifest.method,
+        manifest.settings,
+        manifest.panel,
+        manifest.populations,
+        GatingSequence(manifest.steps, deciders),
+        Reference(**stored),
+        manifest.sample_count,
+        manifest.notes,
+    )
+    _check_consistency(model)
+    return model
+
+
+def _check_consistency(model: Model) -> None:
+    gated_axes, decided = range(model.panel.gated_count), {ROOT}
+    for position, step in enumerate(model.sequence.steps):
+        features = getattr(step, "features", ())
+        if not needed_by(step) <= decided or not all(axis in gated_axes for axis in features):
+            raise ValueError("a gating step refers to something that is not there")
+        decided.update(decided_by(step))
+        if isinstance(step, Learned) and (fitted := model.sequence.deciders[position].classifier):
+            trial = fitted.probabilities(np.zeros((1, len(features)), np.float32))
+            if trial.shape != (1, len(step.classes)):
+                raise ValueError("a classifier does not fit its gating step")
+    for each in model.populations:
+        if not (each.unavailable or each.path in decided) or set(each.plot_axes) - set(gated_axes):
+            raise ValueError("a population has no gating step")
+    events = len(model.reference.weights)
+    shapes = model.reference.values.shape, model.reference.masks.shape
+    if shapes != ((events, len(model.panel.axes)), (len(model.tree), events)):
+        raise ValueError("the reference events do not fit the model")

@@ -1,0 +1,1 @@
+"""Applying a trained gating sequence to a sample."""

@@ -1,0 +1,75 @@
+"""Gating one sample in two passes: a bounded summary of it, then fixed tiles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.errors import InputError
+from mudflow.core.parallel import map_threads, tiles
+from mudflow.core.sample import take_rows
+from mudflow.core.tree import PopulationPath
+from mudflow.predict.sequence import GatingSequence
+from mudflow.preprocess.panel import Panel, Prepared
+from mudflow.preprocess.value_profile import check_same_scale
+
+# Enough to adapt a decision on a parent that is a few percent of the sample.
+_ADAPTATION_EVENTS = 100_000
+_SCALE_CHECK_EVENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Gated:
+    sequence: GatingSequence
+    masks: dict[PopulationPath, Mask]
+    confidence: Floats
+    unassigned: Mask
+    incomplete_count: int
+
+
+def random_events(count: int, most: int, seed: int = 0) -> Integers:
+    """Up to `most` of `count` events, in rising order."""
+    return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
+
+
+def gate_sample(
+    panel: Panel,
+    sequence: GatingSequence,
+    prepared: Prepared,
+    paths: list[PopulationPath],
+    *,
+    adapt: bool,
+    min_confidence: float,
+) -> Gated:
+    sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
+    count = sample.event_count
+    adapt = adapt and sequence.adapts
+    most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
+    rows = take_rows(sample, random_events(count, most))
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    _check_values(panel, projection.unscaled(rows[:_SCALE_CHECK_EVENTS]), sample.source)
+    if adapt:
+        sequence = sequence.adapted(projection.scaled(rows))
+
+    masks = {path: np.empty(count, bool) for path in paths}
+    confidence, unassigned = np.empty(count, np.float32), np.empty(count, bool)
+
+    def gate_tile(tile: slice) -> int:
+        values = projection.scaled(sample.read_rows(tile.start, tile.stop))
+        outcome = sequence.run(values, min_confidence)
+        for path, mask in masks.items():
+            mask[tile] = outcome.masks[path]
+        confidence[tile], unassigned[tile] = outcome.confidence, outcome.unassigned
+        return int(np.count_nonzero(outcome.incomplete))
+
+    return Gated(sequence, masks, confidence, unassigned, sum(map_threads(gate_tile, tiles(count))))
+
+
+def _check_values(panel: Panel, unscaled: Floats, source: str) -> None:
+    for axis, values in zip(panel.gated_axes, unscaled, strict=True):
+        if len(values) and not np.isfinite(values).any():
+            raise InputError(
+                f"{source} has only missing values (NaN) in {panel.channel_of(axis).title}, "
+                "which the model gates on. Export the file again with that channel filled in."
+            )
+    check_same_scale(panel.profile, unscaled, source)

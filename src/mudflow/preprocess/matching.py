@@ -1,0 +1,99 @@
+"""Matching a sample's channels to a model's, by name and never by position."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from mudflow.core.channels import Channel, name_key
+from mudflow.core.errors import ChannelError
+from mudflow.core.sample import Sample
+from mudflow.preprocess.markers import antigen, named_after, same_marker
+
+
+def distinct_channels(sample: Sample) -> list[Channel]:
+    """One channel per detector: the compensated one, where a file holds both."""
+    chosen: dict[str, Channel] = {}
+    for channel in sample.channels:
+        if channel.compensated or channel.detector not in chosen:
+            chosen[channel.detector] = channel
+    return list(chosen.values())
+
+
+def channels_called(name: str, channels: Sequence[Channel]) -> list[Channel]:
+    """The channels that a user may mean by a column name, a detector or a marker."""
+    typed = Channel(name, name)
+    for matches in (
+        lambda channel: name in (channel.name, channel.detector),
+        lambda channel: name_key(name) in map(name_key, (channel.name, channel.detector)),
+        lambda channel: name_key(name) in map(name_key, (channel.marker, channel.title)),
+        lambda channel: named_after(typed, channel),
+    ):
+        if found := [channel for channel in channels if matches(channel)]:
+            return found
+    return []
+
+
+def find_channel(name: str, channels: Sequence[Channel], owner: str) -> Channel:
+    found = channels_called(name, channels)
+    if len(found) != 1:
+        problem = "several channels" if found else "no channel"
+        raise ChannelError(
+            f"{owner} has {problem} called {name!r}. Choose from: {titles(found or channels)}."
+        )
+    return found[0]
+
+
+def counterpart(wanted: Channel, offered: Sequence[Channel]) -> Channel | str:
+    """The channel that corresponds to `wanted`, or else what is wrong."""
+    same_name = [channel for channel in offered if channel.detector == wanted.detector] or [
+        channel for channel in offered if name_key(channel.detector) == name_key(wanted.detector)
+    ]
+    if len(same_name) == 1 and not same_marker(wanted, same_name[0]):
+        return f"{wanted.detector} carries {same_name[0].marker}, not {wanted.marker}"
+    found = same_name or [
+        channel
+        for channel in offered
+        if named_after(channel, wanted) or named_after(wanted, channel)
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        return f"{wanted.title} could be any of {titles(found)}"
+    moved = [channel for channel in offered if antigen(channel) == antigen(wanted) != ""]
+    return f"{wanted.title} is missing" + (f" (is it {titles(moved)}?)" if moved else "")
+
+
+def match_channels(
+    wanted: Sequence[Channel],
+    required: Sequence[Channel],
+    offered: Sequence[Channel],
+    channel_map: Mapping[str, str],
+    source: str,
+    owner: str = "the model",
+) -> dict[str, Channel]:
+    """The sample's channel for each wanted detector. Only the `required` ones must be found."""
+    matched: dict[str, Channel] = {}
+    for ours, theirs in channel_map.items():
+        if not channels_called(ours, wanted) and channels_called(theirs, wanted):
+            ours, theirs = theirs, ours
+        detector = find_channel(ours, wanted, owner.capitalize()).detector
+        # One map serves a batch in which only some files need it.
+        if channels_called(theirs, offered):
+            matched[detector] = find_channel(theirs, offered, source)
+    problems = []
+    for channel in sorted(wanted, key=lambda channel: channel not in required):
+        found = matched.get(channel.detector) or counterpart(channel, offered)
+        others = [other for detector, other in matched.items() if detector != channel.detector]
+        if isinstance(found, Channel) and found not in others:
+            matched[channel.detector] = found
+        elif channel in required:
+            problems.append(found if isinstance(found, str) else f"{found.title} is needed twice")
+    if problems:
+        raise ChannelError(
+            f"The channels of {source} do not match those of {owner}: "
+            f"{'; '.join(problems)}.\n  Needed: {titles(required)}\n  Found:  {titles(offered)}\n"
+            "If a channel was only renamed, say so with --channel-map 'NEEDED=FOUND'."
+        )
+    return matched
+
+
+def titles(channels: Iterable[Channel]) -> str:
+    return ", ".join(channel.title for channel in channels)

@@ -1,0 +1,177 @@
+"""From what a user names (files, folders, workspaces, objects in memory) to a list of samples."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mudflow.core.errors import InputError
+from mudflow.core.membership import Labels
+from mudflow.core.sample import Sample, Spillover
+from mudflow.core.text import counted, listed
+from mudflow.formats.read import FCS_SUFFIXES, WORKSPACE_SUFFIX, find_files, read, read_all
+
+if TYPE_CHECKING:
+    from mudflow.formats.flowjo.read import WorkspaceSample
+    from mudflow.formats.sample_sheet import SampleSheet
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A sample that may not have been read yet.
+
+    `origin` is a path, a `Sample`, a DataFrame or an AnnData. `entry` is what the workspace at
+    `workspace` says about it. `info` is its row of the sample sheet.
+    """
+
+    name: str
+    origin: Any
+    path: Path | None = None
+    workspace: Path | None = None
+    entry: WorkspaceSample | None = None
+    info: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, origin: Any) -> Source:
+        if isinstance(origin, Source):
+            return origin
+        if isinstance(origin, str | os.PathLike):
+            return cls(Path(origin).stem, Path(origin), Path(origin))
+        if isinstance(origin, Sample):
+            return cls(origin.name, origin, origin.path)
+        return cls("sample", origin)
+
+    @property
+    def file_name(self) -> str:
+        return self.path.name if self.path else self.name
+
+    @property
+    def own_matrix(self) -> Spillover | None:
+        return self.entry.gating.spillover if self.entry else None
+
+    def read(self) -> Sample:
+        return read(self.origin)
+
+    def split(self, label_column: str | None = None) -> list[tuple[Source, Labels | None]]:
+        """Read it. A plate's FCS file, or an AnnData, can hold several samples."""
+        parts = read_all(self.origin, label_column)
+        return [
+            (replace(self, origin=sample, name=sample.name if parts[1:] else self.name), labels)
+            for sample, labels in parts
+        ]
+
+    def is_called(self, pattern: str) -> bool:
+        names = [self.name, self.file_name, *([self.entry.name] if self.entry else [])]
+        return pattern in names or any(
+            fnmatchcase(name.casefold(), pattern.casefold()) for name in names
+        )
+
+
+def as_list(inputs: Any) -> list[Any]:
+    return list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+
+
+def find_sources(
+    inputs: Any,
+    *,
+    group: str | None = None,
+    workspaces: bool = True,
+    ignore: Iterable[Any] = (),
+) -> tuple[list[Source], list[str]]:
+    """The samples among `inputs`, and notes for the user.
+
+    A workspace alone stands for its own files. Beside event files, it only describes those.
+    `ignore` has the other files that the user named, such as a sample sheet in the same folder.
+    """
+    given = as_list(inputs)
+    side_files = {Path(p).resolve() for p in ignore if isinstance(p, str | os.PathLike)}
+    paths = [Path(item) for item in given if isinstance(item, str | os.PathLike)]
+    files = [file for file in find_files(paths) if file.resolve() not in side_files]
+    gate_files = [file for file in files if file.suffix.lower() == WORKSPACE_SUFFIX]
+    sources = [Source.of(file) for file in files if file not in gate_files]
+    notes: list[str] = []
+    if gate_files and workspaces:
+        sources = _join_workspaces(sources, gate_files, notes)
+    if group is not None:
+        sources = _in_group(sources, group)
+    sources += [Source.of(item) for item in given if not isinstance(item, str | os.PathLike)]
+    if not sources:
+        raise InputError("No samples were given. Name FCS files, tables, a workspace or a folder.")
+    return sources, notes
+
+
+def read_sheet(path: PathLike | None) -> SampleSheet | None:
+    if path is None:
+        return None
+    from mudflow.formats.sample_sheet import read_sample_sheet
+
+    return read_sample_sheet(Path(path))
+
+
+def with_sheet_row(source: Source, sheet: SampleSheet | None, notes: list[str]) -> Source:
+    if sheet is None:
+        return source
+    own_file = source.path is not None and source.path.stem == source.name
+    names = [source.path, source.name] if own_file else [source.name, source.path]
+    row = next(filter(None, (sheet.row_for(name) for name in names if name)), None)
+    if row is None:
+        notes.append(f"{sheet.path.name} has no row for {source.name}, so its cells are empty.")
+    return replace(source, info=row or dict.fromkeys(sheet.columns, ""))
+
+
+def _join_workspaces(
+    sources: list[Source], workspaces: Sequence[Path], notes: list[str]
+) -> list[Source]:
+    from mudflow.formats.flowjo.locate import locate_samples
+    from mudflow.formats.flowjo.read import read_workspace
+
+    candidates = [s.path for s in sources if s.path and s.path.suffix.lower() in FCS_SUFFIXES]
+    described: dict[Path, Source] = {}
+    for path in workspaces:
+        workspace = read_workspace(path)
+        located = locate_samples(workspace, candidates)
+        notes += located.notes
+        missing = [entry.name for entry in located.missing]
+        if not located.found and not sources:
+            found = f"none of their files was found ({listed(missing, 3)})"
+            raise InputError(
+                f"{path.name} lists {counted(len(missing), 'sample')}"
+                + (f", but {found}" if missing else "")
+                + ". Put the FCS files beside the workspace, or name their folder after it."
+            )
+        if missing and located.found:
+            notes.append(
+                f"{path.name} lists {counted(len(missing), 'more sample')} whose files are not "
+                f"here: {listed(missing, 3)}."
+            )
+        for entry, sample in located.found:
+            assert sample.path is not None
+            source = Source(sample.path.stem, sample, sample.path, path, entry)
+            first = described.setdefault(sample.path.resolve(), source)
+            if first.entry and first.workspace != path and first.entry.gating != entry.gating:
+                raise InputError(
+                    f"{sample.source} is gated or compensated differently in {first.workspace} "
+                    f"and in {path}. Name the one workspace to use, not their folder."
+                )
+    if not candidates:
+        return [*described.values(), *sources]
+    return [described.get(s.path.resolve(), s) if s.path else s for s in sources]
+
+
+def group_names(sources: Iterable[Source]) -> list[str]:
+    return list(dict.fromkeys(name for s in sources if s.entry for name in s.entry.groups))
+
+
+def _in_group(sources: list[Source], group: str) -> list[Source]:
+    groups = group_names(sources)
+    wanted = {group} & set(groups) or {g for g in groups if g.casefold() == group.casefold()}
+    if not wanted:
+        choices = f"Choose from: {', '.join(groups)}." if groups else "It needs a workspace."
+        raise InputError(f"--group: no group called {group!r} has any of these files. {choices}")
+    return [source for source in sources if source.entry and wanted & set(source.entry.groups)]

@@ -1,0 +1,250 @@
+"""Training a model on a study."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from mudflow.classify import DEFAULT_METHOD, classifier_type
+from mudflow.classify.contract import Settings, TrainingSet
+from mudflow.classify.familiarity import Familiarity
+from mudflow.core.errors import InputError
+from mudflow.core.parallel import map_threads
+from mudflow.core.progress import Progress, map_tracked, silent
+from mudflow.core.text import counted, listed
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.evaluation.metrics import compare, mean_f1
+from mudflow.gates.gating import Gate
+from mudflow.model import Model, Population
+from mudflow.predict.sequence import Decider, GatingSequence
+from mudflow.predict.steps import Drawn, Learned, Passing, Step, decided_by
+from mudflow.preprocess.panel import Panel
+from mudflow.preprocess.value_profile import check_same_scale, profile_values
+from mudflow.results import Result
+from mudflow.study import Study
+from mudflow.training.events import EventDrawer, SampleEvents, join_references, training_set
+from mudflow.training.labels import SampleLabels
+from mudflow.training.panel_design import PanelDesign
+from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, Plan
+
+TEMPLATE = "template"
+_HELD_OUT_EVERY = 3
+_MOST_HELD_OUT = 10
+
+
+def train(
+    study: Study,
+    method: str = DEFAULT_METHOD,
+    *,
+    seed: int = 0,
+    class_weights: bool = False,
+    tune: bool = False,
+    dropout: float = 0.0,
+    rejection: float = 0.0,
+    check: bool = True,
+    progress: Progress = silent,
+) -> Model:
+    """Learn a study's gates.
+
+    Parameters
+    ----------
+    method : a classifier's name, or "template" to copy the first sample's gates unchanged.
+    class_weights : make every population count equally, however small.
+    tune : run Rothwell's random search (`xgboost` only).
+    dropout : the share of the first layer to drop in training (`mlp` only).
+    rejection : leave an event unassigned if its best class is less likely than this.
+    check : also train without a third of the samples, to give each population a held-out F1.
+    """
+    settings = Settings(
+        seed=seed, class_weights=class_weights, tune=tune, dropout=dropout, rejection=rejection
+    )
+    _check_settings(study, method, settings)
+    fit = partial(_fit, method=method, settings=settings)
+    if not check or len(study.samples) < 2:
+        return fit(study, progress=progress)
+    model, scores = map_threads(
+        lambda job: job(), [partial(fit, study, progress=progress), partial(_check, study, fit)]
+    )
+    assert isinstance(model, Model)
+    assert isinstance(scores, dict)
+    populations = tuple(
+        msgspec.structs.replace(each, held_out_f1=scores.get(each.path))
+        for each in model.populations
+    )
+    return replace(model, populations=populations)
+
+
+def held_out_names(study: Study) -> list[str]:
+    """The samples that `train` checks on: every third one, spread over the study."""
+    every = max(_HELD_OUT_EVERY, -(-len(study.samples) // _MOST_HELD_OUT))
+    return [each.name for each in study.samples[1::every]]
+
+
+def _check(study: Study, fit: "partial[Model]") -> dict[PopulationPath, float]:
+    held_out = study.subset(held_out_names(study))
+    rest = study.subset({each.name for each in study.samples} - set(held_out_names(study)))
+    try:
+        model = fit(rest, progress=silent)
+        return mean_f1(
+            score
+            for each in held_out.samples
+            for score in compare(study.membership(each), gate_known(model, study, each.name))
+        )
+    except InputError:
+        # Part of a study can lack what the whole has. The model of the whole reports real faults.
+        return {}
+
+
+def gate_known(model: Model, study: Study, name: str) -> Result:
+    """Gate one of a study's samples, compensated as it was for its manual gates."""
+    each = next(each for each in study.samples if each.name == name)
+    return model.gate(
+        replace(each.source, origin=each.sample),
+        channel_map=study.choices.channel_map,
+        compensation=(each.gating and each.gating.spillover) or study.choices.compensation,
+    )
+
+
+def _check_settings(study: Study, method: str, settings: Settings) -> None:
+    if method != TEMPLATE:
+        classifier_type(method)
+    for wrong, message in (
+        (not study.samples, "The study has no samples to train on."),
+        (method == TEMPLATE and not study.has_gates, "Only drawn gates can serve as a template."),
+        (not 0 <= settings.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}."),
+        (not 0 <= settings.dropout < 1, "--dropout must be at least 0, and under 1."),
+        (not 0 <= settings.rejection <= 1, "--rejection must be from 0 to 1."),
+        (settings.tune and method != "xgboost", "--tune applies to --method xgboost only."),
+        (settings.dropout and method != "mlp", "--dropout applies to --method mlp only."),
+    ):
+        if wrong:
+            raise InputError(message)
+
+
+def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -> Model:
+    if method == TEMPLATE:
+        study = replace(study, samples=study.samples[:1])
+    read_labels = partial(SampleLabels.read, study)
+    labels = map_tracked(read_labels, study.samples, "Reading the manual gates", progress)
+    design = PanelDesign(study)
+    plan = Plan(study, labels, design, keeps_gates=method == TEMPLATE)
+    if len(plan.unavailable.keys() & set(study.tree)) == len(study.tree):
+        path, reason = next(iter(plan.unavailable.items()))
+        raise InputError(f"No population can be learned. {path_text(path)}: {reason}")
+    steps = [copied for step in plan.steps for copied in _kept_gates(step, plan)]
+    populations = tuple(_population(path, plan) for path in study.tree)
+    channels, axes, prepared = design.finish()
+
+    learned = {at: step for at, step in enumerate(steps) if isinstance(step, Learned)}
+    gated_count, count = len(design.gated_axes), len(study.samples)
+    drawer = EventDrawer(
+        list(learned.values()), study.tree, list(plan.unavailable), axes, gated_count, count,
+        settings.seed,
+    )  # fmt: skip
+    drawn = map_tracked(
+        lambda at: drawer.draw(at, prepared[at], labels[at]),
+        range(count),
+        "Reading events",
+        progress,
+    )
+    _check_values(
+        study,
+        drawn,
+        [c.title for a in design.gated_axes for c in channels if c.detector == a.detector],
+    )
+    profile = profile_values(np.concatenate([each.unscaled for each in drawn], axis=1))
+
+    def decider(number: int) -> Decider:
+        step = drawer.steps[number]
+        training = training_set(step, [each.decisions[number] for each in drawn])
+        return _decider(step, training, plan, method, settings)
+
+    deciders = map_tracked(decider, range(len(learned)), "Training", progress)
+    sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)))
+    return Model(
+        method,
+        settings,
+        Panel(channels, axes, gated_count, design.compensation_rule(), profile),
+        populations,
+        sequence,
+        join_references([each.reference for each in drawn]),
+        count,
+        tuple(_notes(plan, sequence, sum(each.incomplete for each in drawn))),
+    )
+
+
+def _kept_gates(step: Step, plan: Plan) -> Iterator[Step]:
+    gates = {path: plan.gate(path) for path in decided_by(step)}
+    if not (plan.keeps_gates and isinstance(step, Learned) and all(gates.values())):
+        yield step
+        return
+    for path, gate in gates.items():
+        assert gate is not None
+        yield Drawn(path, gate, plan.design.features(gate.axes))
+
+
+def _population(path: PopulationPath, plan: Plan) -> Population:
+    gate = plan.study.definitions.get(plan.study.flattened.get(path, path))
+    shown = isinstance(gate, Gate) and plan.design.are_features(gate.axes)
+    reason = plan.unavailable.get(path, "")
+    axes = (
+        plan.design.features(gate.axes) if isinstance(gate, Gate) and shown and not reason else ()
+    )
+    return Population(path, plan.count(path), axes, reason)
+
+
+def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[str]) -> None:
+    """Every sample must have values on every gated axis, and all on one scale."""
+    profile = profile_values(max((each.unscaled for each in drawn), key=np.size))
+    for each, events in zip(study.samples, drawn, strict=True):
+        for title, values in zip(titles, events.unscaled, strict=True):
+            if len(values) and not np.isfinite(values).any():
+                raise InputError(
+                    f"{each.sample.source} has only missing values (NaN) in {title}. "
+                    "Leave the file or the channel out with --exclude."
+                )
+        check_same_scale(profile, events.unscaled, each.sample.source)
+
+
+def _decider(
+    step: Learned, training: TrainingSet, plan: Plan, method: str, settings: Settings
+) -> Decider:
+    sizes = np.bincount(training.labels, minlength=training.class_count)
+    if not sizes.all():
+        name = path_text(step.classes[sizes.argmin()] or step.parent) or "the background"
+        raise InputError(
+            f"Every training event of {name} has missing values (NaN). "
+            "Fill them in, or leave the channel or the population out with --exclude."
+        )
+    classifier = classifier_type(method).fit(training, settings) if len(sizes) > 1 else None
+    shown_no_background = (
+        step.parent == ROOT and training.background is None and not plan.study.has_gates
+    )
+    return Decider(method, classifier, Familiarity.fit(training) if shown_no_background else None)
+
+
+def _notes(plan: Plan, sequence: GatingSequence, incomplete: int) -> Iterator[str]:
+    for step in sequence.steps:
+        if isinstance(step, Passing):
+            known = [each for each in plan.labels if each.has(step.path)]
+            cut = sum(each.count(step.path[:-1]) - each.count(step.path) for each in known)
+            yield (
+                f"{path_text(step.path)} is a Time gate. The {counted(cut, 'event')} that it cut "
+                "were left out of training. On new files it lets every event through."
+            )
+    if plan.scarce:
+        yield (
+            f"Too few events to learn (under {FEWEST_TO_BEAT_A_GATE} inside or outside the gate), "
+            f"so the drawn gate is used: {listed(map(path_text, plan.scarce), 30)}."
+        )
+    for path in plan.study.tree:
+        if path in plan.unavailable:
+            yield f"{path_text(path)} is not available. {plan.unavailable[path]}"
+    if incomplete:
+        yield f"Left out {counted(incomplete, 'event')} with missing values (NaN)."
+    for decider in sequence.deciders.values():
+        if decider.familiarity:
+            yield "No event was labelled background, so events unlike any in training are ungated."
+        yield from decider.classifier.notes if decider.classifier else ()

@@ -1,0 +1,223 @@
+"""Choosing a model's channels, scales and compensation from its study."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from mudflow.core.channels import Channel, Role, name_key
+from mudflow.core.errors import ChannelError, InputError
+from mudflow.core.sample import Spillover
+from mudflow.core.text import listed
+from mudflow.core.tree import PopulationPath
+from mudflow.gates.gating import Gate, dependencies_of
+from mudflow.preprocess.auto_scale import choose_scales
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.compensation import (
+    Compensation,
+    CompensationRule,
+    Precedent,
+    chosen_matrix,
+)
+from mudflow.preprocess.markers import antigen
+from mudflow.preprocess.matching import channels_called, counterpart, find_channel, match_channels
+from mudflow.preprocess.panel import Prepared, detectors_of, unmixed_channels
+from mudflow.preprocess.scales import Linear, Scale
+from mudflow.sources import group_names
+from mudflow.study import Study, StudySample
+
+_NEVER_FEATURES = (Role.TIME, Role.BOOKKEEPING)
+
+
+class PanelDesign:
+    """Collects the gated axes as a plan asks for them."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.gated_axes: list[Axis] = []
+        self._matrices = [self._matrix(each) for each in study.samples]
+        self._offered = [
+            unmixed_channels(each.sample, matrix)
+            for each, matrix in zip(study.samples, self._matrices, strict=True)
+        ]
+        self.channels = self._merged_channels()
+
+    def features(self, axes: Iterable[Axis]) -> tuple[int, ...]:
+        """The place of each axis in the panel, without repeats."""
+        own = dict.fromkeys(map(self._canonical, axes))
+        self.gated_axes += [axis for axis in own if axis not in self.gated_axes]
+        return tuple(map(self.gated_axes.index, own))
+
+    def are_features(self, axes: Iterable[Axis]) -> bool:
+        return all(
+            self.study.role(axis) not in _NEVER_FEATURES
+            and self._canonical(axis) in self.gated_axes
+            for axis in axes
+        )
+
+    def learning_features(self, paths: Sequence[PopulationPath]) -> tuple[int, ...]:
+        """What a classifier sees: `--channels`, else the gates' axes, else every usable channel."""
+        if self.study.choices.channels:
+            return self.features(map(self._axis, self._chosen_channels()))
+        drawn = [axis for path in paths for axis in self._drawn_axes(path)]
+        axes = [axis for axis in drawn if axis and self.study.role(axis) not in _NEVER_FEATURES]
+        if not axes or not all(drawn):
+            axes += map(self._axis, self._default_channels())
+        distinct: dict[object, Axis] = {}
+        for axis in map(self._canonical, axes):
+            # Gating-ML leaves a gate's axes untransformed if its edges are straight anyway.
+            if axis.scale == Linear() and not axis.ratio and self._channel(axis.detector).stained:
+                axis = replace(axis, scale=self._automatic_scale(axis.detector))
+            distinct.setdefault(replace(axis, scale=Linear()), axis)
+        return self.features(distinct.values())
+
+    def finish(self) -> tuple[tuple[Channel, ...], tuple[Axis, ...], list[Prepared]]:
+        """The panel's channels and axes, and each training sample matched to them."""
+        used = detectors_of(tuple(self.gated_axes))
+        required = [channel for channel in self.channels if channel.detector in used]
+        wanted = [c for c in self.channels if c.stained or c in required]
+        matches = [self._match(each, wanted, required) for each in self.study.samples]
+        channels = tuple(c for c in wanted if all(c.detector in matched for matched in matches))
+        others = [self._axis(channel) for channel in channels if channel not in required]
+        prepared = [
+            Prepared(each.sample, matched, Compensation(matrix, "training"))
+            for each, matched, matrix in zip(
+                self.study.samples, matches, self._matrices, strict=True
+            )
+        ]
+        return channels, (*self.gated_axes, *others), prepared
+
+    def compensation_rule(self) -> CompensationRule:
+        precedents = [
+            Precedent(each.sample.spillover, matrix)
+            for each, matrix in zip(self.study.samples, self._matrices, strict=True)
+        ]
+        stated = self.study.has_gates or self.study.choices.compensation or self._compensated
+        return CompensationRule.learn(precedents, bool(stated))
+
+    def _matrix(self, each: StudySample) -> Spillover | None:
+        if each.gating:
+            return each.gating.spillover
+        return chosen_matrix(each.sample, self.study.choices.compensation)
+
+    def _merged_channels(self) -> list[Channel]:
+        """The first sample's channels and any that later ones add, with blank markers filled in."""
+        merged = list(self._offered[0])
+        for offered in dict.fromkeys(map(tuple, self._offered[1:])):
+            seen = set()
+            for place, channel in enumerate(merged):
+                if isinstance(other := counterpart(channel, offered), Channel):
+                    seen.add(other)
+                    if other.detector == channel.detector and not antigen(channel):
+                        merged[place] = replace(channel, marker=other.marker or channel.marker)
+            names = {name_key(channel.detector) for channel in merged}
+            merged += [c for c in offered if c not in seen and name_key(c.detector) not in names]
+        return merged
+
+    @cached_property
+    def _compensated(self) -> set[str]:
+        dyes = (dye for matrix in set(self._matrices) if matrix for dye in matrix.dyes)
+        ready = (c.detector for offered in self._offered for c in offered if c.compensated)
+        return set(map(name_key, (*dyes, *ready)))
+
+    def _channel(self, name: str) -> Channel:
+        """A raw detector of a spectral file is offered only once a gate is drawn on it."""
+        for channels in (self.channels, *(each.sample.channels for each in self.study.samples)):
+            if found := channels_called(name, channels):
+                self.channels += [] if found[0] in self.channels else found[:1]
+                return found[0]
+        return find_channel(name, self.channels, "The study")
+
+    def _canonical(self, axis: Axis) -> Axis:
+        ratio = axis.ratio
+        in_a_matrix = name_key(axis.detector) in self._compensated or bool(axis.matrix or ratio)
+        return replace(
+            axis,
+            detector=self._channel(axis.detector).detector,
+            compensated=axis.compensated and in_a_matrix,
+            ratio=ratio and replace(ratio, denominator=self._channel(ratio.denominator).detector),
+        )
+
+    def _axis(self, channel: Channel) -> Axis:
+        """A channel that no gate uses, on the workspace's scale if it has one."""
+        key = name_key(channel.detector), name_key(channel.detector) in self._compensated
+        scale = self._workspace_scales.get(key) or self._automatic_scale(channel.detector)
+        return Axis(channel.detector, key[1], scale)
+
+    @cached_property
+    def _workspace_scales(self) -> dict[tuple[str, bool], Scale]:
+        return {
+            (name_key(detector), compensated): scale
+            for each in reversed(self.study.samples)
+            for (detector, compensated), scale in (
+                each.gating.scales if each.gating else {}
+            ).items()
+            # Nobody looked at an ungated stain that is still on FlowJo's default linear axis.
+            if not isinstance(scale, Linear)
+        }
+
+    def _automatic_scale(self, detector: str) -> Scale:
+        return self._automatic_scales.get(detector, Linear())
+
+    @cached_property
+    def _automatic_scales(self) -> dict[str, Scale]:
+        first = self.study.samples[0].sample
+        detectors = [c.detector for c in first.channels if c.role not in _NEVER_FEATURES]
+        alike = [
+            each.sample
+            for each in self.study.samples
+            if set(detectors) <= {channel.detector for channel in each.sample.channels}
+        ]
+        scales = choose_scales(alike, detectors, self.study.choices.scale)
+        return dict(zip(detectors, scales, strict=True))
+
+    def _drawn_axes(self, path: PopulationPath) -> list[Axis | None]:
+        """The axes of the gates that set a population apart within its parent. None: undrawn."""
+        shared = {path[:depth] for depth in range(len(path))}
+        pending, axes = [self.study.flattened.get(path, path)], list[Axis | None]()
+        for node in pending:
+            definition = self.study.definitions.get(node)
+            if isinstance(definition, Gate):
+                labels = any(self.study.role(axis) == Role.BOOKKEEPING for axis in definition.axes)
+                axes += [None] if labels else definition.axes
+            elif definition is None:
+                axes.append(None)
+            needs = dependencies_of(node, definition)
+            pending += [need for need in needs if need not in shared and need not in pending]
+        return axes
+
+    def _chosen_channels(self) -> list[Channel]:
+        names = self.study.choices.channels
+        chosen = [find_channel(name, self.channels, "--channels: the study") for name in names]
+        if timed := [channel.title for channel in chosen if channel.role == Role.TIME]:
+            raise InputError(
+                f"--channels: {listed(timed)} is a time, and says nothing about a cell."
+            )
+        return chosen
+
+    def _default_channels(self) -> list[Channel]:
+        excluded = self.study.choices.excluded
+        dropped = [c for name in excluded for c in channels_called(name, self.channels)]
+        usable = [c for c in self.channels if c.role not in _NEVER_FEATURES and c not in dropped]
+        if not usable:
+            source = self.study.samples[0].sample.source
+            raise InputError(f"{source} has no channel to learn from. Name some with --channels.")
+        return usable
+
+    def _match(
+        self, each: StudySample, wanted: list[Channel], required: list[Channel]
+    ) -> dict[str, Channel]:
+        offered = unmixed_channels(each.sample, self._matrix(each), keep_detectors=True)
+        channel_map = self.study.choices.channel_map
+        try:
+            return match_channels(
+                wanted, required, offered, channel_map, each.sample.source, "the other samples"
+            )
+        except ChannelError as error:
+            groups = group_names(each.source for each in self.study.samples)
+            advice = (
+                f"The workspace mixes panels. Train on one with --group: {listed(groups, 20)}."
+                if groups
+                else "Otherwise leave the file out with --exclude, or choose with --channels."
+            )
+            raise ChannelError(f"{error}\n{advice}") from None
