@@ -8,7 +8,7 @@ import msgspec
 
 # R turns each space, dash and colon of a header into a dot.
 _STAIN_SEPARATOR = re.compile(r"::|(?<=\w)\.{4}(?=\w)")
-_COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp[-.](.+)|<(.+)>", re.IGNORECASE)
+_COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp[-._ ](.+)|<(.+)>", re.IGNORECASE)
 _LONGEST_NAME = 200
 _BARCODE = r"(.*[ _.-])?(bc|barcodes?)([ _.-].*|\d*)"
 # Case tells a metal from a marker. Cd106 could be either, so cadmium must follow its mass.

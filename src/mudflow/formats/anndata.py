@@ -47,7 +47,7 @@ def read_anndata(
     source = path.name if path else "The AnnData"
     if adata.X is None:
         raise InputError(f"{source} has no X. Put the events there, a row for each.")
-    check_size(*adata.shape, source)
+    check_size(adata.n_obs, adata.n_vars, source)
     meta = adata.uns.get("meta")
     meta = meta if isinstance(meta, Mapping) else {}
     spill = next((meta[key] for key in ("spill", "spillover") if key in meta), None)

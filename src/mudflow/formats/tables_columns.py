@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 import numpy as np
@@ -51,7 +52,7 @@ def to_floats(array: Any) -> Floats:
 def to_mask(flags: Any) -> Mask:
     import pyarrow as pa
 
-    return _buffer(flags.cast(pa.uint8()), np.uint8) != 0
+    return _buffer(flags.cast(pa.uint8()), np.uint8).view(bool)
 
 
 def _buffer(array: Any, dtype: type) -> Array:
@@ -82,7 +83,7 @@ class TextColumn:
             values = to_floats(cells) if self._decimal_mark == "." else self._parse(cells)
         except pa.ArrowInvalid:
             values = self._parse(cells)
-        self._number_like += np.count_nonzero(~np.isnan(values))
+        self._number_like += int(np.count_nonzero(~np.isnan(values)))
         self._pieces.append(values)
         self._rows += len(values)
 
@@ -100,9 +101,9 @@ class TextColumn:
         if good.all():
             return to_floats(plain)
         bad = ~(good | matches(cells, f"^{MISSING}$") | to_mask(cells.is_null()))
-        misspelt = np.count_nonzero(bad & matches(cells, f"^{NUMBER_LIKE}$"))
+        misspelt = int(np.count_nonzero(bad & matches(cells, f"^{NUMBER_LIKE}$")))
         self._number_like += misspelt
-        self._words += np.count_nonzero(bad) - misspelt
+        self._words += int(np.count_nonzero(bad)) - misspelt
         if bad.any() and self._first_bad is None:
             row = int(bad.argmax())
             self._first_bad = self._rows + row, cells[row].as_py()
@@ -148,12 +149,13 @@ def find_label_column(names: Sequence[str], wanted: str, source: str) -> int:
 
 
 def text_labels(cells: Any, source: str) -> Labels:
-    """Labels as written. Stray spaces go only where the same label also occurs without them."""
+    """Labels as written. One is tidied only if it also occurs without its invisible differences."""
     coded = cells.dictionary_encode()
     _check_label_count(len(coded.dictionary), source)
     written = coded.dictionary.to_pylist()
     known = set(written)
-    meant = [text.strip() if text.strip() in known else text for text in written]
+    tidied = [normalize("NFC", text).replace("\xa0", " ").strip() for text in written]
+    meant = [tidy if tidy in known else text for text, tidy in zip(written, tidied, strict=True)]
     names = {text: code for code, text in enumerate(dict.fromkeys(filter(str.strip, meant)))}
     recoded = np.array([names.get(text, -1) for text in meant] + [-1], np.int32)
     codes = np.where(to_mask(cells.is_null()), -1, _buffer(coded.indices, np.int32))
