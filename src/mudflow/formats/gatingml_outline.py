@@ -1,4 +1,4 @@
-"""The names and the tree that a Gating-ML file's author saw. Each program keeps them its own way."""
+"""The names and tree that a Gating-ML file's author saw. Each program keeps them its own way."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -38,6 +38,7 @@ def outlines_for(sample: Sample, root: Element, gates: Mapping[str, Element]) ->
         _cytobank_text(gate, "gate_id"): gate_id
         for gate_id, gate in gates.items()
         if _cytobank_text(gate, "fcs_file_filename").casefold() == sample.source.casefold()
+        and _cytobank_text(gate, "gate_id")
     }
     own_version = {
         gate_id: tailored.get(_cytobank_text(gate, "gate_id"), gate_id)

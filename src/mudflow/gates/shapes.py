@@ -7,7 +7,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
-from mudflow.core.arrays import Floats, Mask
+from mudflow.core.arrays import Array, Floats, Mask
 from mudflow.core.compiled import kernel
 
 MAX_VERTICES = 5_000
@@ -63,7 +63,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
         return 2
 
     def contains(self, points: Floats) -> Mask:
-        x, y = np.require(points, np.float32, "CW")
+        x, y = np.require(points, np.float32, ["C", "W"])
         # Rounded as the events are, so that an event on a vertex is exactly on it.
         vertices = np.array(self.vertices, np.float32).astype(np.float64)
         flags = np.zeros(len(x), np.uint8)
@@ -72,7 +72,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
 
 
 @kernel
-def _cross_edges(x: Floats, y: Floats, vertices: Floats, flags: np.ndarray) -> None:
+def _cross_edges(x: Floats, y: Floats, vertices: Floats, flags: Array) -> None:
     """Bit 0 of each flag is the parity of the edges to its right; bit 1 means on an edge."""
     for edge in range(len(vertices)):
         x0, y0 = vertices[edge - 1, 0], vertices[edge - 1, 1]

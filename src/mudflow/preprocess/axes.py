@@ -72,7 +72,7 @@ class Projection:
         if rows.ndim != 2 or rows.shape[1] != self._width:
             raise ValueError(f"Expected rows of {self._width} channels, not shape {rows.shape}.")
         # Always read-only, since Numba would compile a second time for writable rows.
-        frozen = np.require(rows, np.float32, "CA").view()
+        frozen = np.require(rows, np.float32, ["C", "A"]).view()
         frozen.flags.writeable = False
         values = np.empty((len(self._weights), len(rows)), np.float32)
         block = np.empty((len(self._columns) + 1, _BLOCK_EVENTS))

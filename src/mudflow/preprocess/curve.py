@@ -32,12 +32,14 @@ class Curve(NamedTuple):
     slope: float = 0.0
 
     def value(self, distance: Floats) -> Floats:
-        rise: Floats = self.rising * np.expm1(self.rate * distance)
-        return rise - self.falling * np.expm1(-self.decay * distance) + self.slope * distance
+        value: Floats = self.rising * np.expm1(self.rate * distance) + self.slope * distance
+        value -= self.falling * np.expm1(-self.decay * distance)
+        return value
 
     def gradient(self, distance: Floats) -> Floats:
-        rise: Floats = self.rising * self.rate * np.exp(self.rate * distance)
-        return rise + self.falling * self.decay * np.exp(-self.decay * distance) + self.slope
+        gradient: Floats = self.rising * self.rate * np.exp(self.rate * distance) + self.slope
+        gradient += self.falling * self.decay * np.exp(-self.decay * distance)
+        return gradient
 
     @property
     def knee(self) -> float:
@@ -52,7 +54,7 @@ class Curve(NamedTuple):
         )
 
     def forward(self, values: Floats) -> Floats:
-        flat = np.require(values, np.float32, "CW").reshape(-1)
+        flat = np.require(values, np.float32, ["C", "W"]).reshape(-1)
         scaled = np.empty_like(flat)
         _interpolate(flat, _table(self), 1 / self.knee, float(self.zero), scaled)
         return scaled.reshape(np.shape(values))
@@ -69,15 +71,13 @@ class Curve(NamedTuple):
 def _table(curve: Curve) -> Floats:
     """The distance from zero at which `1 + value / knee` reaches each knot."""
     step = 1 << _FRACTION_BITS
-    knots = np.arange(_BITS_OF_ONE, _BITS_OF_LAST_KNOT + 2 * step, step, np.int32).view(np.float32)
-    values = (knots.astype(np.float64) - 1) * curve.knee
+    bits = np.arange(_BITS_OF_ONE, _BITS_OF_LAST_KNOT + 2 * step, step, dtype=np.int32)
+    values = (bits.view(np.float32).astype(np.float64) - 1) * curve.knee
     grid = np.linspace(0, np.log1p(values[-1] / curve.rising) / curve.rate, 4096)
-    distances: Floats = np.interp(np.log(values + curve.knee), _height(curve, grid), grid)
-    return distances - (curve.value(distances) - values) / curve.gradient(distances)
-
-
-def _height(curve: Curve, distance: Floats) -> Floats:
-    return np.log(curve.value(distance) + curve.knee)
+    heights = np.log(curve.value(grid) + curve.knee)
+    distances: Floats = np.interp(np.log(values + curve.knee), heights, grid)
+    distances -= (curve.value(distances) - values) / curve.gradient(distances)  # Newton's step
+    return distances
 
 
 @kernel

@@ -5,15 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from mudflow.core.channels import name_key
+from mudflow.core.channels import name_key, parse_channel
 from mudflow.core.errors import InputError
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs import read_fcs_tubes
 from mudflow.formats.flowjo.derived import as_in_workspace
 from mudflow.formats.flowjo.folders import Surroundings, folded, shared_ending, uri_parts
+from mudflow.formats.flowjo.parameters import channel_names
 from mudflow.formats.flowjo.read import Workspace, WorkspaceSample
 
 Candidate = TypeVar("Candidate")
@@ -21,6 +23,8 @@ Candidate = TypeVar("Candidate")
 _SUFFIXES = (".fcs", ".lmd")
 # Set by the instrument for one acquisition. Other keywords are often edited in FlowJo.
 _IDENTITY = ("$BTIM", "$ETIM", "$DATE", "$CYTSN", "$WELLID", "WELL ID", "$PLATEID", "PLATE ID")
+# Seldom edited: a file that differs in one needs more than its name to be accepted.
+_ORIGIN = ("GUID", "$PLATENAME", "PLATE NAME")
 _LAYOUT = re.compile(r"\$(BEGIN|END|NEXTDATA|TOT)|.*SPILL|FJ_")
 
 
@@ -131,13 +135,18 @@ def _fit(entry: WorkspaceSample, tube: Sample) -> _Fit | str:
     if contradicted := _differing(entry, tube, _IDENTITY):
         return f"is another acquisition: its {contradicted[0]} differs"
     differing = [key for key in _differing(entry, tube, tube.keywords) if not _LAYOUT.match(key)]
+    if channel_names(entry.keywords) and _compensated(entry.keywords) != _compensated(
+        tube.keywords
+    ):
+        return "only one of the two was exported with compensated channels"
     name = folded(tube.source)
     fingerprint = _fingerprint(tube.keywords)
     confirmed = bool(fingerprint) and fingerprint == _fingerprint(entry.keywords)
     shown, stored = folded(entry.name), folded(entry.keywords.get("$FIL", ""))
     named = name == shown or (name == _uri_name(entry) and "$FIL" not in differing)
-    if differing and not confirmed and not named:
-        return f"its {differing[0]} differs from the workspace's"
+    doubts = [key for key in differing if not named or key in _ORIGIN]
+    if doubts and not confirmed:
+        return f"its {doubts[0]} differs from the workspace's"
     folders = shared_ending(entry.uri, tube.path) if tube.path else 0
     return _Fit(-len(differing), [_uri_name(entry), shown, stored].count(name), folders)
 
@@ -182,6 +191,15 @@ def _differing(entry: WorkspaceSample, tube: Sample, keys: Iterable[str]) -> lis
 def _plain(value: str) -> str:
     """Without what FlowJo's copy of a keyword may respell: punctuation, case, accents."""
     return name_key(value.encode("ascii", "ignore").decode())
+
+
+def _compensated(keywords: Mapping[str, str]) -> bool:
+    return any(map(_is_compensated, channel_names(keywords)))
+
+
+@lru_cache(maxsize=4096)
+def _is_compensated(name: str) -> bool:
+    return parse_channel(name).compensated
 
 
 def _uri_name(entry: WorkspaceSample) -> str:

@@ -1,5 +1,6 @@
 """What a workspace's parameter names mean for one sample: channel, compensation and scale."""
 
+import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,7 +14,16 @@ from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Biex, Linear, Log, Scale
 
 READABLE_DERIVED = ("importCsv", "eventNumber")
-_CHANNEL_NAME = re.compile(r"\$P\d+N")
+_CHANNEL_NAME = re.compile(r"\$P(\d{1,9})N")
+# FlowJo can save a width basis of 0, and is reported to draw such an axis with this one.
+_FALLBACK_WIDTH_BASIS = -(10**0.5)
+
+
+def channel_names(keywords: Mapping[str, str]) -> list[str]:
+    """The file's own channels, without any that FlowJo lists after them."""
+    count = parse_number(keywords.get("$PAR", "")) or math.inf
+    matches = ((_CHANNEL_NAME.fullmatch(key), name) for key, name in keywords.items())
+    return [name for match, name in matches if match and int(match[1]) <= count]
 
 
 def timestep_of(keywords: Mapping[str, str]) -> float:
@@ -26,9 +36,7 @@ class Parameters:
 
     def __init__(self, sample: Element, keywords: Mapping[str, str]) -> None:
         self._timestep = timestep_of(keywords)
-        self._in_file = {
-            name_key(name) for key, name in keywords.items() if _CHANNEL_NAME.fullmatch(key)
-        }
+        self._in_file = set(map(name_key, channel_names(keywords)))
         self._derived = {
             attribute(derived, "name"): attribute(derived, "type")
             for derived in find_all(sample, "DerivedParameters/DerivedParameter")
@@ -112,7 +120,8 @@ def _read_scale(element: Element, unit: float) -> Scale:
             decades = number(element, "decades")
             return Log(number(element, "offset") * 10.0**decades * unit, decades)
         case "biex":
-            return Biex(*(number(element, name) for name in ("maxRange", "width", "pos", "neg")))
+            top, width, *decades = (number(element, n) for n in ("maxRange", "width", "pos", "neg"))
+            return Biex(top, width if width <= -1 else _FALLBACK_WIDTH_BASIS, *decades)
         case _:
             return read_standard_scale(element)
 

@@ -138,11 +138,12 @@ def _vertex_positions(name: str, values: Floats, parameters: Parameters) -> list
 
 
 def _ellipse(foci: list[tuple[float, float]], edge: list[tuple[float, float]]) -> Ellipsoid:
-    """From display units. The first two edge points are the ends of the longer axis."""
+    """From display units. The edge points are rounded, so it is sized to hold all four."""
     if len(foci) != 2 or len(edge) != 4:
         raise ValueError("an ellipse needs two foci and four edge points")
     first, second = np.array(foci) / _DISPLAY_UNITS
-    radius = max(math.dist(*edge[:2]), math.dist(*edge[2:])) / 2 / _DISPLAY_UNITS
+    length = max(sum(math.dist(point, focus) for focus in foci) for point in edge)
+    radius = length / 2 / _DISPLAY_UNITS
     focus = (second - first) / 2
     covariance = (radius**2 - focus @ focus) * np.eye(2) + np.outer(focus, focus)
     return Ellipsoid(tuple((first + focus).tolist()), tuple(map(tuple, covariance.tolist())))
