@@ -25,11 +25,11 @@ _ROLE_PATTERNS = {
         r"|(.*[^a-z])?([vbry]|uv)?(fsc|ssc|[sml]als|(forward|side)[ _.-]?scatter)([^a-z].*|[ahw])?"
     ),
     "bookkeeping": (
-        r"|unnamed: \d+|\.\.\.\d+|x\.\d|__index_level_\d+__|level_\d|index|idx|id|#|no\.?"
+        r"|unnamed: \d+|\.\.\.\d+|x\.\d|__index_level_\d+__|level_\d|index|idx|id|#|no\."
         r"|(orig(inal)?[ _.]?)?(row|event|cell|file|sample|donor|patient|subject|batch|well|tube)"
         r"[ _.]*(#|id|index|no\.?|nr|num|number|names?|count)?"
         rf"|{_BARCODE}|bc_separation_dist|mahalanobis_dist|unused ?\d*|sort(ed)?([^a-z].*)?"
-        r"|autolabel.*|(label|population|cell[ _.]?type|confidence)s?([ _.-]?id)?"
+        r"|autolabel.*|(label|population|gate|class|cell[ _.]?type|confidence)s?([ _.-]?id)?"
         r"|((meta)?cluster|flowsom|phenograph|leiden|louvain|umap|(opt|t|vi)[ _.-]?sne)([^a-z].*)?"
     ),
     "instrument": (

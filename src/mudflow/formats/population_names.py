@@ -83,9 +83,11 @@ def _by_pattern(paths: list[Path], pattern: str) -> Reading:
         "{population}" not in fields
         or set(fields) - {"{sample}", "{population}"}
         or len(pieces) > 13
+        or not all(pieces[2:-1:2])
     ):
         raise InputError(
-            f"The pattern {pattern!r} needs {{population}}, and may hold {{sample}} and a few *. "
+            f"The pattern {pattern!r} needs {{population}}, and may hold {{sample}} and a few *, "
+            "with text between them. "
             "An example is export_{sample}_{population}."
         )
     options = []

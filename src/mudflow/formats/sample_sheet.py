@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from unicodedata import normalize
 
 from mudflow.core.channels import name_key
@@ -14,8 +15,9 @@ from mudflow.formats.read import EVENT_SUFFIXES
 from mudflow.formats.tables_dialect import Row
 
 MAX_SHEET_BYTES = 20 << 20
+MAX_SHEET_CELLS = 5_000_000
 MAX_TREE_DEPTH = 100
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 # As `name_key` spells them, the likeliest first.
 _FILE_COLUMNS = (
     *("file", "filename", "fcsfile", "fcsfilename", "fcs", "fil", "filepath", "path"),
@@ -208,18 +210,28 @@ def _read_workbook(path: Path) -> list[Row]:
             for about in workbook.sheets_metadata:
                 if about.visible != SheetVisibleEnum.Visible:
                     continue
-                sheet = workbook.get_sheet_by_name(about.name)
-                first = sheet.start[0] + 1 if sheet.start else 1
-                cells = ([_typed(value) for value in row] for row in sheet.to_python())
-                if rows := [
-                    Row(*row) for row in enumerate(cells, first) if "".join(row[1]).strip()
-                ]:
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
+                if rows := _sheet_rows(sheet, path.name):
                     return rows
     except CalamineError:
         raise InputError(
             f"{path.name} is damaged, protected, or not a workbook. Save it again as xlsx or CSV."
         ) from None
     return []
+
+
+def _sheet_rows(sheet: Any, source: str) -> list[Row]:
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > MAX_SHEET_CELLS:
+        raise InputError(
+            f"{source} spans more than {MAX_SHEET_CELLS:,} cells. Clear all but the table."
+        )
+    cells = [list(map(_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
+    # A group's name is often one cell, merged down its samples' rows.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for row in cells[top + 1 : bottom + 1] if column <= last_column else ():
+            row[column] = cells[top][column]
+    return [Row(line, row) for line, row in enumerate(cells, 1) if "".join(row).strip()]
 
 
 def _typed(value: object) -> str:

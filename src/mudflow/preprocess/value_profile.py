@@ -12,7 +12,7 @@ import numpy as np
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.errors import InputError
 
-_QUANTILES = (0.005, 0.05, 0.25, 0.9, 0.995)
+_QUANTILES = (0.005, 0.05, 0.25, 0.5, 0.9, 0.995)
 _MOST_EVENTS = 50_000
 _EVENTS_FOR_RANGE = 20
 _EVENTS_FOR_SHAPE = 300
@@ -53,7 +53,7 @@ class Shape:
 
     def __init__(self, profile: ValueProfile) -> None:
         table = np.array(profile.quantiles).reshape(-1, len(_QUANTILES))
-        self.lowest, self.low, self.quarter, self.upper = table.T[:-1]
+        self.lowest, self.low, self.quarter, self.middle, self.upper = table.T[:-1]
         self.highest: Floats = table[:, -1]
         self.events = profile.event_count
         self.reach = np.maximum(-self.lowest, self.highest)
@@ -68,7 +68,7 @@ class Shape:
 
     def is_squeezed(self, axes: Mask) -> bool:
         share = _share(self.squeezed, axes)
-        return share >= 0.25 or (share >= 0.1 and np.count_nonzero(self.squeezed & axes) > 1)
+        return share >= 0.25 or (share >= 0.1 and int((self.squeezed & axes).sum()) > 1)
 
     @property
     def compact_axes(self) -> Mask:
@@ -90,10 +90,11 @@ class Shape:
         wide = self.alive & ~self.small
         if not wide.any() or not _CHANNEL_RANGE[0] <= self.highest.max() <= _CHANNEL_RANGE[1]:
             return False
-        ten_bits = self.fits_ten_bits
         lifted = _share(self.quarter > 0.08 * self.highest, wide) >= 0.5
-        tail = 2.5 if ten_bits else 1.8
-        return _share(self.highest < tail * self.upper, wide) >= 0.5 and (ten_bits or lifted)
+        # Analogue log amplifiers pile the dimmest events up at zero.
+        logged = self.fits_ten_bits and _share(self.middle > 0.05 * self.highest, wide) >= 0.5
+        tail = 2.5 if self.fits_ten_bits else 1.8
+        return _share(self.highest < tail * self.upper, wide) >= 0.5 and (lifted or logged)
 
     def describe(self) -> str:
         if (compact := self.compact_axes).any():
