@@ -13,6 +13,7 @@ from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import PopulationTree
+from mudflow.export import Exporter, check_exports
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.formats.read import natural_order
 from mudflow.model import Model
@@ -68,6 +69,7 @@ def gate_files(
     """
     folder = Path(output)
     check_folder(folder, _COMMAND)
+    kinds = check_exports(export)
     model, model_hash = open_model(model)
     sheet = read_sheet(samples)
     sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation))
@@ -80,6 +82,9 @@ def gate_files(
     made_with = hashlib.sha256(msgspec.json.encode([model_hash, options])).hexdigest()
     hashes = map_threads(content_hash, sources)
     run = GatingRun(folder, model.tree, notes=notes)
+
+    exporter = Exporter(folder, kinds, model)
+    exporter.check_inputs(path for source in sources for path in (source.path, source.workspace))
 
     with claim_folder(folder, _COMMAND):
         records = read_records(folder)
@@ -94,6 +99,7 @@ def gate_files(
                     result = model.gate(replace(part, name=namer.name(identity)), **options)
                     run.records.append(write_result(folder, result, identity, made_with))
                     run.notes += result.notes
+                    run.exported += exporter.add(result)
             except InputError as error:
                 run.failures.append(str(error))
         progress("Gating", len(sources), len(sources))
@@ -105,6 +111,8 @@ def gate_files(
             forget(folder, records.pop(name).name)
         about = {"model": describe_model(model, model_hash), "settings": options}
         write_summary(folder, _COMMAND, list(records.values()), about | {"failed": run.failures})
+        run.exported += exporter.finish()
+        run.notes += exporter.notes
     return run
 
 

@@ -21,7 +21,7 @@ _CLOSE_SHARE, _CLOSE_EVENTS = 0.03, 5
 
 @dataclass(frozen=True)
 class Count:
-    """Our count of a population, and the one that FlowJo stored. `problem` says why there is none."""
+    """Our count of a population beside FlowJo's. `problem` says why we have none."""
 
     path: PopulationPath
     count: int | None

@@ -17,6 +17,7 @@ from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError, ModelError, OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.tree import ROOT
+from mudflow.following.gates import FOLLOWED_GATES, FollowedGates
 from mudflow.model import Model, Population, Reference
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by, needed_by
@@ -151,9 +152,10 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
                 folder(f"steps/{position}/familiarity/"),
             )
             learned = folder(f"steps/{position}/classifier/")
+            kind = FollowedGates if method == FOLLOWED_GATES else classifier_type(method)
             deciders[position] = Decider(
                 method,
-                classifier_type(method).from_arrays(learned) if len(step.classes) > 1 else None,
+                kind.from_arrays(learned) if len(step.classes) > 1 else None,
                 Familiarity.from_arrays(limits) if limits else None,
             )
     stored = folder("reference/")

@@ -133,7 +133,10 @@ class Result:
         """The event table: `population`, `confidence`, and a flag per population."""
         names = unique_names(map(path_text, self.tree), EVENT_COLUMNS)
         flags = [self.membership.masks.get(path) for path in self.tree]
-        leading = {"population": self.population_codes, "confidence": self.confidence}
+        leading: dict[str, Column] = {
+            "population": self.population_codes,
+            "confidence": self.confidence,
+        }
         return {**leading, **dict(zip(names, flags, strict=True))}
 
     def to_frame(self) -> pd.DataFrame:

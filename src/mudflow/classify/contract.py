@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,14 +53,18 @@ class Correction(msgspec.Struct, frozen=True):
     offset: float
 
 
-class Classifier(ABC):
+def corrected(features: Floats, corrections: Sequence[Correction]) -> Floats:
+    features = features.copy(order="K") if corrections else features
+    for change in corrections:
+        features[:, change.feature] *= change.gain
+        features[:, change.feature] += change.offset
+    return features
+
+
+class Predictor(ABC):
     """Immutable once fitted. The same input and seed give the same output on any thread count."""
 
     corrections: tuple[Correction, ...] = ()
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, training: TrainingSet, settings: Settings) -> Self: ...
 
     @abstractmethod
     def probabilities(self, features: Floats) -> Floats:
@@ -69,7 +73,7 @@ class Classifier(ABC):
         Runs on the calling thread alone. Column-major features are the fast case.
         """
 
-    def adapted(self, summary: Floats) -> Classifier:
+    def adapted(self, summary: Floats) -> Predictor:
         """The classifier for one sample, given up to `SUMMARY_EVENTS` of its events at random.
 
         Whatever it changes is listed in the `corrections` of the classifier returned.
@@ -92,3 +96,11 @@ class Classifier(ABC):
 
         Kernels do not check bounds, so shapes and indices are checked here.
         """
+
+
+class Classifier(Predictor):
+    """A predictor that needs nothing but labelled events."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, training: TrainingSet, settings: Settings) -> Self: ...

@@ -11,7 +11,7 @@ def most_likely(probabilities: Floats) -> tuple[Integers, Floats]:
     labels = np.zeros(len(probabilities), np.int32)
     best = np.zeros(len(probabilities), np.float32)
     for label, column in enumerate(probabilities.T):
-        _keep_better(np.require(column, np.float32, "CW"), label, labels, best)
+        _keep_better(np.require(column, np.float32, ["C", "W"]), label, labels, best)
     return labels, best
 
 

@@ -45,7 +45,7 @@ class Network:
         if width != self.sizes[0]:
             raise ValueError(f"the network takes {self.sizes[0]} features, not {width}")
         by_column = features.strides[0] < features.strides[1]
-        flat = np.require(features.T if by_column else features, np.float32, "CW").reshape(-1)
+        flat = np.require(features.T if by_column else features, np.float32, ["C", "W"]).reshape(-1)
         steps = (1, count) if by_column else (width, 1)
         padded = np.empty((self.sizes[-1], -(-count // LANES) * LANES), np.float32)
         block = aligned_zeros(int(self.sizes.sum()) * LANES)
@@ -86,7 +86,11 @@ def standardised(value: np.float32, centre: np.float32, gain: np.float32) -> np.
 
 @kernel
 def forward_layers(
-    sizes: Integers, parameters: Floats, blocks: Floats, block: int, layers: tuple[int, int]
+    sizes: Integers,
+    parameters: Floats,
+    blocks: Floats,
+    block: int | np.intp,
+    layers: tuple[int, int],
 ) -> None:
     """Run a range of layers on the block that starts at `block`."""
     start, source = 0, block

@@ -43,7 +43,7 @@ class Recipe:
 
 def train_network(training: TrainingSet, recipe: Recipe, seed: int) -> Network:
     random = np.random.default_rng(seed)
-    features = np.require(training.features, np.float32, "CW")
+    features = np.require(training.features, np.float32, ["C", "W"])
     class_sizes = np.bincount(training.labels, training.weights, training.class_count)
     boost = np.maximum(class_sizes, 1e-9) ** (recipe.balance - 1)
     draws = _draw(training.weights * boost[training.labels], recipe.steps * BATCH, random)
@@ -59,7 +59,7 @@ def train_network(training: TrainingSet, recipe: Recipe, seed: int) -> Network:
 
     activations, errors = (aligned_zeros(int(network.sizes.sum()) * BATCH) for _ in range(2))
     gradient, mean, variance = np.zeros((3, len(network.parameters)), np.float32)
-    labels, zeros = np.require(training.labels, np.int32, "CW"), np.zeros_like(gradient)
+    labels, zeros = np.require(training.labels, np.int32, ["C", "W"]), np.zeros_like(gradient)
     sizes, parameters = network.sizes, network.parameters
     for step, events in enumerate(draws.reshape(-1, BATCH)):
         mask = masks[mask_starts[step] :] if recipe.dropout else masks[:0]

@@ -72,5 +72,7 @@ def show_run(run: "GatingRun") -> None:
     show_table(["population", *names], rows)
     say()
     show_notes(run.notes)
+    for folder in dict.fromkeys(path.relative_to(run.folder).parts[0] for path in run.exported):
+        say(f"Exported {run.folder / folder}")
     events = sum(record.events for record in run.records)
     say(f"Gated {counted(len(run.records), 'sample')} ({events:,} events) into {run.folder}")

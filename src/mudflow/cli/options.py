@@ -83,7 +83,8 @@ class StudyOptions:
             for name in ("populations", "channels", "exclude")
         }
         channel_map = read_channel_map(self.channel_map or ())
-        return read_study(list(inputs), **(vars(self) | lists | {"channel_map": channel_map}))
+        given: dict[str, Any] = {**vars(self), **lists, "channel_map": channel_map}
+        return read_study(list(inputs), **given)
 
 
 def with_study_options(command: Callable[..., None]) -> Callable[..., None]:

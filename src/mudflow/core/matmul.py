@@ -26,7 +26,7 @@ def multiply_block(
     layout: tuple[int, int, int],
     shape: tuple[int, int],
     bias: Floats,
-    bias_start: int,
+    bias_start: int | np.intp,
     floor: float,
     blocks: Floats,
     source: int,

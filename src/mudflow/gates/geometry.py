@@ -1,10 +1,14 @@
 """Questions about shapes that need no events."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.gates.gating import Gate
-from mudflow.gates.shapes import Polygon, Rectangle, Shape
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle, Shape
 
 _PROBES = 20_000
 # Gates drawn edge to edge by hand overlap in a sliver that nobody meant.
@@ -41,3 +45,40 @@ def drawn_apart(first: Gate, second: Gate) -> bool:
         gate.contains(probes[[axes.index(axis) for axis in gate.axes]]) for gate in (first, second)
     )
     return bool((ours & theirs).sum() <= _SLIVER * min(ours.sum(), theirs.sum()))
+
+
+def moved(shape: Shape, gains: Floats, offsets: Floats) -> Shape:
+    """The shape after each axis becomes `value * gain + offset`. Gains are positive."""
+    if isinstance(shape, Rectangle):
+        low, high = (
+            tuple(
+                None if end is None else float(end * gain + offset)
+                for end, gain, offset in zip(ends, gains, offsets, strict=True)
+            )
+            for ends in (shape.low, shape.high)
+        )
+        return Rectangle(low, high)
+    if isinstance(shape, Polygon):
+        return Polygon(_nested(np.array(shape.vertices) * gains + offsets))
+    mean, covariance = shape.mean * gains + offsets, shape.covariance * np.outer(gains, gains)
+    return Ellipsoid(_nested(mean), _nested(covariance), shape.distance_square)
+
+
+def build(shape: Shape) -> object:
+    """Equal for shapes whose coordinates correspond one to one."""
+    if isinstance(shape, Rectangle):
+        return tuple(end is None for end in shape.low + shape.high)
+    return len(shape.vertices) if isinstance(shape, Polygon) else "ellipsoid"
+
+
+def mean_shape(shapes: Sequence[Shape]) -> Shape:
+    """The coordinate-wise mean of shapes of one `build`."""
+    fields = zip(*map(msgspec.structs.astuple, shapes), strict=True)
+    return type(shapes[0])(*(_nested(np.array(field, float).mean(axis=0)) for field in fields))
+
+
+def _nested(values: Floats) -> Any:
+    """As tuples of floats. NaN, which an open side becomes in an array, is None again."""
+    if values.ndim:
+        return tuple(map(_nested, values))
+    return None if np.isnan(values) else float(values)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mudflow.classify.contract import SUMMARY_EVENTS, Classifier
+from mudflow.classify.contract import SUMMARY_EVENTS, Predictor, corrected
 from mudflow.classify.familiarity import Familiarity
 from mudflow.classify.labelling import most_likely
 from mudflow.core.arrays import Floats, Integers, Mask
@@ -20,32 +20,31 @@ class Decider:
     """What a `Learned` step learned. With one class only, there is no classifier."""
 
     method: str
-    classifier: Classifier | None
+    classifier: Predictor | None
     familiarity: Familiarity | None = None
 
     @property
     def adapts(self) -> bool:
         kind = self.classifier and type(self.classifier)
-        return kind is not None and kind.adapted is not Classifier.adapted
+        return kind is not None and kind.adapted is not Predictor.adapted
 
     def decide(self, features: Floats) -> tuple[Integers, Floats]:
         """Each event's class, -1 if it is unfamiliar, and that class's probability."""
+        labels: Integers
+        confidence: Floats
         if self.classifier is None or not len(features):
             labels, confidence = np.zeros(len(features), np.int32), np.ones(len(features), "f4")
         else:
             labels, confidence = most_likely(self.classifier.probabilities(features))
         if self.familiarity:
-            corrected = features.copy(order="K")
-            for change in self.classifier.corrections if self.classifier else ():
-                corrected[:, change.feature] *= change.gain
-                corrected[:, change.feature] += change.offset
-            labels[self.familiarity.unfamiliar(corrected, labels)] = -1
+            aligned = corrected(features, self.classifier.corrections if self.classifier else ())
+            labels[self.familiarity.unfamiliar(aligned, labels)] = -1
         return labels, confidence
 
 
 @dataclass
 class Outcome:
-    """`confidence` is that of an event's least certain decision, and 0 where a value was missing."""
+    """`confidence` is that of an event's least certain decision, or 0 for a missing value."""
 
     values: Floats
     min_confidence: float = 0.0

@@ -1,6 +1,6 @@
 """Matching a sample's channels to a model's, by name and never by position."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.errors import ChannelError
@@ -20,12 +20,13 @@ def distinct_channels(sample: Sample) -> list[Channel]:
 def channels_called(name: str, channels: Sequence[Channel]) -> list[Channel]:
     """The channels that a user may mean by a column name, a detector or a marker."""
     typed = Channel(name, name)
-    for matches in (
+    tests: tuple[Callable[[Channel], bool], ...] = (
         lambda channel: name in (channel.name, channel.detector),
         lambda channel: name_key(name) in map(name_key, (channel.name, channel.detector)),
         lambda channel: name_key(name) in map(name_key, (channel.marker, channel.title)),
         lambda channel: named_after(typed, channel),
-    ):
+    )
+    for matches in tests:
         if found := [channel for channel in channels if matches(channel)]:
             return found
     return []

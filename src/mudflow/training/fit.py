@@ -1,8 +1,9 @@
 """Training a model on a study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,6 +17,8 @@ from mudflow.core.progress import Progress, map_tracked, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.evaluation.metrics import compare, mean_f1
+from mudflow.following.fit import follow_gates
+from mudflow.following.gates import FOLLOWED_GATES
 from mudflow.gates.gating import Gate
 from mudflow.model import Model, Population
 from mudflow.predict.sequence import Decider, GatingSequence
@@ -23,7 +26,7 @@ from mudflow.predict.steps import Drawn, Learned, Passing, Step, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.results import Result
-from mudflow.study import Study
+from mudflow.study import Study, StudySample
 from mudflow.training.events import EventDrawer, SampleEvents, join_references, training_set
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
@@ -64,11 +67,12 @@ def train(
     fit = partial(_fit, method=method, settings=settings)
     if not check or len(study.samples) < 2:
         return fit(study, progress=progress)
-    model, scores = map_threads(
-        lambda job: job(), [partial(fit, study, progress=progress), partial(_check, study, fit)]
-    )
-    assert isinstance(model, Model)
-    assert isinstance(scores, dict)
+    jobs: list[Callable[[], Any]] = [
+        partial(fit, study, progress=progress),
+        partial(_check, study, fit),
+    ]
+    model: Model
+    model, scores = map_threads(lambda job: job(), jobs)
     populations = tuple(
         msgspec.structs.replace(each, held_out_f1=scores.get(each.path))
         for each in model.populations
@@ -129,11 +133,14 @@ def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -
     read_labels = partial(SampleLabels.read, study)
     labels = map_tracked(read_labels, study.samples, "Reading the manual gates", progress)
     design = PanelDesign(study)
-    plan = Plan(study, labels, design, keeps_gates=method == TEMPLATE)
+    keeps_gates = method == TEMPLATE or (method == "auto" and not study.choices.channels)
+    plan = Plan(study, labels, design, keeps_gates)
     if len(plan.unavailable.keys() & set(study.tree)) == len(study.tree):
         path, reason = next(iter(plan.unavailable.items()))
         raise InputError(f"No population can be learned. {path_text(path)}: {reason}")
-    steps = [copied for step in plan.steps for copied in _kept_gates(step, plan)]
+    steps = plan.steps
+    if method == TEMPLATE:
+        steps = [copied for step in steps for copied in _copied_gates(step, plan)]
     populations = tuple(_population(path, plan) for path in study.tree)
     channels, axes, prepared = design.finish()
 
@@ -158,7 +165,13 @@ def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -
 
     def decider(number: int) -> Decider:
         step = drawer.steps[number]
-        training = training_set(step, [each.decisions[number] for each in drawn])
+        parts = [each.decisions[number] for each in drawn]
+        training = training_set(step, parts)
+        if plan.keeps_gates and all(map(plan.gate, decided_by(step))):
+            present = [
+                each for each, part in zip(study.samples, parts, strict=True) if part[1].size
+            ]
+            return _followed_gates(step, training, plan, present)
         return _decider(step, training, plan, method, settings)
 
     deciders = map_tracked(decider, range(len(learned)), "Training", progress)
@@ -175,9 +188,9 @@ def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -
     )
 
 
-def _kept_gates(step: Step, plan: Plan) -> Iterator[Step]:
+def _copied_gates(step: Step, plan: Plan) -> Iterator[Step]:
     gates = {path: plan.gate(path) for path in decided_by(step)}
-    if not (plan.keeps_gates and isinstance(step, Learned) and all(gates.values())):
+    if not (isinstance(step, Learned) and all(gates.values())):
         yield step
         return
     for path, gate in gates.items():
@@ -206,6 +219,19 @@ def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[
                     "Leave the file or the channel out with --exclude."
                 )
         check_same_scale(profile, events.unscaled, each.sample.source)
+
+
+def _followed_gates(
+    step: Learned, training: TrainingSet, plan: Plan, samples: Sequence[StudySample]
+) -> Decider:
+    usual = [gate for path in decided_by(step) if (gate := plan.gate(path))]
+    own = [
+        [each.gating.definitions.get(path) for path in decided_by(step)] if each.gating else []
+        for each in samples
+    ]
+    columns = [[step.features.index(at) for at in plan.design.features(g.axes)] for g in usual]
+    zeros = [plan.design.gated_axes[at].scale.forward(np.zeros(1))[0] for at in step.features]
+    return Decider(FOLLOWED_GATES, follow_gates(training, usual, own, columns, np.array(zeros)))
 
 
 def _decider(
