@@ -44,7 +44,8 @@ class Xgboost(Classifier):
 
     @classmethod
     def fit(cls, training: TrainingSet, settings: Settings) -> Self:
-        parameters, search = Parameters(), np.empty((0, len(Parameters._fields) + 1))
+        parameters = Parameters()
+        search: Floats = np.empty((0, len(parameters) + 1))
         if settings.tune:
             search = _random_search(training, settings)
             parameters = _best(search)

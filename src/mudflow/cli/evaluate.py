@@ -1,0 +1,70 @@
+"""`mudflow evaluate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from mudflow.classify import METHODS
+from mudflow.cli import options
+
+_METHODS_HELP = f"Any of {', '.join(METHODS)}, template; or all. By default the quick ones."
+
+
+@options.with_study_options
+def evaluate(
+    inputs: options.Inputs,
+    output: options.OutputFolder,
+    study_options: options.StudyOptions,
+    methods: Annotated[list[str] | None, Option(metavar="M,M", help=_METHODS_HELP)] = None,
+    folds: Annotated[
+        int | None, Option(metavar="N", help="How many folds of whole samples. 5 by default.")
+    ] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep this sample-sheet column's groups whole.")
+    ] = None,
+    seed: options.Seed = 0,
+    class_weights: Annotated[
+        bool, Option("--class-weights", help="Train with class weighting.")
+    ] = False,
+    compare_weighting: Annotated[
+        bool, Option("--compare-weighting", help="Try both with and without, and add an ANOVA.")
+    ] = False,
+    tune: Annotated[bool, Option("--tune", help="xgboost: search within each fold.")] = False,
+    dropout: Annotated[float, Option(metavar="P", help="mlp: as in train.")] = 0.0,
+    rejection: Annotated[float, Option(metavar="P", help="As in train.")] = 0.0,
+    no_adapt: Annotated[bool, Option("--no-adapt", help="As in gate.")] = False,
+    no_learning_curve: Annotated[
+        bool, Option("--no-learning-curve", help="Skip the extra training on fewer samples.")
+    ] = False,
+    figure_format: Annotated[str, Option(metavar="F", help="png, pdf or svg.")] = "png",
+) -> None:
+    """Compare methods with the manual gates of samples that they were not trained on."""
+    from mudflow.cli.display import say, show_notes, working
+    from mudflow.evaluation import outcome, run
+    from mudflow.output.folder import check_folder
+
+    check_folder(output, outcome.COMMAND)
+    outcome.check_figure_format(figure_format)
+    with working() as progress:
+        study = study_options.read(inputs)
+        evaluation = run.evaluate(
+            study,
+            options.split_names(methods),
+            folds=folds,
+            group_by=group_by,
+            seed=seed,
+            class_weights=class_weights,
+            compare_weighting=compare_weighting,
+            tune=tune,
+            dropout=dropout,
+            rejection=rejection,
+            adapt=not no_adapt,
+            learning_curve=not no_learning_curve,
+            progress=progress,
+        )
+    show_notes(study.notes)
+    say(f"{evaluation}\n")
+    with working() as progress:
+        progress("Drawing the figures", 0, 1)
+        evaluation.save(output, figure_format)
+    say(f"Wrote the tables and figures to {output}")

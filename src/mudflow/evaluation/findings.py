@@ -1,0 +1,157 @@
+"""An evaluation in plain words."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from mudflow.core.text import counted, listed
+from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
+from mudflow.evaluation.names import short_names
+
+if TYPE_CHECKING:
+    from mudflow.evaluation.outcome import Evaluation
+
+_WIDTH = 92
+_WEAKEST, _WORST = 5, 3
+_SIGNIFICANT = 0.05
+_SMALLEST_LEAD = 0.002
+_ONE_SAMPLE = (
+    "Training and test events come from the same tube, so these scores are optimistic: they say "
+    "nothing about other donors, days or instruments. Gate more samples to measure that."
+)
+
+
+def findings(evaluation: Evaluation) -> str:
+    names = short_names(evaluation.paths)
+    caveat = _ONE_SAMPLE if evaluation.plan.within_sample else ""
+    parts = [
+        _wrapped(f"Evaluated on {evaluation.plan.description}. {caveat}"),
+        _methods(evaluation),
+        _wrapped(_verdict(evaluation)),
+        _weakest(evaluation, names),
+        _worst(evaluation, names),
+        _wrapped(evaluation.advice),
+        _wrapped(_weighting(evaluation)),
+        "\n".join(map(_wrapped, _left_out(evaluation, names))),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _methods(evaluation: Evaluation) -> str:
+    columns = {
+        "mean_f1": "mean F1",
+        "median_f1": "median F1",
+        "mean_central_similarity": "central sim.",
+        "calibration_error": "calib. error",
+        "training_seconds": "train s",
+        "seconds_per_sample": "gate s",
+    }
+    rows = [
+        [row["method"], *(_number(row[c], 1 if c == "training_seconds" else 3) for c in columns)]
+        for row in evaluation.summary.to_dict("records")
+    ]
+    return _table(["method", *columns.values()], rows)
+
+
+def _verdict(evaluation: Evaluation) -> str:
+    if len(evaluation.summary) < 2:
+        return ""
+    (best, second), (top, next_best) = (evaluation.summary[c][:2] for c in ("method", "mean_f1"))
+    by_sample = evaluation.samples.pivot(index="sample", columns="method", values="mean_f1")
+    leads = (by_sample[best] - by_sample[second]).dropna()
+    what = f"{best} (the drawn gates, copied unchanged)" if best == "template" else best
+    units = "folds" if evaluation.plan.within_sample else "samples"
+    verdict = (
+        f"Best: {what}, with mean F1 {top:.3f} against {next_best:.3f} for {second}. "
+        f"It is ahead in {(leads > 0).sum()} of {len(leads)} {units}"
+    )
+    clear = top - next_best >= _SMALLEST_LEAD and leads.mean() > 2 * leads.sem()
+    return verdict + ("." if clear else ", and the two are too close to call.")
+
+
+def _weakest(evaluation: Evaluation, names: Mapping[str, str]) -> str:
+    limits = evaluation.frequencies.query("percent_of == 'parent'")
+    table = evaluation.populations.merge(limits[["method", "population", "bias"]])
+    own = table[(table["method"] == evaluation.best_classifier) & (table["mean_f1"] < 1)]
+    rows = [
+        [
+            names[row["population"]],
+            *(_number(row[c]) for c in ("mean_f1", "mean_precision", "mean_recall")),
+            str(row["samples"]),
+            f"{row['mean_events']:,.0f}",
+            _number(row["bias"], 2, "+"),
+        ]
+        for row in own.nsmallest(_WEAKEST, "mean_f1").to_dict("records")
+    ]
+    header = ["F1", "precision", "recall", "tests", "events", "bias, % of parent"]
+    return _table([f"Weakest populations ({evaluation.best_classifier})", *header], rows)
+
+
+def _worst(evaluation: Evaluation, names: Mapping[str, str]) -> str:
+    samples = evaluation.samples
+    own = samples[(samples["method"] == evaluation.best_classifier) & (samples["mean_f1"] < 1)]
+    lines = [
+        f"{row['sample']}: mean F1 {row['mean_f1']:.3f}, "
+        f"weakest on {names[row['weakest_population']]} ({row['its_f1']:.3f})"
+        for row in own.head(_WORST).to_dict("records")
+    ]
+    if evaluation.plan.within_sample or not lines:
+        return ""
+    return "\n  ".join([f"Worst samples ({evaluation.best_classifier})", *lines])
+
+
+def _weighting(evaluation: Evaluation) -> str:
+    if not len(evaluation.anova):
+        return ""
+    f1 = evaluation.summary.set_index("method")["mean_f1"]
+    changes = [f1[label] - f1[label.split("+")[0]] for label in f1.index if "+" in label]
+    tests = evaluation.anova.set_index("effect")
+    real = tests["p_paired"]["weighting"] < _SIGNIFICANT
+    effects = "; ".join(
+        f"{effect} p = {_p(row['p'])}, paired {_p(row['p_paired'])}"
+        for effect, row in tests.iterrows()
+    )
+    return (
+        f"Class weighting changes mean F1 by {sum(changes) / len(changes):+.3f}, which is "
+        f"{'unlikely to be' if real else 'within'} chance. ANOVA over folds: {effects}."
+    )
+
+
+def _left_out(evaluation: Evaluation, names: Mapping[str, str]) -> Iterator[str]:
+    scores = evaluation.scores
+    missing = scores[scores["unavailable"] != ""].groupby("population", sort=False)
+    each = missing.agg(samples=("sample", "nunique"), reason=("unavailable", "first"))
+    for row in each.head(_WEAKEST).reset_index().to_dict("records"):
+        samples = counted(row["samples"], "test sample")
+        yield f"Not scored in {samples}: {names[row['population']]} ({row['reason'].rstrip('.')})."
+    if len(each) > _WEAKEST:
+        yield f"The table of scores lists {len(each) - _WEAKEST} more."
+    seen = scores.groupby("population", sort=False)[["compared", "scored"]].any()
+    if len(tiny := seen.index[seen["compared"] & ~seen["scored"]]):
+        populations = listed((names[path] for path in tiny), 4)
+        yield f"Not scored, with under {FEWEST_SCORED_EVENTS} events in each test: {populations}."
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    if not rows:
+        return ""
+    cells = [header, *([f"  {name}", *rest] for name, *rest in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells
+    )
+
+
+def _number(value: float, places: int = 3, sign: str = "") -> str:
+    return "-" if math.isnan(value) else f"{value:{sign}.{places}f}"
+
+
+def _p(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.2g}"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, break_on_hyphens=False, break_long_words=False)

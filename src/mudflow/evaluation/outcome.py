@@ -1,0 +1,156 @@
+"""What `evaluate` returns."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mudflow.core.errors import InputError
+from mudflow.core.files import atomic_path
+from mudflow.core.text import unique_names
+from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, path_text
+from mudflow.evaluation import tables
+from mudflow.evaluation.findings import findings
+from mudflow.evaluation.folds import Plan
+from mudflow.evaluation.steps import GatingStep
+from mudflow.output.folder import claim_folder, file_hash, write_run
+from mudflow.output.tables import write_csv
+from mudflow.sources import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COMMAND = "evaluate"
+TABLES = (
+    "summary",
+    "populations",
+    "samples",
+    "scores",
+    "frequencies",
+    "difficulty",
+    "confusion",
+    "calibration",
+    "times",
+    "learning_curve",
+    "anova",
+)
+# Without a date, the same evaluation gives the same files.
+_FIGURE_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    """One test sample's gating plots."""
+
+    method: str
+    sample: str
+    mean_f1: float
+    steps: list[GatingStep]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """Each of `TABLES` is a DataFrame, empty where it does not apply. See docs/evaluate.md."""
+
+    plan: Plan
+    paths: tuple[PopulationPath, ...]
+    settings: Mapping[str, Any]
+    scores: pd.DataFrame
+    summary: pd.DataFrame
+    populations: pd.DataFrame
+    samples: pd.DataFrame
+    times: pd.DataFrame
+    confusion: pd.DataFrame
+    calibration: pd.DataFrame
+    learning_curve: pd.DataFrame
+    anova: pd.DataFrame
+    advice: str
+    examples: Mapping[str, Example]
+
+    @property
+    def best(self) -> str:
+        """The method with the highest mean F1."""
+        return str(self.summary["method"].iloc[0])
+
+    @property
+    def best_classifier(self) -> str:
+        """The best method that can be trained, which the template cannot."""
+        return tables.best_classifier(self.summary)
+
+    @cached_property
+    def frequencies(self) -> pd.DataFrame:
+        return tables.frequency_table(self.scores)
+
+    @cached_property
+    def difficulty(self) -> pd.DataFrame:
+        return tables.difficulty_table(self.populations)
+
+    def confusion_matrix(self, method: str) -> pd.DataFrame:
+        """Test events by their deepest population: manual in the rows, predicted in the columns."""
+        own = self.confusion[self.confusion["method"] == method]
+        counts = own.pivot(index="manual", columns="predicted", values="events")
+        others = (UNGATED, UNASSIGNED)
+        order = [*unique_names(map(path_text, self.paths), others), *others]
+        rows = [name for name in order if name in counts.index]
+        columns = rows + [name for name in order if name in counts.columns and name not in rows]
+        return counts.reindex(index=rows, columns=columns).fillna(0).astype(int)
+
+    def figures(self) -> dict[str, Figure]:
+        from mudflow.evaluation.figures import draw_figures
+
+        return dict(draw_figures(self))
+
+    def save(self, folder: PathLike, figure_format: str = "png") -> None:
+        """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
+        from mudflow.evaluation.figures import draw_figures
+
+        check_figure_format(figure_format)
+        folder = Path(folder)
+        with claim_folder(folder, COMMAND) as earlier:
+            written = [folder / "summary.txt"]
+            with atomic_path(written[0]) as partial:
+                partial.write_text(f"{self}\n", encoding="utf-8")
+            for name in TABLES:
+                if len(table := getattr(self, name)):
+                    written.append(write_csv(folder / f"{name}.csv", table.to_dict("records")))
+            for name, figure in draw_figures(self):
+                written.append(folder / "figures" / f"{name}.{figure_format}")
+                with atomic_path(written[-1]) as partial, warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Glyph .* missing from")
+                    metadata = _FIGURE_METADATA[figure_format]
+                    figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
+            files = [path.relative_to(folder).as_posix() for path in written]
+            stale = set(earlier.get("files", ())) - set(files)
+            for path in (*folder.glob("*.csv"), *folder.glob("figures/*")):
+                if path.relative_to(folder).as_posix() in stale:
+                    path.unlink()
+            write_run(folder, COMMAND, {**self.settings, **self._inputs(), "files": files})
+
+    def _inputs(self) -> dict[str, Any]:
+        folds = self.plan.folds
+        sources = [trial.gated.source for fold in folds for trial in fold.trials]
+        paths = {path for each in sources for path in (each.path, each.workspace) if path}
+        return {
+            "group_by": self.plan.group_by,
+            "folds": [[trial.name for trial in fold.trials] for fold in folds],
+            "inputs": [{"file": path.name, "sha256": file_hash(path)} for path in sorted(paths)],
+        }
+
+    def __repr__(self) -> str:
+        return findings(self)
+
+
+def check_figure_format(figure_format: str) -> None:
+    if figure_format not in _FIGURE_METADATA:
+        known = ", ".join(_FIGURE_METADATA)
+        raise InputError(f"Cannot write figures as {figure_format!r}. Choose from: {known}.")
