@@ -155,6 +155,7 @@ def derived(kind, **attributes):
         ("J,K\n9,0\n9,2\n9,1\n9,2\n", [1, 3]),
         ('\ufeff"K"\r\n2\r\n0\r\n2\r\n0\r\n\r\n', [0, 2]),
         ("first,second\n2,0\n2,0\n2,0\n0,2\n", [3]),
+        ("J;K\n9;2\n9;0\n9;0\n9;2\n;\n", [0, 3]),
         ("J,K\n0,2\n", None),
         ("J,K\n0,B\n0,T\n0,T\n0,T\n", None),
     ],

@@ -170,8 +170,8 @@ def standard_gates():
 
     def refer(*gates, negated=None):
         return "".join(
-            f'<g:gateReference g:ref="{gate}" g:use-as-complement="{str(gate == negated).lower()}"/>'
-            for gate in gates
+            f'<g:gateReference g:ref="{g}" g:use-as-complement="{str(g == negated).lower()}"/>'
+            for g in gates
         )
 
     def divider(name, *cuts):

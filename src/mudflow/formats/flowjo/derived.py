@@ -12,12 +12,11 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role
 from mudflow.core.sample import Sample
+from mudflow.formats import tables_dialect as dialect
 from mudflow.formats.flowjo.folders import Surroundings, shared_ending, uri_parts
 from mudflow.formats.flowjo.parameters import timestep_of
 from mudflow.formats.flowjo.read import DerivedParameter, WorkspaceSample
 from mudflow.gates.gating import Gate
-
-_LONGEST_HEADER = 100_000
 
 
 def as_in_workspace(
@@ -79,24 +78,25 @@ def _find_table(uri: str, surroundings: Surroundings) -> Path:
 
 def _read_column(path: Path, parameter: DerivedParameter, event_count: int) -> Floats:
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            header = [name.strip() for name in next(csv.reader([file.readline(_LONGEST_HEADER)]))]
-            column = (
-                header.index(parameter.name) if parameter.name in header else int(parameter.column)
-            )
+        head = dialect.read_head(path)
+        separator = dialect.choose_separator(head)
+        header = [name.strip() for name in next(csv.reader(head, delimiter=separator), [])]
+        column = header.index(parameter.name) if parameter.name in header else int(parameter.column)
+        with path.open(encoding=dialect.ENCODING) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # An empty table is reported below.
             values = np.loadtxt(
-                file,
+                (line for line in file if line.strip().strip(separator)),
                 np.float32,
-                delimiter=",",
+                delimiter=separator,
                 quotechar='"',
+                skiprows=1,
                 usecols=column,
                 ndmin=1,
                 max_rows=event_count + 1,
             )
     except (OSError, ValueError, OverflowError, csv.Error):
         raise ValueError(
-            f"{path.name} does not hold it as a column of numbers, separated by commas and under "
+            f"{path.name} does not hold it as a column of numbers with decimal points, under "
             "one header line. Use the file that FlowJo imported"
         ) from None
     if len(values) != event_count:

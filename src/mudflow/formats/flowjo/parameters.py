@@ -120,8 +120,8 @@ def _read_scale(element: Element, unit: float) -> Scale:
             decades = number(element, "decades")
             return Log(number(element, "offset") * 10.0**decades * unit, decades)
         case "biex":
-            top, width, *decades = (number(element, n) for n in ("maxRange", "width", "pos", "neg"))
-            return Biex(top, width if width <= -1 else _FALLBACK_WIDTH_BASIS, *decades)
+            top, width, *extent = (number(element, n) for n in ("maxRange", "width", "pos", "neg"))
+            return Biex(top, width if width <= -1 else _FALLBACK_WIDTH_BASIS, *extent)
         case _:
             return read_standard_scale(element)
 
