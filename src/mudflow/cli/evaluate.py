@@ -62,9 +62,12 @@ def evaluate(
             learning_curve=not no_learning_curve,
             progress=progress,
         )
-    show_notes(study.notes)
-    say(f"{evaluation}\n")
-    with working() as progress:
-        progress("Drawing the figures", 0, 1)
-        evaluation.save(output, figure_format)
+    try:
+        with working() as progress:
+            progress("Drawing the figures", 0, 1)
+            evaluation.save(output, figure_format)
+    finally:
+        # The work was long, so its findings are shown even if they cannot be written.
+        show_notes(study.notes)
+        say(f"{evaluation}\n")
     say(f"Wrote the tables and figures to {output}")

@@ -69,7 +69,7 @@ def _verdict(evaluation: Evaluation) -> str:
         f"It is ahead in {(leads > 0).sum()} of {len(leads)} {units}"
     )
     clear = top - next_best >= _SMALLEST_LEAD and leads.mean() > 2 * leads.sem()
-    return verdict + ("." if clear else ", and the two are too close to call.")
+    return verdict + ("." if clear else ", but the lead is too small or uneven to rely on.")
 
 
 def _weakest(evaluation: Evaluation, names: Mapping[str, str]) -> str:

@@ -41,10 +41,10 @@ def side_by_side(
     for row, row_steps in enumerate(rows):
         bottom = sum(heights[row:]) - 2.2
         for column, step in enumerate(row_steps):
-            left = 4.7 * column + 0.7
+            left = 4.7 * column + 0.65
             manual, predicted = (
                 figure.add_axes((x / width, bottom / height, 1.8 / width, 1.8 / height))
-                for x in (left, left + 1.92)
+                for x in (left, left + 2)
             )
             _draw_step(manual, predicted, step, names)
     return figure
@@ -113,7 +113,7 @@ def _tick_in_own_units(axis: Axis, scale: Scale, low: float, high: float) -> Non
             true = np.isclose(scale.inverse(places), values, rtol=0.01, atol=1e-3)
         for place, value in zip(places[true], values[true], strict=True):
             clear = all(abs(place - other) > _TICK_GAP * (high - low) for other in ticks)
-            if low <= place <= high and clear:
+            if 0.03 < (place - low) / (high - low) < 0.97 and clear:
                 ticks[place] = value
         if len(ticks) > 2:
             break

@@ -128,7 +128,9 @@ def confusion_matrix(table: pd.DataFrame, method: str, names: Names, caption: st
     cell = min(0.45, max(0.22, 5 / len(columns)))
     margin = 0.06 * max(map(len, columns))
     width = max(7, cell * len(columns) + margin + 1.4)
-    figure = new_figure(width, cell * len(rows) + margin + 0.6, f"Confusion: {method}", caption)
+    figure = new_figure(
+        width, max(2.5, cell * len(rows)) + margin + 0.6, f"Confusion: {method}", caption
+    )
     axes = figure.subplots()
     image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for row, column in np.argwhere(shares >= 0.005):
