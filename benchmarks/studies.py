@@ -33,7 +33,7 @@ def drifted(sample, kind, random):
     stains = [at for at, channel in enumerate(sample.channels) if channel.stained]
     if kind == "gain":
         gains = np.ones(values.shape[1], np.float32)
-        gains[stains] = 2 ** random.uniform(-1, 1, len(stains))
+        gains[stains] = 3 ** random.uniform(-1, 1, len(stains))
         for side in ("FSC", "SSC"):
             gain = 1.25 ** random.uniform(-1, 1)
             gains[[channel.detector.startswith(side) for channel in sample.channels]] = gain

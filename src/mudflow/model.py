@@ -21,6 +21,7 @@ from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Learned, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.results import AppliedCorrection, Result
+from mudflow.review.baseline import Baseline
 from mudflow.sources import PathLike, Source
 
 
@@ -62,6 +63,7 @@ class Model:
     reference: Reference
     sample_count: int
     notes: tuple[str, ...] = ()
+    baseline: Baseline | None = None
 
     @property
     def tree(self) -> PopulationTree:
@@ -127,6 +129,7 @@ class Model:
             tuple(stains.values()),
             tuple(self._corrections(gated.sequence)),
             (note,) if gated.incomplete_count else (),
+            self,
         )
 
     def save(self, path: PathLike) -> None:

@@ -25,6 +25,8 @@ from mudflow.sources import Source
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mudflow.model import Model
+
 STATISTICS_COLUMNS = (
     "sample",
     "population",
@@ -75,6 +77,7 @@ class Result:
     stained_axes: tuple[Axis, ...] = ()
     corrections: tuple[AppliedCorrection, ...] = ()
     notes: tuple[str, ...] = ()
+    model: Model | None = None
 
     @property
     def name(self) -> str:

@@ -42,9 +42,7 @@ class Cells(NamedTuple):
         peaks, masses = starts.astype(np.float32), np.zeros(len(starts), np.float32)
         climbing = np.arange(len(starts))
         for _ in range(_CLIMBS):
-            offsets = self.points - peaks[climbing, :, None]
-            squares = np.minimum(np.square(offsets / BANDWIDTH).sum(axis=1), 100)
-            pull = np.exp(-0.5 * squares) * self.masses
+            offsets, pull = self._around(peaks[climbing])
             masses[climbing] = pull.sum(axis=1)
             # Overshooting by half more than doubles the pace on a wide cloud.
             steps = 1.5 * (offsets * pull[:, None]).sum(axis=2) / (masses[climbing, None] + 1e-3)
@@ -53,6 +51,20 @@ class Cells(NamedTuple):
             if not len(climbing):
                 break
         return peaks, masses
+
+    def widths(self, peaks: Floats) -> Floats:
+        """Each cloud's standard deviation along each axis, from how sharp its peak is."""
+        offsets, pull = self._around(peaks)
+        seen = (offsets**2 * pull[:, None]).sum(axis=2) / (pull.sum(axis=1)[:, None] + 1e-3)
+        flatness = np.minimum(seen / BANDWIDTH**2, 0.96)
+        widths: Floats = BANDWIDTH * np.sqrt(flatness / (1 - flatness))
+        return widths
+
+    def _around(self, places: Floats) -> tuple[Floats, Floats]:
+        """Each cell's offset from each place, and its events under a Gaussian window there."""
+        offsets = self.points - places[:, :, None]
+        squares = np.minimum(np.square(offsets / BANDWIDTH).sum(axis=1), 100)
+        return offsets, np.exp(-0.5 * squares) * self.masses
 
 
 def find_peaks(events: Floats, weights: Floats, labels: Integers) -> Floats:

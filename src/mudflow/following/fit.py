@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from mudflow.classify.contract import TrainingSet
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.following.clouds import find_peaks, follow_peaks
 from mudflow.following.gates import CONFIDENCE_CELLS, FollowedGates, Landmarks, Outline, label_by
 from mudflow.gates.gating import Definition, Gate
 from mudflow.gates.geometry import build, coordinates, mean_shape, moved
 
 _MOST_SAMPLES = 24
-_CLOUD_SLACK = 0.015
+_LEAST_SLACK, _SLACK_PER_WIDTH = 0.01, 0.3
+_CLEAR_GAIN = 0.9
 _FOLLOW_CHOICES = (0.5, 0.75, 1.0)
 _OFFSET_SPREADS = (0.008, 0.05)
-# Drift is the instrument's once it is this many times the training samples' own, and this large.
-_UNUSUAL_FACTOR, _LEAST_UNUSUAL = 2.5, 0.025
+# Drift is the instrument's once it is well past both the training samples' and the clouds' widths.
+_UNUSUAL_SCATTER, _UNUSUAL_WIDTHS = 3.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _landmarks(
 ) -> tuple[Landmarks, list[tuple[Floats, Floats]]]:
     """The clouds that most samples have, at their mean positions, and each sample's own."""
     width = len(zeros)
-    marks = Landmarks(np.clip(zeros, 0, 1), np.ones(width), np.empty((0, width)), np.empty(0))
+    marks = Landmarks(np.clip(zeros, 0, 1), np.ones(width), *np.empty((2, 0, width)))
     if not tubes:
         return marks, []
     low, high = np.quantile(features[:: len(features) // 20_000 + 1], (0.001, 0.999), axis=0)
@@ -86,7 +88,7 @@ def _landmarks(
     found, masses = map(np.array, zip(*(follow_peaks(peaks, each) for each in cells), strict=True))
     seen = masses > 0
     common = seen.mean(axis=0) >= 0.5
-    peaks = (found * seen[..., None]).sum(axis=0)[common] / seen.sum(axis=0)[common, None]
+    peaks = _mean_where(found, seen)[common]
 
     # A cloud far from every gate says little about where the operator would put them.
     gaps = np.full(len(peaks), np.inf)
@@ -99,8 +101,18 @@ def _landmarks(
                 ]
                 squares += (peaks[:, column] - np.clip(peaks[:, column], *ends)) ** 2
         gaps = np.minimum(gaps, np.sqrt(squares))
-    marks = replace(marks, peaks=peaks, slack=_CLOUD_SLACK + 0.15 * gaps)
+    widths = np.array([each.widths(own) for each, own in zip(cells, found, strict=True)])
+    slack = _SLACK_PER_WIDTH * _mean_where(widths, seen)[common] + 0.15 * gaps[:, None]
+    marks = replace(marks, peaks=peaks, slack=np.maximum(slack, _LEAST_SLACK))
     return marks, [follow_peaks(peaks, each) for each in cells]
+
+
+def _mean_where(values: Floats, seen: Mask) -> Floats:
+    """Over the samples in which each cloud was seen. `values` is `(samples, clouds, axes)`."""
+    means: Floats = (values * seen[..., None]).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)[
+        :, None
+    ]
+    return means
 
 
 @dataclass(frozen=True)
@@ -117,7 +129,8 @@ class _Search:
         width = len(self.marks.zeros)
         follow, spreads = np.zeros(width), np.full(width, _OFFSET_SPREADS[0])
         best = self.template, follow, spreads
-        lowest = self._error(self.template, self._frames(follow, spreads))
+        frames = self._frames(follow, spreads)
+        lowest = sum(map(partial(_error, self.template), self.tubes, frames))
         options = [(0.0, _OFFSET_SPREADS[0])]
         options += [(share, spread) for spread in _OFFSET_SPREADS for share in _FOLLOW_CHOICES]
         for axis in [slice(None), *range(width if width > 1 else 0)] if lowest else []:
@@ -125,9 +138,14 @@ class _Search:
                 follow, spreads = best[1].copy(), best[2].copy()
                 follow[axis], spreads[axis] = option
                 frames = self._frames(follow, spreads)
-                outlines = self._consensus(frames)
-                if (error := self._error(outlines, frames)) < 0.97 * lowest:
-                    best, lowest = (outlines, follow, spreads), error
+                aligned = [
+                    tube.outlines and _moved(tube.outlines, *frame)
+                    for tube, frame in zip(self.tubes, frames, strict=True)
+                ]
+                # Each sample is judged by the gates of the others.
+                others = (self._mean(aligned[:at] + aligned[at + 1 :]) for at in range(len(frames)))
+                if (error := sum(map(_error, others, self.tubes, frames))) < _CLEAR_GAIN * lowest:
+                    best, lowest = (self._mean(aligned), follow, spreads), error
         return best
 
     def finish(
@@ -137,7 +155,8 @@ class _Search:
         travels = np.array([marks.travel(marks.drift(*seen, spreads)) for seen in self.sightings])
         # The samples scatter less about their own mean than a new one will.
         scatter = np.sqrt(np.square(travels).sum(axis=0) * (count + 1)) / max(count - 1, 1)
-        usual = np.maximum(_UNUSUAL_FACTOR * scatter, np.full_like(follow, _LEAST_UNUSUAL))
+        widest = marks.slack.max(axis=0, initial=_LEAST_SLACK) / _SLACK_PER_WIDTH
+        usual = np.maximum(_UNUSUAL_SCATTER * scatter, _UNUSUAL_WIDTHS * widest)
         low, high = marks.zeros - 0.2 * marks.spans, marks.zeros + marks.spans
         gates = FollowedGates(outlines, marks, follow, spreads, usual, low, high, np.empty(0))
         events, wrong = np.zeros((2, CONFIDENCE_CELLS))
@@ -155,32 +174,21 @@ class _Search:
         drifts = (self.marks.drift(*seen, spreads) * follow for seen in self.sightings)
         return list(map(self.marks.as_gains, drifts))
 
-    def _consensus(self, frames: Sequence[tuple[Floats, Floats]]) -> tuple[Outline, ...]:
-        """The mean of the samples' gates, each moved along with its sample."""
-        aligned = [
-            _moved(tube.outlines, *frame)
-            for tube, frame in zip(self.tubes, frames, strict=True)
-            if tube.outlines
-        ]
+    def _mean(self, aligned: Sequence[tuple[Outline, ...] | None]) -> tuple[Outline, ...]:
         means = (
             msgspec.structs.replace(each[0], shape=mean_shape([outline.shape for outline in each]))
-            for each in zip(*aligned, strict=True)
+            for each in zip(*filter(None, aligned), strict=True)
         )
         return tuple(means) or self.template
 
-    def _error(
-        self, outlines: tuple[Outline, ...], frames: Sequence[tuple[Floats, Floats]]
-    ) -> float:
-        """One minus F1, summed over samples and gates. Tiny counts weigh little."""
-        error, size = 0.0, len(outlines) + 1
-        for tube, (gains, offsets) in zip(self.tubes, frames, strict=True):
-            found = label_by(_moved(outlines, 1 / gains, -offsets / gains), tube.features)
-            table = np.bincount(tube.labels * size + found, tube.weights, size**2).reshape(
-                size, size
-            )
-            totals = table.sum(axis=0) + table.sum(axis=1)
-            error += float(((totals - 2 * table.diagonal()) / (totals + 40))[:-1].sum())
-        return error
+
+def _error(outlines: tuple[Outline, ...], tube: _Tube, frame: tuple[Floats, Floats]) -> float:
+    """One minus F1, summed over the gates. Tiny counts weigh little."""
+    (gains, offsets), size = frame, len(outlines) + 1
+    found = label_by(_moved(outlines, 1 / gains, -offsets / gains), tube.features)
+    table = np.bincount(tube.labels * size + found, tube.weights, size**2).reshape(size, size)
+    totals = table.sum(axis=0) + table.sum(axis=1)
+    return float(((totals - 2 * table.diagonal()) / (totals + 40))[:-1].sum())
 
 
 def _moved(outlines: tuple[Outline, ...], gains: Floats, offsets: Floats) -> tuple[Outline, ...]:

@@ -41,7 +41,7 @@ def label_by(outlines: tuple[Outline, ...], features: Floats) -> Integers:
 class Landmarks:
     """Reference peaks, `(peaks, axes)`, at `(value - zeros) / spans`.
 
-    `slack` is how far each may wander for reasons that say nothing about where the gates belong.
+    `slack`, of the same shape, is how far each may wander without meaning that gates should move.
     """
 
     zeros: Floats
@@ -59,13 +59,13 @@ class Landmarks:
         cloud that alone moves up is more likely activated than offset.
         """
         seen = masses > 0
-        precision = 1 / (self.slack[seen] ** 2 + 8 * BANDWIDTH**2 / masses[seen])
+        precision = 1 / (self.slack[seen] ** 2 + 8 * BANDWIDTH**2 / masses[seen, None])
         drift = np.zeros((2, len(self.zeros)))
         for axis, spread in enumerate(offset_spreads):
             design = np.stack([found[seen, axis], np.ones(seen.sum())])
             prior = np.diag([_GAIN_SPREAD**-2, spread**-2.0])
             moves = self.peaks[seen, axis] - found[seen, axis]
-            weighted = design * precision
+            weighted = design * precision[:, axis]
             drift[:, axis] = np.linalg.solve(weighted @ design.T + prior, weighted @ moves)
         return np.clip(drift, -0.6, 1.5)
 
@@ -143,7 +143,8 @@ class FollowedGates(Predictor):
         per_axis, agreement = [arrays[name] for name in names], arrays["agreement"]
         if (
             {array.shape for array in (*per_axis, marks.spans)} != {marks.zeros.shape}
-            or marks.peaks.shape != (*marks.slack.shape, *marks.zeros.shape)
+            or marks.peaks.shape != marks.slack.shape
+            or marks.peaks.shape[1:] != marks.zeros.shape
             or agreement.shape != (CONFIDENCE_CELLS,)
         ):
             raise ValueError("the arrays of the followed gates do not fit together")
