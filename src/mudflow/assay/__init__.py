@@ -1,0 +1,1 @@
+"""Assay files: a lab's own ratios, sum checks, reference ranges and absolute counts."""
