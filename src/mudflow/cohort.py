@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,9 @@ from mudflow.output.records import (
     read_records,
     write_record,
 )
-from mudflow.output.tables import write_csv
+from mudflow.output.tables import Row, write_csv
 from mudflow.results import STATISTICS_COLUMNS, Result
+from mudflow.review.table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
 from mudflow.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
 
 _COMMAND = "gate"
@@ -90,6 +92,7 @@ def gate_files(
         records = read_records(folder)
         _refuse_to_mix(folder, records, made_with, sources, hashes)
         namer = Namer(records.values(), set(hashes))
+        failed: list[Row] = []
         for done, (source, digest) in enumerate(zip(sources, hashes, strict=True)):
             progress("Gating", done, len(sources))
             try:
@@ -102,6 +105,9 @@ def gate_files(
                     run.exported += exporter.add(result)
             except InputError as error:
                 run.failures.append(str(error))
+                with suppress(InputError):  # the sheet may be why the file failed
+                    source = with_sheet_row(source, sheet, [])
+                failed.append(failed_row(source.name, str(error), source.info))
         progress("Gating", len(sources), len(sources))
         if not run.records:
             raise InputError("\n".join(dict.fromkeys(run.failures[:5])))
@@ -109,8 +115,9 @@ def gate_files(
         records |= {record.name: record for record in run.records}
         for name in [name for name, record in records.items() if record.made_with != made_with]:
             forget(folder, records.pop(name).name)
-        about = {"model": describe_model(model, model_hash), "settings": options}
-        write_summary(folder, _COMMAND, list(records.values()), about | {"failed": run.failures})
+        about: dict[str, Any] = {"model": describe_model(model, model_hash), "settings": options}
+        about |= {"failed": run.failures}
+        write_summary(folder, _COMMAND, list(records.values()), about, failed)
         run.exported += exporter.finish()
         run.notes += exporter.notes
     return run
@@ -149,6 +156,8 @@ def write_result(folder: Path, result: Result, identity: Identity, made_with: st
         result.corrections,
         result.notes,
         result.statistics_rows,
+        result.review,
+        dict(result.source.info),
     )
     write_event_table(event_table_path(folder, result.name), result.columns(), record.events)
     write_record(folder, record)
@@ -156,12 +165,18 @@ def write_result(folder: Path, result: Result, identity: Identity, made_with: st
 
 
 def write_summary(
-    folder: Path, command: str, records: Sequence[Record], about: Mapping[str, Any]
+    folder: Path,
+    command: str,
+    records: Sequence[Record],
+    about: Mapping[str, Any],
+    failed: Sequence[Row] = (),
 ) -> None:
-    """`statistics.csv` and `run.json`, for every sample in the folder."""
+    """`statistics.csv`, `review.csv` and `run.json`, for every sample in the folder."""
     ordered = sorted(records, key=lambda record: natural_order(record.name))
     rows = (row for record in ordered for row in record.statistics)
     write_csv(folder / "statistics.csv", rows, STATISTICS_COLUMNS)
+    verdicts = (review_row(record.name, record.review, record.info) for record in ordered)
+    write_csv(folder / REVIEW_FILE, [*verdicts, *failed], REVIEW_COLUMNS)
     seed = about["model"]["seed"]
     write_run(folder, command, {"seed": seed, **about, "samples": [r.summary() for r in ordered]})
 

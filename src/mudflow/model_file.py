@@ -22,6 +22,7 @@ from mudflow.model import Model, Population, Reference
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by, needed_by
 from mudflow.preprocess.panel import Panel
+from mudflow.review.baseline import Baseline
 from mudflow.sources import PathLike
 
 MODEL_FORMAT = 1
@@ -95,6 +96,8 @@ def model_bytes(model: Model) -> bytes:
     reference = model.reference
     flags = {name: np.packbits(getattr(reference, name), axis=1) for name in ("masks", "known")}
     folders = {"reference": vars(reference) | flags}
+    if model.baseline:
+        folders["baseline"] = model.baseline.to_arrays()
     for position, decider in deciders.items():
         for name in ("classifier", "familiarity"):
             if part := getattr(decider, name):
@@ -170,6 +173,7 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
         Reference(**stored),
         manifest.sample_count,
         manifest.notes,
+        Baseline.from_arrays(usual) if (usual := folder("baseline/")) else None,
     )
     _check_consistency(model)
     return model

@@ -20,6 +20,8 @@ from mudflow.output.tables import Cell
 from mudflow.predict.medians import population_medians
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.panel import Prepared
+from mudflow.review.judge import review_sample
+from mudflow.review.verdict import Review
 from mudflow.sources import Source
 
 if TYPE_CHECKING:
@@ -112,6 +114,11 @@ class Result:
         masks = self.membership.masks
         counts = {path: int(np.count_nonzero(masks[path])) for path in self.tree if path in masks}
         return {ROOT: self.sample.event_count, **counts}
+
+    @cached_property
+    def review(self) -> Review:
+        """The verdict, `pass` or `review`, with its reasons."""
+        return review_sample(self)
 
     @cached_property
     def population_codes(self) -> Categories:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mudflow.cohort import GatingRun
 
 _MOST_SAMPLES_SHOWN = 6
+_MOST_REVIEWS_SHOWN = 12
 
 
 def gate(
@@ -76,3 +77,17 @@ def show_run(run: "GatingRun") -> None:
         say(f"Exported {run.folder / folder}")
     events = sum(record.events for record in run.records)
     say(f"Gated {counted(len(run.records), 'sample')} ({events:,} events) into {run.folder}")
+    show_verdicts(run)
+
+
+def show_verdicts(run: "GatingRun") -> None:
+    from mudflow.cli.display import say, show_notes
+    from mudflow.review.table import REVIEW_FILE
+
+    flagged = [record for record in run.records if record.review.reasons]
+    say(f"\n{len(run.records) - len(flagged):,} passed, {len(flagged):,} to review.")
+    for record in flagged[:_MOST_REVIEWS_SHOWN]:
+        say(record.name)
+        show_notes(f"{each.kind.capitalize()}: {each.text}" for each in record.review.reasons)
+    if flagged[_MOST_REVIEWS_SHOWN:]:
+        say(f"The others are in {run.folder / REVIEW_FILE}")

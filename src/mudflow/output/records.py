@@ -12,6 +12,7 @@ from mudflow.core.sample import Spillover
 from mudflow.core.text import safe_file_name, unused_name
 from mudflow.output.tables import Cell
 from mudflow.results import AppliedCorrection
+from mudflow.review.verdict import Review
 
 _RECORDS = ".samples"
 
@@ -36,6 +37,8 @@ class Record(msgspec.Struct, frozen=True):
     corrections: tuple[AppliedCorrection, ...]
     notes: tuple[str, ...]
     statistics: list[dict[str, Cell]]
+    review: Review = Review()
+    info: dict[str, str] = {}
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `run.json`."""
@@ -47,6 +50,8 @@ class Record(msgspec.Struct, frozen=True):
             "compensation": {"source": self.compensation, "matrix": self.matrix},
             "corrections": self.corrections,
             "notes": self.notes,
+            "verdict": self.review.verdict,
+            "reasons": self.review.reasons,
         }
 
 

@@ -26,6 +26,7 @@ from mudflow.predict.steps import Drawn, Learned, Passing, Step, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.results import Result
+from mudflow.review.learn import learn_baseline
 from mudflow.study import Study, StudySample
 from mudflow.training.events import EventDrawer, SampleEvents, join_references, training_set
 from mudflow.training.labels import SampleLabels
@@ -90,7 +91,7 @@ def _check(study: Study, fit: "partial[Model]") -> dict[PopulationPath, float]:
     held_out = study.subset(held_out_names(study))
     rest = study.subset({each.name for each in study.samples} - set(held_out_names(study)))
     try:
-        model = fit(rest, progress=silent)
+        model = fit(rest, progress=silent, reviews=False)
         return mean_f1(
             score
             for each in held_out.samples
@@ -127,7 +128,9 @@ def _check_settings(study: Study, method: str, settings: Settings) -> None:
             raise InputError(message)
 
 
-def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -> Model:
+def _fit(
+    study: Study, *, method: str, settings: Settings, progress: Progress, reviews: bool = True
+) -> Model:
     if method == TEMPLATE:
         study = replace(study, samples=study.samples[:1])
     read_labels = partial(SampleLabels.read, study)
@@ -176,7 +179,7 @@ def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -
 
     deciders = map_tracked(decider, range(len(learned)), "Training", progress)
     sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)))
-    return Model(
+    model = Model(
         method,
         settings,
         Panel(channels, axes, gated_count, design.compensation_rule(), profile),
@@ -186,6 +189,7 @@ def _fit(study: Study, *, method: str, settings: Settings, progress: Progress) -
         count,
         tuple(_notes(plan, sequence, sum(each.incomplete for each in drawn))),
     )
+    return replace(model, baseline=learn_baseline(model, prepared, labels)) if reviews else model
 
 
 def _copied_gates(step: Step, plan: Plan) -> Iterator[Step]:
