@@ -2,9 +2,11 @@
 
 import warnings
 
+from mudflow.export import Exporter
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.gates.apply import apply_gating
+from mudflow.sources import find_sources
 
 
 def counts_of(masks):
@@ -39,3 +41,29 @@ def own_counts(workspace):
 
 def stored_counts(workspace):
     return {entry.name: entry.gating.stored_counts for entry in read_workspace(workspace).samples}
+
+
+def export(folder, kinds, model, inputs):
+    """Gate and export the inputs. Returns the results, and the exporter."""
+    exporter = Exporter(folder, kinds, model)
+    results = [model.gate(source) for source in find_sources(inputs)[0]]
+    written = [path for result in results for path in exporter.add(result)] + exporter.finish()
+    assert all(path.is_file() and path.is_relative_to(folder) for path in written)
+    return results, exporter
+
+
+def automatic(by_path, mark=" (auto)"):
+    """The automatic tree, under the paths that mudflow reported."""
+    return {
+        (path[0].removesuffix(mark), *path[1:]): value
+        for path, value in by_path.items()
+        if path[0].endswith(mark)
+    }
+
+
+def manual(by_path):
+    return {path: value for path, value in by_path.items() if " (auto" not in path[0]}
+
+
+def reported(results):
+    return {f"{result.name}.fcs": counts_of(result.membership.masks) for result in results}

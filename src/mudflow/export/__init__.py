@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
@@ -42,15 +43,20 @@ def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
 class Exporter:
     """Writes each kind into `folder/<kind>`, from the results of `model`, one at a time.
 
-    `add` and `finish` return the paths that they wrote. No result is kept.
+    `add` and `finish` return the paths that they wrote. No result is kept. Samples that an earlier
+    run exported stay in the workspaces and tables if its `made_with` was the same. That is any
+    text that stands for the model and the options, by default for the model alone.
     """
 
-    def __init__(self, folder: Path, kinds: str | Iterable[str], model: Model) -> None:
+    def __init__(
+        self, folder: Path, kinds: str | Iterable[str], model: Model, made_with: str = ""
+    ) -> None:
         self._exports: list[Export] = []
         for kind in check_exports(kinds):
+            made_with = made_with or _model_hash(model)
             module, name = _WRITERS[kind].split(".")
             writer = getattr(import_module(f"{__name__}.{module}"), name)
-            self._exports.append(writer(Path(folder) / kind, model))
+            self._exports.append(writer(Path(folder) / kind, model, made_with))
 
     def check_inputs(self, inputs: Iterable[Path | None]) -> None:
         """Refuse inputs that an export could overwrite. `add` does so for its own sample."""
@@ -68,7 +74,12 @@ class Exporter:
 
     def finish(self) -> list[Path]:
         """Write what covers all samples: workspaces, keys and the workbook."""
-        return [path for export in self._exports for path in export.finish()]
+        written = []
+        for export in self._exports:
+            written += export.finish()
+            if export.ledger.rows:
+                export.ledger.write(export.folder)
+        return written
 
     @property
     def notes(self) -> list[str]:
@@ -79,3 +90,9 @@ class Exporter:
     def agreement(self) -> dict[str, float]:
         """After `finish`: each population's F1 as polygons, over the events of all samples."""
         return {name: f1 for export in self._exports for name, f1 in export.agreement.items()}
+
+
+def _model_hash(model: Model) -> str:
+    from mudflow.model_file import model_bytes
+
+    return hashlib.sha256(model_bytes(model)).hexdigest()

@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from mudflow.core.text import unused_name
+from mudflow.export.ledger import Ledger
 from mudflow.model import Model
+from mudflow.output.tables import write_csv
 from mudflow.results import Result
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff/\\:*?"<>|]|^\.')
@@ -15,20 +17,25 @@ _LONGEST_STEM_BYTES = 230
 
 
 class Export(ABC):
-    """Writes into `folder` and nowhere else."""
+    """Writes into `folder` and nowhere else. `finish` writes the ledger's rows as `table`."""
 
-    def __init__(self, folder: Path, model: Model) -> None:
+    table: str | None = None
+
+    def __init__(self, folder: Path, model: Model, made_with: str) -> None:
         self.folder, self.model = folder, model
+        self.ledger = Ledger.read(folder, made_with)
         self.notes: list[str] = []
         self.agreement: dict[str, float] = {}
         self._stems: dict[str, set[str]] = {}
+        self._table_path = self.claim(self.table, ".csv") if self.table else None
 
     @abstractmethod
     def add(self, result: Result) -> list[Path]:
         """Write one sample's files, and return them."""
 
     def finish(self) -> list[Path]:
-        return []
+        rows = self.ledger.table()
+        return [write_csv(self._table_path, rows)] if self._table_path and rows else []
 
     def claim(self, name: str, suffix: str) -> Path:
         """A file in the folder that this export has not used yet, whatever `name` holds."""

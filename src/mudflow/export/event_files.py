@@ -19,34 +19,25 @@ from mudflow.core.tree import PopulationPath, path_text
 from mudflow.export.contract import Export
 from mudflow.export.labels import label_channels
 from mudflow.formats.fcs_write import write_fcs
-from mudflow.model import Model
-from mudflow.output.tables import Row, as_text, write_csv
+from mudflow.output.tables import as_text
 from mudflow.results import Result
 
 
-class KeyedExport(Export):
-    """Ends with `key.csv`, which says what the numbers in the other files mean."""
+class FcsFiles(Export):
+    table = "key"
 
-    def __init__(self, folder: Path, model: Model) -> None:
-        super().__init__(folder, model)
-        self.key: list[Row] = []
-        self._key_path = self.claim("key", ".csv")
-
-    def finish(self) -> list[Path]:
-        return [write_csv(self._key_path, self.key)] if self.key else []
-
-
-class FcsFiles(KeyedExport):
     def add(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.model.sequence.steps)
         path = self.claim(result.name, ".fcs")
         write_fcs(path, sample_to_copy(result), labels.columns)
-        self.key += labels.key_rows(result)
+        self.ledger.rows[result.name] = labels.key_rows(result)
         return [path]
 
 
-class CsvFiles(KeyedExport):
+class CsvFiles(Export):
     """A 0 or 1 per event and population, since that form also holds populations that overlap."""
+
+    table = "key"
 
     def add(self, result: Result) -> list[Path]:
         masks = result.membership.masks
@@ -54,7 +45,7 @@ class CsvFiles(KeyedExport):
         columns = dict(zip(_column_names(paths), paths, strict=True))
         file = self.claim(result.name, ".csv")
         write_numbers(file, {name: masks[path].view(np.uint8) for name, path in columns.items()})
-        self.key += [
+        self.ledger.rows[result.name] = [
             {
                 "sample": result.name,
                 "population": path_text(p),

@@ -16,16 +16,20 @@ from mudflow.results import Result
 class LabelChannelWorkspace(WorkspaceExport):
     """The labels are channels of a copy of each FCS file."""
 
+    table = "key"
+
     def add(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.model.sequence.steps, _derived_names(result))
         editor, path = self.place_copy(result, labels.columns)
         _add_tree(editor, result, labels)
-        self.key += labels.key_rows(result)
+        self.ledger.rows[result.name] = labels.key_rows(result)
         return [path]
 
 
 class CsvParameterWorkspace(WorkspaceExport):
     """The labels are parameters that FlowJo derives from a CSV file. FCS files stay as they are."""
+
+    table = "key"
 
     def add(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.model.sequence.steps, _derived_names(result))
@@ -36,7 +40,7 @@ class CsvParameterWorkspace(WorkspaceExport):
         for column, name in enumerate(labels.columns):
             editor.add_csv_parameter(name, scales[name], path, column)
         _add_tree(editor, result, labels)
-        self.key += labels.key_rows(result)
+        self.ledger.rows[result.name] = labels.key_rows(result)
         return [*copies, path]
 
 

@@ -20,20 +20,18 @@ from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
 from mudflow.gates.shapes import Rectangle
 from mudflow.model import Model
-from mudflow.output.tables import Row, write_csv
+from mudflow.output.tables import Cell
 from mudflow.predict.steps import Combined, Drawn, Passing, decided_by
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.results import Result
 
+_COUNTS = ("in_both", "count", "polygon_count")
 _GOOD_F1 = 0.95
 _FAR_BELOW = -1e9
 
 
 class PolygonWorkspace(WorkspaceExport):
-    def __init__(self, folder: Path, model: Model) -> None:
-        super().__init__(folder, model)
-        self._rows: list[Row] = []
-        self._totals: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
+    table = "agreement"
 
     def add(self, result: Result) -> list[Path]:
         editor, copies = self.place_original(result)
@@ -44,31 +42,33 @@ class PolygonWorkspace(WorkspaceExport):
         tops = editor.top_level_names - earlier
         own = {path: gate for path, gate in written.definitions.items() if path[0] in tops}
         masks = apply_gating(editor.sample, replace(written, definitions=own)).masks
-        editor.set_counts({path: np.count_nonzero(mask) for path, mask in masks.items()})
+        editor.set_counts({path: int(np.count_nonzero(mask)) for path, mask in masks.items()})
+        rows = self.ledger.rows[result.name] = []
         for path, place in placed.items():
             if place in masks:
                 found, wanted = masks[place], result.membership.masks[path]
                 counts = [int(np.count_nonzero(mask)) for mask in (found & wanted, wanted, found)]
-                self._totals[path_text(path)] += counts
-                names = {"sample": result.name, "population": path_text(path)}
-                figures = {"count": counts[1], "polygon_count": counts[2], "f1": f1_score(*counts)}
-                self._rows.append({**names, **figures})
+                cells: list[Cell] = [result.name, path_text(path), *counts, f1_score(*counts)]
+                rows.append(dict(zip(("sample", "population", *_COUNTS, "f1"), cells, strict=True)))
         return copies
 
     def finish(self) -> list[Path]:
-        if not self._rows:
-            return super().finish()
-        table = write_csv(self.claim("agreement", ".csv"), self._rows)
-        self.agreement = {name: float(f1_score(*counts)) for name, counts in self._totals.items()}
+        written = super().finish()
+        totals: dict[str, Floats] = defaultdict(lambda: np.zeros(len(_COUNTS)))
+        for row in self.ledger.table():
+            totals[str(row["population"])] += np.array([row[name] for name in _COUNTS], float)
+        if not totals:
+            return written
+        self.agreement = {name: float(f1_score(*counts)) for name, counts in totals.items()}
         scores = sorted((f1, name) for name, f1 in self.agreement.items())
         poor = listed(f"{name} ({f1:.2f})" for f1, name in scores if f1 < _GOOD_F1)
         self.notes.append(
             f"The polygons agree with the automatic populations at F1 {scores[0][0]:.3f} to "
             f"{scores[-1][0]:.3f}."
             + (f" Below {_GOOD_F1}: {poor}." if poor else "")
-            + f" See {table}."
+            + f" See {written[-1]}."
         )
-        return [*super().finish(), table]
+        return written
 
 
 class _Drawing:

@@ -1,19 +1,21 @@
 """What the FlowJo exports share: the workspaces, and each sample's place in one of them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from mudflow.core.arrays import Array
-from mudflow.core.files import atomic_path
 from mudflow.core.parallel import TILE_EVENTS
 from mudflow.core.sample import Sample
 from mudflow.core.tree import PopulationPath
-from mudflow.export.event_files import KeyedExport, sample_to_copy
+from mudflow.export.contract import Export
+from mudflow.export.event_files import sample_to_copy
+from mudflow.export.ledger import Placement, WorkspaceRecord
+from mudflow.formats.fcs import read_fcs_data_sets
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.formats.flowjo.write_sample import SampleEditor
@@ -27,19 +29,31 @@ from mudflow.results import Result
 NEW_WORKSPACE = "mudflow"
 
 
-class WorkspaceExport(KeyedExport):
+class WorkspaceExport(Export):
     """A copy of each workspace that samples came from, and a new one for all other samples."""
 
-    def __init__(self, folder: Path, model: Model) -> None:
-        super().__init__(folder, model)
-        self._writers: dict[Path | None, WorkspaceWriter] = {}
+    def __init__(self, folder: Path, model: Model, made_with: str) -> None:
+        super().__init__(folder, model, made_with)
+        self._writers: dict[str | None, WorkspaceWriter] = {}
+        self._placed: dict[str | None, dict[str, Placement]] = defaultdict(dict)
 
     def finish(self) -> list[Path]:
-        saved = [writer.save() for writer in self._writers.values()]
-        for path in saved:
-            with atomic_path(_receipt(path)) as partial:
-                partial.write_bytes(file_hash(path).encode())
-        return saved + super().finish()
+        for original, writer in self._writers.items():
+            samples = self._carried_over(writer) | self._placed[original]
+            record = WorkspaceRecord(original, file_hash(writer.save()), samples)
+            self.ledger.workspaces[writer.path.name] = record
+        return [writer.path for writer in self._writers.values()] + super().finish()
+
+    def _carried_over(self, writer: WorkspaceWriter) -> dict[str, Placement]:
+        """Take the samples that this run has not gated from the workspace that it replaces."""
+        record = self.ledger.workspaces.get(writer.path.name)
+        if record is None or not writer.path.exists():
+            return {}
+        redone = {name for placed in self._placed.values() for name in placed}
+        kept = {name: place for name, place in record.samples.items() if name not in redone}
+        names = {place.sample_id: place.original_name for place in kept.values()}
+        ids = writer.adopt_samples(writer.path, names) if kept else {}
+        return {name: Placement(ids[p.sample_id], p.original_name) for name, p in kept.items()}
 
     def place_copy(self, result: Result, labels: Mapping[str, Array]) -> tuple[SampleEditor, Path]:
         """Enter the sample as an FCS copy beside the workspace, with these channels added."""
@@ -51,13 +65,8 @@ class WorkspaceExport(KeyedExport):
 
     def place_original(self, result: Result) -> tuple[SampleEditor, list[Path]]:
         """Enter the sample where it lies, or as a copy unless it is an FCS file to itself."""
-        source, sample = result.source, result.sample
-        whole_file = (
-            isinstance(source.origin, Path)
-            and source.origin.suffix.casefold() == ".fcs"
-            and not sample.keywords.get("$NEXTDATA", "").strip("0")
-        )
-        if source.entry or whole_file:
+        source = result.source
+        if source.entry or _is_whole_file(result.sample):
             editor = self._place(result, sample_to_copy(result), relative=False)
             if not source.entry:
                 editor.rename(self.claim(result.name, ".fcs").name)
@@ -66,21 +75,40 @@ class WorkspaceExport(KeyedExport):
         return editor, [path]
 
     def _place(self, result: Result, sample: Sample, *, relative: bool) -> SampleEditor:
-        entry, original = result.source.entry, result.source.workspace
+        entry, workspace = result.source.entry, result.source.workspace
+        original = str(workspace.resolve()) if entry and workspace else None
+        writer = self._writer(original)
         if entry and original:
-            return self._writer(original).edit_sample(entry.sample_id, sample, relative=relative)
-        axes = [*result.stained_axes, *map(result.prepared.own_axis, self.model.panel.gated_axes)]
-        gating = Gating({}, result.spillover, _display_scales(result, axes))
-        return self._writer(None).add_sample(sample, gating, relative=relative)
+            editor = writer.edit_sample(entry.sample_id, sample, relative=relative)
+        else:
+            gated = map(result.prepared.own_axis, self.model.panel.gated_axes)
+            scales = _display_scales(result, [*result.stained_axes, *gated])
+            editor = writer.add_sample(
+                sample, Gating({}, result.spillover, scales), relative=relative
+            )
+        self._placed[original][result.name] = Placement(
+            editor.sample_id, entry.name if entry else None
+        )
+        return editor
 
-    def _writer(self, original: Path | None) -> WorkspaceWriter:
-        original = original and original.resolve()
+    def _writer(self, original: str | None) -> WorkspaceWriter:
         if original not in self._writers:
-            stem = original.stem if original else NEW_WORKSPACE
-            while _was_edited(path := self.claim(stem, ".wsp")):
-                self.notes.append(f"{path} was changed after it was exported, so it is kept.")
-            self._writers[original] = WorkspaceWriter(path, original)
+            source = Path(original) if original else None
+            stem = source.stem if source else NEW_WORKSPACE
+            while not self._may_replace(path := self.claim(stem, ".wsp"), original):
+                pass
+            self._writers[original] = WorkspaceWriter(path, source)
         return self._writers[original]
+
+    def _may_replace(self, path: Path, original: str | None) -> bool:
+        """People nudge gates in an exported workspace and save it. A rerun must not undo that."""
+        if not path.exists():
+            return True
+        record = self.ledger.workspaces.get(path.name)
+        if record is None or record.sha256 != file_hash(path):
+            self.notes.append(f"{path} was changed after it was exported, so it is kept.")
+            return False
+        return record.original == original or not record.samples
 
 
 def automatic_paths(result: Result, editor: SampleEditor) -> dict[PopulationPath, PopulationPath]:
@@ -112,14 +140,9 @@ def _display_scales(result: Result, axes: list[Axis]) -> dict[tuple[str, bool], 
     return scales
 
 
-def _was_edited(workspace: Path) -> bool:
-    """People nudge gates in an exported workspace and save it. A rerun must not undo that."""
-    if not workspace.exists():
+def _is_whole_file(sample: Sample) -> bool:
+    """Whether FlowJo, opening the sample's file, would see these very events."""
+    if sample.path is None or sample.path.suffix.casefold() != ".fcs" or not sample.path.is_file():
         return False
-    with suppress(OSError):
-        return _receipt(workspace).read_bytes() != file_hash(workspace).encode()
-    return True
-
-
-def _receipt(workspace: Path) -> Path:
-    return workspace.with_name(f".{workspace.name}.sha256")
+    found = [(s.read_rows, s.event_count, s.channels) for s in read_fcs_data_sets(sample.path)]
+    return found == [(sample.read_rows, sample.event_count, sample.channels)]

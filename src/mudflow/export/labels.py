@@ -15,7 +15,7 @@ import numpy as np
 from mudflow.core.arrays import Integers
 from mudflow.core.channels import name_key
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
-from mudflow.output.tables import Row
+from mudflow.output.tables import Cell
 from mudflow.predict.steps import Learned, Step, decided_by
 from mudflow.results import Result
 
@@ -36,7 +36,7 @@ class LabelChannels:
     ranges: dict[PopulationPath, LabelRange]
     columns: dict[str, Integers]
 
-    def key_rows(self, result: Result) -> list[Row]:
+    def key_rows(self, result: Result) -> list[dict[str, Cell]]:
         return [
             dict(
                 zip(KEY_COLUMNS, (result.name, path_text(p), *span, result.counts[p]), strict=True)

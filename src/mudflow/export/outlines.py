@@ -14,7 +14,10 @@ _DIRECTIONS = 32
 _MOST_CUTS = 12
 _MOST_CHAINED = 4
 _WORTH_A_CORNER = 2e-4  # gains in F1
+_WORTH_A_DENT = 0.003
 _WORTH_A_GATE = 0.01
+_CLOSE_ENOUGH = 0.995
+_NUDGE_STEPS = (0.16, 0.08, 0.08, 0.04, 0.02, 0.01)  # of the gate's size
 _NUDGES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
 
@@ -43,7 +46,7 @@ def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[Outline]:
 
     def score(outlines: list[Outline]) -> float:
         found = _within(points, parent, outlines)
-        return f1_score(*(np.count_nonzero(mask) for mask in (found & wanted, found, wanted)))
+        return f1_score(*(int(np.count_nonzero(mask)) for mask in (found & wanted, found, wanted)))
 
     if len(points) <= 2:
         rows = tuple(range(len(points)))
@@ -57,16 +60,19 @@ def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[Outline]:
     kept = np.flatnonzero(parent)[:: 1 + np.count_nonzero(parent) // 100_000]
     points, parent, wanted = points[:, kept], parent[kept], wanted[kept]
     chain: list[Outline] = []
-    while len(chain) < _MOST_CHAINED:
-        left = _within(points, parent, chain)
-        longer = [*chain, _fit(points, _telling_pair(points, left, wanted), left, wanted)]
-        # An earlier gate can be more generous, now that the new one keeps others out.
-        for at, outline in enumerate(chain):
-            others = _within(points, parent, longer[:at] + longer[at + 1 :])
-            longer[at] = _fit(points, outline.rows, others, wanted)
-        if chain and score(longer) < score(chain) + _WORTH_A_GATE:
-            break
-        chain = longer
+    generous: list[Outline] = []
+    while len(generous) < _MOST_CHAINED and (not chain or score(chain) < 1 - _WORTH_A_GATE):
+        # Each gate first keeps nearly all wanted events, since later ones can remove the others.
+        left = _within(points, parent, generous)
+        leniency = max(1.0, int(left.sum()) / max(1, int(wanted.sum())))
+        rows = _telling_pair(points, left, wanted, leniency)
+        generous.append(_fit(points, rows, left, wanted, leniency))
+        tightened = generous.copy()
+        for at in reversed(range(len(tightened))):
+            others = _within(points, parent, tightened[:at] + tightened[at + 1 :])
+            tightened[at] = _fit(points, tightened[at].rows, others, wanted)
+        if not chain or score(tightened) > score(chain) + _WORTH_A_GATE:
+            chain = tightened
     return chain
 
 
@@ -78,24 +84,33 @@ def _within(points: Floats, parent: Mask, outlines: list[Outline]) -> Mask:
 
 @dataclass(frozen=True)
 class _Events:
-    """A bounded share of events. Each stands for `weights` of them, `hits` of which are wanted."""
+    """A bounded share of events. Each stands for `weights` of them, `hits` of which are wanted.
+
+    A `leniency` above 1 turns F1 into a score that minds lost events more than stray ones.
+    """
 
     points: Floats
     weights: Floats
     hits: Floats
     wanted_count: int
+    leniency: float
 
     @classmethod
-    def of(cls, points: Floats, parent: Mask, wanted: Mask) -> "_Events":
+    def of(cls, points: Floats, parent: Mask, wanted: Mask, leniency: float) -> "_Events":
         sides = [np.flatnonzero(parent & wanted), np.flatnonzero(parent & ~wanted)]
         kept = [side[:: 1 + len(side) // _EVENTS_PER_SIDE] for side in sides]
         shares = [len(side) / max(1, len(few)) for side, few in zip(sides, kept, strict=True)]
         weights = np.repeat(shares, list(map(len, kept)))
         events = np.concatenate(kept)
-        return cls(points[:, events], weights, weights * wanted[events], int(wanted.sum()))
+        return cls(
+            points[:, events], weights, weights * wanted[events], int(wanted.sum()), leniency
+        )
 
     def f1(self, selected: Mask) -> float:
-        return float(2 * (self.hits @ selected) / (self.weights @ selected + self.wanted_count))
+        return float(self.f1_of(self.hits @ selected, self.weights @ selected))
+
+    def f1_of(self, hits: Floats, selected: Floats) -> Floats:
+        return (1 + self.leniency) * hits / (selected + self.leniency * self.wanted_count)
 
 
 class _Cuts:
@@ -118,9 +133,7 @@ class _Cuts:
         """The F1 of the best cut, and its offset: midway between two events, or infinite."""
         order = self.orders[direction][kept[self.orders[direction]]]
         events, distances = self.events, np.append(self.distances[direction, order], np.inf)
-        f1 = (
-            2 * events.hits[order].cumsum() / (events.weights[order].cumsum() + events.wanted_count)
-        )
+        f1 = events.f1_of(events.hits[order].cumsum(), events.weights[order].cumsum())
         at = int(np.argmax(f1 * (distances[1:] > distances[:-1])))
         return float(f1[at]), float(distances[at : at + 2].mean())
 
@@ -138,12 +151,12 @@ class _Cuts:
         return self.events.f1(self.kept())
 
 
-def _telling_pair(points: Floats, parent: Mask, wanted: Mask) -> tuple[int, ...]:
+def _telling_pair(points: Floats, parent: Mask, wanted: Mask, leniency: float) -> tuple[int, ...]:
     """The axis on which a range does best, and the one on which a second range adds most."""
     rows: list[int] = []
     if not (parent & wanted).any():
         return (0, 1)
-    events = _Events.of(points, parent, wanted)
+    events = _Events.of(points, parent, wanted, leniency)
     for _ in range(2):
         ranges = {
             row: _Cuts(events, np.outer([1, -1], np.eye(len(points))[row]))
@@ -153,19 +166,25 @@ def _telling_pair(points: Floats, parent: Mask, wanted: Mask) -> tuple[int, ...]
         rows.append(max(ranges, key=lambda row: ranges[row].search(2)))
         kept = ranges[rows[-1]].kept()
         events = _Events(
-            events.points[:, kept], events.weights[kept], events.hits[kept], events.wanted_count
+            events.points[:, kept],
+            events.weights[kept],
+            events.hits[kept],
+            events.wanted_count,
+            leniency,
         )
     return tuple(rows)
 
 
-def _fit(points: Floats, rows: tuple[int, ...], parent: Mask, wanted: Mask) -> Outline:
+def _fit(
+    points: Floats, rows: tuple[int, ...], parent: Mask, wanted: Mask, leniency: float = 1.0
+) -> Outline:
     points = points[list(rows)]
     inner = points[:, parent & wanted].astype(np.float64)
     if not inner.size:  # an empty gate, just beyond every event
         inner = points[:, parent].max(axis=1, keepdims=True, initial=0) + 2.0 * _MARGIN
     low, high = inner.min(axis=1) - _MARGIN, inner.max(axis=1) + _MARGIN
     near = parent & Rectangle(tuple(low), tuple(high)).contains(points)
-    events = _Events.of(points, near, wanted)
+    events = _Events.of(points, near, wanted, leniency)
     directions = np.array([[1.0], [-1.0]]) if len(rows) == 1 else _directions(inner)
     cuts = _Cuts(events, directions)
     if near.any():
@@ -206,17 +225,24 @@ def _polygon(corners: Floats) -> Polygon:
 
 
 def _nudged(corners: Floats, events: _Events, size: Floats) -> Polygon:
-    """Move single corners, which finds the angles between the directions, and dents."""
+    """Move single corners and add new ones, which finds in-between angles and dents."""
 
     def score(corners: Floats) -> float:
         return events.f1(_polygon(corners).contains(events.points))
 
+    def best_move(corners: Floats, at: int, step: float) -> tuple[float, Floats]:
+        moves = np.repeat(corners[None], len(_NUDGES), axis=0)
+        moves[:, at] += _NUDGES * step * size
+        return max(((score(moved), moved) for moved in moves), key=lambda move: move[0])
+
     best = score(corners)
-    for step in (0.16, 0.08, 0.04, 0.02, 0.01):
-        for at in range(len(corners) if best < 0.995 else 0):
-            for nudge in _NUDGES * step * size:
-                moved = corners.copy()
-                moved[at] += nudge
-                if (f1 := score(moved)) > best + _WORTH_A_CORNER:
-                    corners, best = moved, f1
+    for step in _NUDGE_STEPS:
+        for at in reversed(range(len(corners) if best < _CLOSE_ENOUGH else 0)):
+            f1, moved = best_move(corners, at, step)
+            if f1 > best + _WORTH_A_CORNER:
+                best, corners = f1, moved
+            middle = (corners[at - 1] + corners[at]) / 2
+            f1, moved = best_move(np.insert(corners, at, middle, axis=0), at, step)
+            if f1 > best + _WORTH_A_DENT:
+                best, corners = f1, moved
     return _polygon(corners)

@@ -12,7 +12,6 @@ from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.core.text import unique_names
 from mudflow.export.contract import Export
-from mudflow.model import Model
 from mudflow.output.tables import Cell, Row
 from mudflow.results import Result
 
@@ -25,11 +24,6 @@ _ROWS_PER_SHEET = 1_048_575
 
 
 class Workbook(Export):
-    def __init__(self, folder: Path, model: Model) -> None:
-        super().__init__(folder, model)
-        self._wide: list[Row] = []
-        self._long: list[Row] = []
-
     def add(self, result: Result) -> list[Path]:
         rows = result.statistics_rows
         paths = unique_names(str(row["population"]) for row in rows)
@@ -38,16 +32,17 @@ class Workbook(Export):
             for column, title in _WIDE_STATISTICS.items()
             for path, row in zip(paths, rows, strict=True)
         }
-        self._wide.append({"sample": result.name, **result.info, **figures})
-        self._long += rows
+        self.ledger.rows[result.name] = [{"sample": result.name, **result.info, **figures}, *rows]
         return []
 
     def finish(self) -> list[Path]:
-        if not self._wide:
+        wide = [rows[0] for rows in self.ledger.rows.values()]
+        long = [row for rows in self.ledger.rows.values() for row in rows[1:]]
+        if not wide:
             return []
         content = io.BytesIO()
         with xlsxwriter.Workbook(content, {"in_memory": True, "use_zip64": True}) as book:
-            for title, rows in (("Samples", self._wide), ("Populations", self._long)):
+            for title, rows in (("Samples", wide), ("Populations", long)):
                 for number, part in enumerate(tiles(len(rows), _ROWS_PER_SHEET), 1):
                     _write_sheet(book, f"{title} {number}" if number > 1 else title, rows[part])
         path = self.claim("statistics", ".xlsx")

@@ -149,6 +149,6 @@ def spillover_coefficients(extra_channels: int) -> Floats:
     gap = peaks[None, :] - peaks[:, None]
     same_laser = np.where(gap > 0, 0.42 * np.exp(-gap / 70), 0.2 * np.exp(-np.abs(gap) / 35))
     other_laser = 0.09 * np.exp(-np.abs(gap) / 30)
-    coefficients = np.where(lasers[None, :] == lasers[:, None], same_laser, other_laser)
+    coefficients: Floats = np.where(lasers[None, :] == lasers[:, None], same_laser, other_laser)
     np.fill_diagonal(coefficients, 1)
     return coefficients

@@ -2,6 +2,9 @@
 
 import itertools
 import os
+from collections import defaultdict
+from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,9 +13,11 @@ from lxml.etree import _Element as Element
 
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.files import atomic_path
-from mudflow.core.sample import Sample, Spillover
+from mudflow.core.sample import Sample
 from mudflow.formats.fcs_write import applicable_matrix
 from mudflow.formats.flowjo.folders import Surroundings
+from mudflow.formats.flowjo.locate import locate_samples
+from mudflow.formats.flowjo.read import read_workspace
 from mudflow.formats.flowjo.write_elements import (
     NAMESPACES,
     add,
@@ -23,7 +28,7 @@ from mudflow.formats.flowjo.write_elements import (
     qualified,
 )
 from mudflow.formats.flowjo.write_sample import SampleEditor, absolute_uri, child
-from mudflow.formats.xml import read_xml
+from mudflow.formats.xml import attribute, read_xml
 from mudflow.gates.gating import Gating
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
@@ -38,15 +43,9 @@ class WorkspaceWriter:
     def __init__(self, path: Path, original: Path | None = None) -> None:
         self.path = path
         self.root = _empty_workspace() if original is None else _copy_of(original)
-        gate_id = qualified(self.root, "gating:id")
-        taken = {element.get(gate_id) for element in self.root.iter("{*}*")}
+        taken = {attribute(element, "id") for element in self.root.iter("Gate")}
         self._gate_ids = (f"ID{n}" for n in itertools.count(1) if f"ID{n}" not in taken)
-        self._matrix_names: dict[Spillover, str] = {}
-        self._samples = {
-            data_set.get("sampleID", ""): element
-            for element in self.root.iterfind("SampleList/Sample")
-            for data_set in element.iterfind("DataSet")
-        }
+        self._samples = _samples_of(self.root)
         self._sample_ids = (str(n) for n in itertools.count(1) if str(n) not in self._samples)
 
     def add_sample(self, sample: Sample, gating: Gating, *, relative: bool = True) -> SampleEditor:
@@ -54,16 +53,14 @@ class WorkspaceWriter:
 
         A `relative` address keeps working when the workspace and the file move together.
         """
-        sample_id = next(self._sample_ids)
-        element = self._samples[sample_id] = add(child(self.root, "SampleList"), "Sample")
-        add(element, "DataSet", {"uri": "", "sampleID": sample_id})
+        element = add(child(self.root, "SampleList"), "Sample")
+        add(element, "DataSet", {"uri": ""})
         if matrix := applicable_matrix(gating.spillover, sample.channels):
-            self._add_matrix(element, matrix)
+            add_matrix(element, matrix)
         add(element, "Transformations")
         add(element, "Keywords")
-        add_node(element, "SampleNode", "", sample.event_count).set("sampleID", sample_id)
-        for group in self.root.iterfind(f"Groups/GroupNode[@name='{ALL_SAMPLES}']/Group"):
-            add(child(group, "SampleRefs"), "SampleRef", {"sampleID": sample_id})
+        add_node(element, "SampleNode", "", sample.event_count)
+        sample_id = self._register(element)
 
         editor = self.edit_sample(sample_id, sample, relative=relative)
         editor.rename(sample.source)
@@ -80,6 +77,28 @@ class WorkspaceWriter:
         editor.describe_file(self._uri(sample.path, relative))
         return editor
 
+    def adopt_samples(self, workspace: Path, names: Mapping[str, str | None]) -> dict[str, str]:
+        """Take samples over from a workspace in the same folder. Returns each one's ID here.
+
+        `names` has their IDs there. One replaces the sample of that ID and name here, if any.
+        """
+        theirs, ids = _samples_of(read_xml(workspace)), {}
+        for sample_id, name in names.items():
+            element, ours = theirs[sample_id], self._samples.get(sample_id)
+            renumbered: dict[str, str] = defaultdict(lambda: next(self._gate_ids))
+            for gate in element.iter("Gate"):
+                for key in (qualified(gate, "gating:id"), qualified(gate, "gating:parent_id")):
+                    if key in gate.attrib:
+                        gate.set(key, renumbered[gate.get(key, "")])
+            samples = child(self.root, "SampleList")
+            if ours is not None and attribute(ours.find("SampleNode"), "name") == name:
+                samples.replace(ours, element)
+                ids[sample_id] = sample_id
+            else:
+                samples.append(element)
+                ids[sample_id] = self._register(element)
+        return ids
+
     def save(self) -> Path:
         etree.indent(self.root)
         with atomic_path(self.path) as partial, partial.open("wb") as file:
@@ -93,13 +112,24 @@ class WorkspaceWriter:
             os.fsencode(Path(os.path.relpath(file, self.path.parent)).as_posix())
         )
 
-    def _add_matrix(self, sample: Element, matrix: Spillover) -> None:
-        """FlowJo lists each matrix once, and repeats it in each sample that uses it."""
-        if matrix not in self._matrix_names:
-            listed = child(self.root, "Matrices")
-            self._matrix_names[matrix] = f"Matrix {len(listed) + 1}"
-            add_matrix(listed, matrix, self._matrix_names[matrix])
-        add_matrix(sample, matrix, self._matrix_names[matrix])
+    def _register(self, sample: Element) -> str:
+        """Give a new sample an ID, and enter it and its matrix in the workspace's lists."""
+        sample_id = next(self._sample_ids)
+        self._samples[sample_id] = sample
+        for element in sample.iterchildren("DataSet", "SampleNode"):
+            element.set("sampleID", sample_id)
+        for group in self.root.iterfind(f"Groups/GroupNode[@name='{ALL_SAMPLES}']/Group"):
+            add(child(group, "SampleRefs"), "SampleRef", {"sampleID": sample_id})
+        listed = child(self.root, "Matrices")
+        for matrix in sample.iterchildren("{*}spilloverMatrix"):
+            if attribute(matrix, "id") not in {attribute(other, "id") for other in listed}:
+                listed.append(deepcopy(matrix))
+        return sample_id
+
+
+def _samples_of(root: Element) -> dict[str, Element]:
+    found = root.iterfind("SampleList/Sample")
+    return {attribute(element.find("DataSet"), "sampleID"): element for element in found}
 
 
 def _scales(editor: SampleEditor, gating: Gating) -> dict[str, Scale]:
@@ -126,10 +156,12 @@ def _linear(channel: Channel) -> Scale:
 
 
 def _copy_of(original: Path) -> Element:
-    """The copy will lie elsewhere, so addresses that depend on the original's folder are fixed."""
+    """The copy will lie elsewhere, so it says where files were found from the original."""
     root, surroundings = read_xml(original), Surroundings(original)
-    for data_set in root.iterfind("SampleList/Sample/DataSet[@uri]"):
-        for path in surroundings.at_uri(data_set.get("uri", "")):
+    located = locate_samples(read_workspace(original)).found
+    files = {entry.sample_id: sample.path for entry, sample in located}
+    for data_set in root.iterfind("SampleList/Sample/DataSet"):
+        if path := files.get(data_set.get("sampleID", "")):
             data_set.set("uri", absolute_uri(path))
     for derived in root.iterfind("SampleList/Sample/DerivedParameters/*[@importFile]"):
         if len(paths := surroundings.named_by(derived.get("importFile", ""))) == 1:

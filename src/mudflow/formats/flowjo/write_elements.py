@@ -102,8 +102,9 @@ def add_scale(parent: Element, parameter: str, scale: Scale, gain: float = 1) ->
     add(element, "data-type:parameter", {"data-type:name": parameter})
 
 
-def add_matrix(parent: Element, matrix: Spillover, name: str) -> Element:
+def add_matrix(parent: Element, matrix: Spillover) -> Element:
     spectral = matrix.dyes != matrix.detectors
+    identity = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(matrix)))
     element = add(
         parent,
         "transforms:spilloverMatrix",
@@ -111,11 +112,11 @@ def add_matrix(parent: Element, matrix: Spillover, name: str) -> Element:
             "spectral": int(spectral),
             "weightOptAlgorithmType": "OLS" if spectral else None,
             "prefix": COMPENSATED_PREFIX,
-            "name": name,
+            "name": f"Matrix {identity[:8]}",
             "editable": 1,
             "color": "#c0c0c0",
             "status": "FINALIZED",
-            "transforms:id": uuid.uuid5(uuid.NAMESPACE_OID, repr(matrix)),
+            "transforms:id": identity,
             "suffix": "",
         },
     )

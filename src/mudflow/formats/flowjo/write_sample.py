@@ -10,6 +10,7 @@ from lxml.etree import _Element as Element
 from mudflow.core.channels import Role, name_key
 from mudflow.core.sample import Sample
 from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.formats.fcs_text import parse_number
 from mudflow.formats.flowjo.parameters import Parameters, timestep_of
 from mudflow.formats.flowjo.populations import population_nodes, read_gating
 from mudflow.formats.flowjo.write_elements import (
@@ -28,6 +29,7 @@ from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
 
 _ABOUT_THE_FILE = re.compile(r"\$(FIL|PAR|TOT|DATATYPE|BYTEORD|NEXTDATA|(BEGIN|END).*|P\d+[BERG])")
+_ABOUT_A_PARAMETER = re.compile(r"(\$?P)([0-9]{1,6})([A-Z]+)")
 
 
 def child(parent: Element, tag: str) -> Element:
@@ -41,6 +43,10 @@ class SampleEditor:
     def __init__(self, element: Element, sample: Sample, gate_ids: Iterator[str]) -> None:
         self.element, self.sample, self._gate_ids = element, sample, gate_ids
         self.node = child(element, "SampleNode")
+
+    @property
+    def sample_id(self) -> str:
+        return attribute(find(self.element, "DataSet"), "sampleID")
 
     @property
     def top_level_names(self) -> set[str]:
@@ -60,6 +66,7 @@ class SampleEditor:
         child(self.element, "DataSet").set("uri", uri)
         self.node.set("count", str(self.sample.event_count))
         holder = child(self.element, "Keywords")
+        self._renumber_extra_parameters(holder)
         for keyword in holder.findall("Keyword"):
             key = keyword.get("name", "").upper()
             if _ABOUT_THE_FILE.fullmatch(key) and key in self.sample.keywords:
@@ -68,6 +75,16 @@ class SampleEditor:
         for key, value in self.sample.keywords.items():
             if key not in present:
                 add(holder, "Keyword", {"name": key, "value": value})
+
+    def _renumber_extra_parameters(self, holder: Element) -> None:
+        """FlowJo numbers compensated parameters on from the file's own, so make room."""
+        counts = holder.findall("Keyword[@name='$PAR']")
+        before = int(parse_number(counts[0].get("value", "")) or 0) if counts else 0
+        added = int(parse_number(self.sample.keywords.get("$PAR", "")) or 0) - before
+        for keyword in holder.iterfind("Keyword") if before and added > 0 else ():
+            match = _ABOUT_A_PARAMETER.fullmatch(keyword.get("name", ""))
+            if match and int(match[2]) > before:
+                keyword.set("name", f"{match[1]}{int(match[2]) + added}{match[3]}")
 
     def add_scales(self, scales: Mapping[str, Scale]) -> None:
         """Give a scale to each parameter that has none yet."""
