@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mudflow.classify.contract import Classifier
 
 METHODS = {
+    "auto": "auto.Auto",
     "mlp": "mlp.Mlp",
     "lda": "lda.Lda",
     "cart": "cart.Cart",

@@ -1,0 +1,5 @@
+"""The default classifier. docs/auto.md gives its design and the reasons."""
+
+from mudflow.classify.auto.classifier import Auto
+
+__all__ = ["Auto"]

@@ -1,0 +1,116 @@
+"""Training: align the samples, try the voters on held-out ones, and fit them to everything."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from mudflow.classify.auto.arrays import Columns, as_columns
+from mudflow.classify.auto.drift import Reference
+from mudflow.classify.auto.policy import HeldOut, Policy, choose_policy
+from mudflow.classify.auto.voters import Template, fit_follower, network_probabilities, selected
+from mudflow.classify.contract import SUMMARY_EVENTS, TrainingSet
+from mudflow.classify.network import Network
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.parallel import map_threads
+
+_MOST_EVENTS = 250_000
+_MOST_TRIAL_EVENTS = 60_000
+_TRIAL_EFFORT = 0.4
+_MOST_HELD_OUT = 12
+_HELD_OUT_EVENTS = 120_000
+_FARTHEST = 30.0
+
+
+def thinned(training: TrainingSet, seed: int, most: int = _MOST_EVENTS) -> TrainingSet:
+    """About `most` events at most, taken from the largest classes, whose weights make up for it."""
+    if len(training.labels) <= most:
+        return training
+    counts = np.bincount(training.labels)
+    ascending = np.sort(counts)
+    cap = ((most - np.cumsum(ascending) + ascending) / np.arange(len(counts), 0, -1)).max()
+    chances = (cap / np.maximum(counts, cap)).astype(np.float32)
+    kept = np.random.default_rng(seed).random(len(training.labels)) < chances[training.labels]
+    fewer = selected(training, np.flatnonzero(kept))
+    return replace(fewer, weights=fewer.weights / chances[fewer.labels])
+
+
+def standard_units(training: TrainingSet) -> tuple[Floats, Floats]:
+    """Each feature's centre, and one over its spread within a population within a sample."""
+    groups = training.samples * training.class_count + training.labels
+    weights = training.weights.astype(np.float64)
+    totals = np.bincount(groups, weights)[groups]
+    centres, spreads = [], []
+    for column in training.features.T:
+        values = np.clip(column, *np.quantile(column[:: len(column) // 20_000 + 1], [1e-3, 0.999]))
+        values = (values if np.ptp(values) else column).astype(np.float64)
+        centres.append(np.average(values, weights=weights))
+        within = values - np.bincount(groups, weights * values)[groups] / totals
+        spread = max(np.sqrt(np.average(within**2, weights=weights)), np.ptp(values) / _FARTHEST)
+        spreads.append(spread if np.ptp(values) > 1e-30 else np.inf)
+    return np.array(centres, np.float32), (1 / np.array(spreads)).astype(np.float32)
+
+
+def standardised(features: Floats, centre: Floats, gain: Floats) -> Columns:
+    with np.errstate(over="ignore"):
+        events = np.subtract(features.T, centre[:, None], dtype=np.float32, order="C")
+        events *= gain[:, None]
+    return np.clip(events, -1e3, 1e3, out=events)
+
+
+def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Reference, Policy]:
+    """`training` is in standard units."""
+    random = np.random.default_rng(seed)
+    numbers = np.unique(training.samples, return_inverse=True)[1]
+    members = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1)
+    draws = [_as_acquired(events, training.weights, random) for events in members]
+    summaries = [(as_columns(training.features[d].T), training.labels[d]) for d in draws]
+    reference, drifts = Reference.fit(summaries, seed)
+    parts = [d.corrected(training.features[m].T).T for d, m in zip(drifts, members, strict=True)]
+    aligned = replace(training, features=np.concatenate(parts))
+
+    several = len(members) > 1
+    halves = (numbers if several else random.permutation(len(numbers))) % 2
+    tried = random.permutation(len(draws))[:_MOST_HELD_OUT]
+
+    def trial(half: int) -> list[HeldOut]:
+        tests = [
+            draws[n][halves[draws[n]] == half][: _HELD_OUT_EVENTS // len(tried)] for n in tried
+        ]
+        return _held_out(training, aligned, halves != half, [t for t in tests if len(t)], seed)
+
+    jobs = [
+        partial(Template.fit, training, seed, 1.0),
+        partial(trial, 0),
+        partial(trial, 1),
+        partial(fit_follower, aligned, seed, 1.0),
+    ]
+    template, first, second, follower = map_threads(lambda job: job(), jobs)
+    held_out = first + second
+    policy = choose_policy(held_out, training.background, several) if held_out else Policy()
+    return template, follower, reference, policy
+
+
+def _held_out(
+    training: TrainingSet, aligned: TrainingSet, known: Mask, tests: list[Integers], seed: int
+) -> list[HeldOut]:
+    if not tests or not known.any():
+        return []
+    events = np.flatnonzero(known)
+    fewer = thinned(selected(training, events), seed, _MOST_TRIAL_EVENTS)
+    template = Template.fit(fewer, seed, _TRIAL_EFFORT)
+    follower = fit_follower(selected(aligned, events), seed, _TRIAL_EFFORT)
+    held_out = []
+    for test in tests:
+        raw, moved = as_columns(training.features[test].T), as_columns(aligned.features[test].T)
+        answers = template.probabilities(raw), network_probabilities(follower, moved)
+        held_out.append(HeldOut(moved, training.labels[test], *answers))
+    return held_out
+
+
+def _as_acquired(events: Integers, weights: Floats, random: np.random.Generator) -> Integers:
+    """Shuffled events of one sample, in the proportions that it had before any thinning."""
+    odds = weights[events].astype(np.float64)
+    count = min(len(events), SUMMARY_EVENTS)
+    marks = (np.arange(count) + random.random()) * (odds.sum() / count)
+    return random.permutation(events[np.searchsorted(np.cumsum(odds)[:-1], marks)])
