@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mudflow
+from mudflow.simulate import write_demo_study
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -15,3 +18,15 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A small simulated study on disk. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("demo")
+    return write_demo_study(folder, donors=4, new_donors=2, events=12_000)
+
+
+@pytest.fixture(scope="session")
+def demo_model(demo):
+    return mudflow.train(mudflow.read_study(demo.workspace), check=False)

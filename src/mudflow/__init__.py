@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from mudflow.cohort import gate_files
     from mudflow.core.errors import MudflowError
     from mudflow.core.sample import Sample
+    from mudflow.evaluation.outcome import Evaluation
+    from mudflow.evaluation.run import evaluate
     from mudflow.formats.read import read
     from mudflow.model import Model
     from mudflow.model_file import load_model
@@ -22,12 +24,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Evaluation": "evaluation.outcome",
     "MLPGater": "classify.estimators",
     "Model": "model",
     "MudflowError": "core.errors",
     "Result": "results",
     "Sample": "core.sample",
     "Study": "study",
+    "evaluate": "evaluation.run",
     "gate_files": "cohort",
     "load_model": "model_file",
     "read": "formats.read",
@@ -35,12 +39,14 @@ _HOMES = {
     "train": "training.fit",
 }
 __all__ = [
+    "Evaluation",
     "MLPGater",
     "Model",
     "MudflowError",
     "Result",
     "Sample",
     "Study",
+    "evaluate",
     "gate_files",
     "load_model",
     "read",

@@ -18,7 +18,7 @@ METHODS = {
     "forest": "forest.Forest",
     "xgboost": "xgboost.Xgboost",
 }
-DEFAULT_METHOD = "mlp"
+DEFAULT_METHOD = "auto"
 
 
 def classifier_type(method: str) -> type[Classifier]:

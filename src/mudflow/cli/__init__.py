@@ -15,6 +15,7 @@ _COMMANDS = {
     "demo": "demo",
     "inspect": "inspect",
     "train": "train",
+    "evaluate": "evaluate",
     "gate": "gate",
 }
 
