@@ -85,7 +85,7 @@ def gate_files(
     hashes = map_threads(content_hash, sources)
     run = GatingRun(folder, model.tree, notes=notes)
 
-    exporter = Exporter(folder, kinds, model)
+    exporter = Exporter(folder, kinds, model, made_with)
     exporter.check_inputs(path for source in sources for path in (source.path, source.workspace))
 
     with claim_folder(folder, _COMMAND):

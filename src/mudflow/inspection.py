@@ -13,7 +13,7 @@ from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gating
 from mudflow.preprocess.compensation import same_matrix
 from mudflow.sources import PathLike, Source
-from mudflow.study import Study
+from mudflow.study import ChannelChoices, Study
 from mudflow.study_reading import find_gated_sources, with_gates
 
 _CLOSE_SHARE, _CLOSE_EVENTS = 0.03, 5
@@ -76,7 +76,7 @@ def inspect_files(
     """Every sample among the inputs, gated or not, and notes for the user."""
     sources, notes = find_gated_sources(inputs, gates, group)
     found = []
-    for source, gating in with_gates(sources, gates, None):
+    for source, gating in with_gates(sources, gates, ChannelChoices()):
         for part in [source] if gating else [part for part, _ in source.split()]:
             sample = part.read()
             counts = _counts(gating.tree, apply_gating(sample, gating), gating) if gating else []

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+_FEWEST_EVENTS = 100
+
 
 @dataclass(frozen=True)
 class Source:
@@ -96,6 +98,11 @@ def find_sources(
     gate_files = [file for file in files if file.suffix.lower() == WORKSPACE_SUFFIX]
     sources = [Source.of(file) for file in files if file not in gate_files]
     notes: list[str] = []
+    if any(file.suffix.lower() in FCS_SUFFIXES for file in files):
+        sheets = [s for s in sources if s.path not in paths and _is_side_table(s)]
+        sources = [source for source in sources if source not in sheets]
+        if sheets:
+            notes.append(f"Skipped as holding no events: {listed(s.file_name for s in sheets)}.")
     if gate_files and workspaces:
         sources = _join_workspaces(sources, gate_files, notes)
     if group is not None:
@@ -104,6 +111,16 @@ def find_sources(
     if not sources:
         raise InputError("No samples were given. Name FCS files, tables, a workspace or a folder.")
     return sources, notes
+
+
+def _is_side_table(source: Source) -> bool:
+    """Whether a table that lies among FCS files is a sample sheet, a matrix or the like."""
+    if source.path is None or source.path.suffix.lower() not in (".csv", ".tsv"):
+        return False
+    try:
+        return source.path.stat().st_size < 1e6 and source.read().event_count < _FEWEST_EVENTS
+    except (InputError, OSError):
+        return True
 
 
 def read_sheet(path: PathLike | None) -> SampleSheet | None:
@@ -132,7 +149,7 @@ def _join_workspaces(
     from mudflow.formats.flowjo.read import read_workspace
 
     candidates = [s.path for s in sources if s.path and s.path.suffix.lower() in FCS_SUFFIXES]
-    described: dict[Path, Source] = {}
+    described: dict[Path, dict[str, Source]] = {}  # a plate's file holds several samples
     for path in workspaces:
         workspace = read_workspace(path)
         located = locate_samples(workspace, candidates)
@@ -152,16 +169,22 @@ def _join_workspaces(
             )
         for entry, sample in located.found:
             assert sample.path is not None
-            source = Source(sample.path.stem, sample, sample.path, path, entry)
-            first = described.setdefault(sample.path.resolve(), source)
+            source = Source(sample.name, sample, sample.path, path, entry)
+            first = described.setdefault(sample.path.resolve(), {}).setdefault(sample.name, source)
             if first.entry and first.workspace != path and first.entry.gating != entry.gating:
                 raise InputError(
                     f"{sample.source} is gated or compensated differently in {first.workspace} "
                     f"and in {path}. Name the one workspace to use, not their folder."
                 )
     if not candidates:
-        return [*described.values(), *sources]
-    return [described.get(s.path.resolve(), s) if s.path else s for s in sources]
+        return [*(each for tubes in described.values() for each in tubes.values()), *sources]
+    return [
+        each
+        for source in sources
+        for each in (
+            (source.path and described.get(source.path.resolve())) or {"": source}
+        ).values()
+    ]
 
 
 def group_names(sources: Iterable[Source]) -> list[str]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
+from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels, Membership
 from mudflow.core.sample import Sample
@@ -20,8 +22,8 @@ from mudflow.formats.population_files import group_population_files, merge_study
 from mudflow.formats.read import WORKSPACE_SUFFIX, natural_order
 from mudflow.formats.sample_sheet import SampleSheet, read_tree
 from mudflow.gates.apply import apply_gating
-from mudflow.gates.gating import Gating
-from mudflow.preprocess.compensation import CompensationChoice, chosen_matrix
+from mudflow.gates.gating import Gate, Gating
+from mudflow.preprocess.compensation import chosen_matrix
 from mudflow.preprocess.matching import channels_called
 from mudflow.sources import PathLike, Source, as_list, find_sources, read_sheet, with_sheet_row
 from mudflow.study import ChannelChoices, Study, StudySample
@@ -84,7 +86,7 @@ def read_study(
     elif gates or any(source.entry for source in sources):
         if parents:
             raise InputError("--tree is for flat labels. These gates have a tree of their own.")
-        found = _usable(with_gates(sources, gates, choices.compensation), keep_controls, notes)
+        found = _usable(with_gates(sources, gates, choices), keep_controls, notes)
         paths = [path for each in found if each.gating for path in each.gating.definitions]
     else:
         found, paths = _from_population_files(sources, pattern, sheet, parents, notes)
@@ -123,7 +125,7 @@ def find_gated_sources(
 
 
 def with_gates(
-    sources: Sequence[Source], gates: PathLike | None, compensation: CompensationChoice | None
+    sources: Sequence[Source], gates: PathLike | None, choices: ChannelChoices
 ) -> list[tuple[Source, Gating | None]]:
     """Each source, read if it has drawn gates, beside them."""
     is_gatingml = gates is not None and Path(gates).suffix.lower() != WORKSPACE_SUFFIX
@@ -134,10 +136,35 @@ def with_gates(
         if document:
             source = replace(source, origin=source.read())
             gating = document.gating_for(source.origin)
-        if gating and compensation is not None:
-            gating = replace(gating, spillover=chosen_matrix(source.read(), compensation))
+        if gating and choices.compensation is not None:
+            gating = replace(gating, spillover=chosen_matrix(source.read(), choices.compensation))
+        if gating and choices.channel_map:
+            gating = _on_renamed_channels(gating, source.read(), choices.channel_map)
         pairs.append((source, gating))
     return pairs
+
+
+def _on_renamed_channels(gating: Gating, sample: Sample, channel_map: Mapping[str, str]) -> Gating:
+    """Point gates that are drawn on a channel the file lacks at the one that took its place."""
+    names = {
+        name_key(drawn_on): found[0].detector
+        for drawn_on, given in channel_map.items()
+        if not channels_called(drawn_on, sample.channels)
+        if (found := channels_called(given, sample.channels))
+    }
+
+    def renamed(gate: Gate) -> Gate:
+        axes = (
+            structs.replace(axis, detector=names.get(name_key(axis.detector), axis.detector))
+            for axis in gate.axes
+        )
+        return structs.replace(gate, axes=tuple(axes))
+
+    definitions = {
+        path: renamed(each) if isinstance(each, Gate) else each
+        for path, each in gating.definitions.items()
+    }
+    return replace(gating, definitions=definitions)
 
 
 def _usable(

@@ -129,7 +129,10 @@ class _Mixer:
             return self._combined(matrix.detectors, False, self._unmixing(matrix)[:, dye], name)
         if (column := self._column(name, not compensated)) is None:
             known = ", ".join(channel.name for channel in self.sample.channels)
-            raise ChannelError(f"{self.sample.source} has no channel {name!r}. It has: {known}.")
+            raise ChannelError(
+                f"{self.sample.source} has no channel {name!r}. If it was renamed, say so with "
+                f"--channel-map '{name}=FOUND'. The file has: {known}."
+            )
         if compensated:
             return {column: 1.0}
         if matrix is None:

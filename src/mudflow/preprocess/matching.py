@@ -75,9 +75,9 @@ def match_channels(
     for ours, theirs in channel_map.items():
         if not channels_called(ours, wanted) and channels_called(theirs, wanted):
             ours, theirs = theirs, ours
-        detector = find_channel(ours, wanted, owner.capitalize()).detector
         # One map serves a batch in which only some files need it.
-        if channels_called(theirs, offered):
+        if channels_called(theirs, offered) and channels_called(ours, wanted):
+            detector = find_channel(ours, wanted, owner.capitalize()).detector
             matched[detector] = find_channel(theirs, offered, source)
     problems = []
     for channel in sorted(wanted, key=lambda channel: channel not in required):

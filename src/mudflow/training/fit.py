@@ -9,16 +9,13 @@ import msgspec
 import numpy as np
 
 from mudflow.classify import DEFAULT_METHOD, classifier_type
-from mudflow.classify.contract import Settings, TrainingSet
-from mudflow.classify.familiarity import Familiarity
+from mudflow.classify.contract import Settings
 from mudflow.core.errors import InputError
 from mudflow.core.parallel import map_threads
 from mudflow.core.progress import Progress, map_tracked, silent
 from mudflow.core.text import counted, listed
-from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.core.tree import PopulationPath, path_text
 from mudflow.evaluation.metrics import compare, mean_f1
-from mudflow.following.fit import follow_gates
-from mudflow.following.gates import FOLLOWED_GATES
 from mudflow.gates.gating import Gate
 from mudflow.model import Model, Population
 from mudflow.predict.sequence import Decider, GatingSequence
@@ -27,8 +24,9 @@ from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.results import Result
 from mudflow.review.learn import learn_baseline
-from mudflow.study import Study, StudySample
-from mudflow.training.events import EventDrawer, SampleEvents, join_references, training_set
+from mudflow.study import Study
+from mudflow.training.deciders import fit_decider
+from mudflow.training.events import EventDrawer, SampleEvents, join_references
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
 from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, Plan
@@ -102,13 +100,14 @@ def _check(study: Study, fit: "partial[Model]") -> dict[PopulationPath, float]:
         return {}
 
 
-def gate_known(model: Model, study: Study, name: str) -> Result:
+def gate_known(model: Model, study: Study, name: str, *, adapt: bool = True) -> Result:
     """Gate one of a study's samples, compensated as it was for its manual gates."""
     each = next(each for each in study.samples if each.name == name)
     return model.gate(
         replace(each.source, origin=each.sample),
         channel_map=study.choices.channel_map,
         compensation=(each.gating and each.gating.spillover) or study.choices.compensation,
+        adapt=adapt,
     )
 
 
@@ -159,23 +158,15 @@ def _fit(
         "Reading events",
         progress,
     )
-    _check_values(
-        study,
-        drawn,
-        [c.title for a in design.gated_axes for c in channels if c.detector == a.detector],
-    )
+    titles = {channel.detector: channel.title for channel in channels}
+    _check_values(study, drawn, [titles[axis.detector] for axis in design.gated_axes])
     profile = profile_values(np.concatenate([each.unscaled for each in drawn], axis=1))
 
+    reference = join_references([each.reference for each in drawn])
+
     def decider(number: int) -> Decider:
-        step = drawer.steps[number]
         parts = [each.decisions[number] for each in drawn]
-        training = training_set(step, parts)
-        if plan.keeps_gates and all(map(plan.gate, decided_by(step))):
-            present = [
-                each for each, part in zip(study.samples, parts, strict=True) if part[1].size
-            ]
-            return _followed_gates(step, training, plan, present)
-        return _decider(step, training, plan, method, settings)
+        return fit_decider(drawer.steps[number], parts, plan, reference, method, settings)
 
     deciders = map_tracked(decider, range(len(learned)), "Training", progress)
     sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)))
@@ -185,7 +176,7 @@ def _fit(
         Panel(channels, axes, gated_count, design.compensation_rule(), profile),
         populations,
         sequence,
-        join_references([each.reference for each in drawn]),
+        reference,
         count,
         tuple(_notes(plan, sequence, sum(each.incomplete for each in drawn))),
     )
@@ -204,11 +195,9 @@ def _copied_gates(step: Step, plan: Plan) -> Iterator[Step]:
 
 def _population(path: PopulationPath, plan: Plan) -> Population:
     gate = plan.study.definitions.get(plan.study.flattened.get(path, path))
-    shown = isinstance(gate, Gate) and plan.design.are_features(gate.axes)
-    reason = plan.unavailable.get(path, "")
-    axes = (
-        plan.design.features(gate.axes) if isinstance(gate, Gate) and shown and not reason else ()
-    )
+    reason, axes = plan.unavailable.get(path, ""), tuple[int, ...]()
+    if not reason and isinstance(gate, Gate) and plan.design.are_features(gate.axes):
+        axes = plan.design.features(gate.axes)
     return Population(path, plan.count(path), axes, reason)
 
 
@@ -223,36 +212,6 @@ def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[
                     "Leave the file or the channel out with --exclude."
                 )
         check_same_scale(profile, events.unscaled, each.sample.source)
-
-
-def _followed_gates(
-    step: Learned, training: TrainingSet, plan: Plan, samples: Sequence[StudySample]
-) -> Decider:
-    usual = [gate for path in decided_by(step) if (gate := plan.gate(path))]
-    own = [
-        [each.gating.definitions.get(path) for path in decided_by(step)] if each.gating else []
-        for each in samples
-    ]
-    columns = [[step.features.index(at) for at in plan.design.features(g.axes)] for g in usual]
-    zeros = [plan.design.gated_axes[at].scale.forward(np.zeros(1))[0] for at in step.features]
-    return Decider(FOLLOWED_GATES, follow_gates(training, usual, own, columns, np.array(zeros)))
-
-
-def _decider(
-    step: Learned, training: TrainingSet, plan: Plan, method: str, settings: Settings
-) -> Decider:
-    sizes = np.bincount(training.labels, minlength=training.class_count)
-    if not sizes.all():
-        name = path_text(step.classes[sizes.argmin()] or step.parent) or "the background"
-        raise InputError(
-            f"Every training event of {name} has missing values (NaN). "
-            "Fill them in, or leave the channel or the population out with --exclude."
-        )
-    classifier = classifier_type(method).fit(training, settings) if len(sizes) > 1 else None
-    shown_no_background = (
-        step.parent == ROOT and training.background is None and not plan.study.has_gates
-    )
-    return Decider(method, classifier, Familiarity.fit(training) if shown_no_background else None)
 
 
 def _notes(plan: Plan, sequence: GatingSequence, incomplete: int) -> Iterator[str]:
@@ -274,7 +233,9 @@ def _notes(plan: Plan, sequence: GatingSequence, incomplete: int) -> Iterator[st
             yield f"{path_text(path)} is not available. {plan.unavailable[path]}"
     if incomplete:
         yield f"Left out {counted(incomplete, 'event')} with missing values (NaN)."
-    for decider in sequence.deciders.values():
+    for position, decider in sequence.deciders.items():
         if decider.familiarity:
             yield "No event was labelled background, so events unlike any in training are ungated."
-        yield from decider.classifier.notes if decider.classifier else ()
+        parent = decided_by(sequence.steps[position])[0][:-1]
+        for note in decider.classifier.notes if decider.classifier else ():
+            yield f"Within {path_text(parent)}: {note}" if parent else note
