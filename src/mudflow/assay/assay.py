@@ -1,0 +1,73 @@
+"""An assay, and applying it to a gated sample."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mudflow.assay.binding import bind, match_populations
+from mudflow.assay.definition import Definition, as_names, read_definition
+from mudflow.assay.measures import take_measure
+from mudflow.assay.outcome import AssayOutcome, Plot
+from mudflow.assay.tube import Tube
+from mudflow.core.errors import InputError
+from mudflow.core.tree import ROOT, PopulationPath, PopulationTree
+
+if TYPE_CHECKING:
+    from mudflow.model import Model
+    from mudflow.results import Result
+
+
+class Assay(Definition, frozen=True):
+    """A lab's own measures for one tube. It is plain data, so msgspec can encode and hash it."""
+
+    def check(self, model: Model) -> None:
+        """Raise an `InputError` if the model lacks a population or a marker."""
+        bind(self, model)
+
+    def tree(self, labels: Iterable[str]) -> dict[str, PopulationPath]:
+        """Each flat label's path under the assay's parents. Labels keep their own spelling."""
+        paths: dict[str, PopulationPath] = {label: (label,) for label in labels}
+        found = match_populations(self, PopulationTree(paths.values()))
+        spelling = {name: path[0] for name, path in found.items()}
+        for name, label in spelling.items():
+            paths[label] = tuple(spelling.get(each, each) for each in self.lineage(name))
+        order = {label: place for place, label in enumerate(map(spelling.get, self.populations))}
+        return dict(sorted(paths.items(), key=lambda item: order.get(item[0], len(order))))
+
+    def apply(self, result: Result) -> tuple[Result, AssayOutcome]:
+        """Measure a gated sample. The new result has light chains called by cloud, if asked for."""
+        if result.model is None:
+            raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")
+        tube = Tube(self, bind(self, result.model), result)
+        reasons = tube.control_reasons()
+        taken = [take_measure(tube, name, rule, {}) for name, rule in self.measures.items()]
+        reasons += [reason for _, reason in taken if reason]
+        return tube.result, AssayOutcome(
+            self.name,
+            tuple(measure for measure, _ in taken),
+            tuple(dict.fromkeys(reasons)),
+            tuple(self._plots(tube)),
+            (*as_names(self.statements), *self._sums(tube)),
+        )
+
+    def _plots(self, tube: Tube) -> Iterator[Plot]:
+        for title, rule in self.plots.items():
+            x, y, of = tube.axis(rule.x), tube.axis(rule.y), as_names(rule.of)
+            if x and y and tube.has(of):
+                shown = tube.binding.paths([n for n in as_names(rule.show) if tube.has([n])])
+                yield Plot(title, tube.binding.paths(of) or (ROOT,), x, y, rule.x, rule.y, shown)
+
+    def _sums(self, tube: Tube) -> Iterator[str]:
+        for name in tube.binding.summed:
+            parts = [n for n, rule in self.populations.items() if rule.parent == name]
+            yield f"{name} are the sum of {', '.join(n for n in parts if tube.has([n]))}."
+
+
+def load_assay(name_or_path: str | os.PathLike[str] | Assay) -> Assay:
+    """Read an assay file, or the built-in `lst`."""
+    if isinstance(name_or_path, Assay):
+        return name_or_path
+    return read_definition(Path(name_or_path), Assay)
