@@ -1,0 +1,1 @@
+"""Reports and figures. Only `figures` and `drawing` import Matplotlib."""

@@ -1,0 +1,68 @@
+"""The report of an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mudflow.evaluation import findings
+from mudflow.evaluation.names import short_names
+from mudflow.report.gating import settings_rows
+from mudflow.report.page import write_page
+from mudflow.report.training import WEAK_F1
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mudflow.evaluation.outcome import Evaluation
+
+
+def write_evaluation_report(
+    path: Path | str, evaluation: Evaluation, figures: Iterable[tuple[str, Figure]] | None = None
+) -> Path:
+    """`figures` spares drawing them again, if `Evaluation.figures` has already run."""
+    from mudflow.evaluation.figures import draw_figures
+    from mudflow.report.drawing import Picture
+
+    best = evaluation.best_classifier
+    others = {
+        f"{kind}_{method}"
+        for method in evaluation.summary["method"]
+        for kind in ("confusion", "frequencies")
+        if method != best
+    }
+    drawn = draw_figures(evaluation) if figures is None else figures
+    return write_page(
+        path,
+        "evaluation.html",
+        **evaluation_summary(evaluation),
+        pictures={name: Picture.of(figure) for name, figure in drawn if name not in others},
+        samples=evaluation.samples[evaluation.samples["method"] == best].to_dict("records"),
+        settings=settings_rows(evaluation.settings),
+        inputs=[(each["file"], each["sha256"]) for each in evaluation._inputs()["inputs"]],
+    )
+
+
+def evaluation_summary(evaluation: Evaluation) -> dict[str, Any]:
+    """What both the report and a notebook show of an evaluation."""
+    best, names = evaluation.best_classifier, short_names(evaluation.paths)
+    limits = evaluation.frequencies.query("percent_of == 'parent'").drop(columns="samples")
+    table = evaluation.populations.merge(limits, "left", ["method", "population"])
+    scored = {row["population"]: row for row in table[table["method"] == best].to_dict("records")}
+    lines = [
+        findings._verdict(evaluation),
+        evaluation.advice,
+        findings._weighting(evaluation),
+        *findings._left_out(evaluation, names),
+    ]
+    return {
+        "evaluation": evaluation,
+        "best": best,
+        "names": names,
+        "methods": evaluation.summary.to_dict("records"),
+        "scored": scored,
+        "caveat": findings._ONE_SAMPLE if evaluation.plan.within_sample else "",
+        "conclusions": list(filter(None, lines)),
+        "weak_f1": WEAK_F1,
+    }

@@ -1,0 +1,227 @@
+"""The report's plots as Matplotlib figures."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Polygon
+from PIL import Image
+
+from mudflow.assay.outcome import Plot
+from mudflow.core.channels import name_key
+from mudflow.core.errors import ChannelError, InputError
+from mudflow.core.text import counted, listed
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.evaluation.names import short_names, shortened
+from mudflow.preprocess.auto_scale import choose_scales
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.panel import unmixed_channels
+from mudflow.report import panels
+from mudflow.report.drawing import (
+    ROW_INCHES,
+    TEXT_SIZE,
+    literal,
+    name_rows,
+    new_figure,
+    set_ticks,
+    tidy,
+)
+from mudflow.report.frequencies import spreads
+from mudflow.report.outlines import Line
+from mudflow.report.panels import ALL_EVENTS, Panel
+from mudflow.report.style import FLAGGED, GREY, INK, TRAINING_BAND, colour
+from mudflow.report.wording import FEWEST_TO_QUANTIFY, percent
+
+if TYPE_CHECKING:
+    from mudflow.results import Result
+
+Population = str | Sequence[str]
+
+_PIXELS = 320
+_SIDE_INCHES, _MARGIN_INCHES, _LINE_INCHES = 2.0, 0.8, 0.155
+_MOST_COLUMNS = 5
+_CAPTION = f"Percent of parent. \N{DAGGER} Under {FEWEST_TO_QUANTIFY} events."
+
+
+def gating_figure(result: Result) -> Figure:
+    """One sample's gating sequence: a plot per gate, on its parent's events."""
+    shown = panels.sample_plots(result, _PIXELS).panels
+    return _grid([(panel.title, panel) for panel in shown], result.name, _CAPTION)
+
+
+def plot(
+    result: Result,
+    x: str,
+    y: str,
+    *,
+    parent: Population | None = None,
+    populations: Iterable[Population] | str = (),
+) -> Figure:
+    """Any two channels of a sample, compensated and on the model's scales.
+
+    Parameters
+    ----------
+    x, y : a marker or a detector.
+    parent : the population whose events are shown. By default, all events.
+    populations : those to colour. By default, the plot is in pseudocolour.
+    """
+    within = ROOT if parent is None else _available(result, parent)
+    wanted = [populations] if isinstance(populations, str) else populations
+    (across, x_title), (up, y_title) = _axis(result, x), _axis(result, y)
+    paths = tuple(_available(result, each) for each in wanted)
+    title = within[-1] if within else ALL_EVENTS
+    view = panels.asked_view(result, Plot(title, (within,), across, up, x_title, y_title, paths))
+    (panel,) = panels.draw(result, [view], _PIXELS)
+    caption = counted(panel.events, "event")
+    return _grid([(title, panel)], shortened(result.name), caption, side=3.2)
+
+
+def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
+    """One gate in every sample. `results` may be a generator: each is let go once it is drawn."""
+    shown, path = [], ROOT
+    for result in results:
+        path = _available(result, population)
+        views = [view for view in panels.gating_views(result) if path in view.colours]
+        (panel,) = panels.draw(result, views or panels.time_view(result) or _no_plot(path), _PIXELS)
+        shown.append((result.name, panel))
+    if not shown:
+        raise InputError("There are no results to draw.")
+    title = f"{path[-1]}, within {path[-2] if path[1:] else ALL_EVENTS.lower()}"
+    return _grid(shown, shortened(title, 50), _CAPTION)
+
+
+def frequency_figure(results: Iterable[Result]) -> Figure:
+    """Every population's percent of parent, a dot per sample, beside the training samples' range."""
+    percents, flagged, model = [], [], None
+    for result in results:
+        if model and result.tree.paths != model.tree.paths:
+            raise InputError(f"{result.name} has other populations than the results before it.")
+        model, counts = panels.model_of(result), result.counts
+        percents.append(
+            [
+                100 * counts[path] / counts[path[:-1]]
+                if path in counts and counts.get(path[:-1])
+                else None
+                for path in model.tree
+            ]
+        )
+        flagged.append(bool(result.review.reasons))
+    if model is None:
+        raise InputError("There are no results to draw.")
+    rows = spreads(model, percents)
+    height = 0.9 + ROW_INCHES * max(len(rows), 4)
+    figure = new_figure(8, height, "Frequencies", f"{counted(len(percents), 'sample')}.")
+    axes = figure.subplots()
+    shades = np.where(flagged, FLAGGED, colour(0))
+    across = ((np.arange(len(percents)) * 0.618 + 0.5) % 1 - 0.5) * 0.5
+    for row, spread in enumerate(rows):
+        if spread.training:
+            low, high = spread.training
+            axes.barh(row, high - low, 0.8, low, color=TRAINING_BAND, edgecolor=TRAINING_BAND)
+        axes.scatter(spread.percents, row + across, 13, shades, alpha=0.8, lw=0, clip_on=False)
+    axes.set_xscale("symlog", linthresh=0.1, linscale=0.5)
+    axes.set_xticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
+    axes.set_xlim(0, 100)
+    name_rows(axes, list(short_names(model.tree).values()))
+    tidy(axes, "% of parent", grid="x")
+    keys = [_dot(colour(0)), _dot(FLAGGED), Patch(color=TRAINING_BAND)]
+    labels = ["Pass", "Review", "Training samples"]
+    look = {"fontsize": TEXT_SIZE, "frameon": False, "ncols": 3}
+    axes.legend(keys, labels, loc="lower left", bbox_to_anchor=(0, 1), **look)
+    return figure
+
+
+def _grid(
+    shown: Sequence[tuple[str, Panel]], title: str, caption: str, side: float = _SIDE_INCHES
+) -> Figure:
+    """Placed by hand, in inches: automatic layout of so many plots is slow, and squeezes them."""
+    columns = min(len(shown), _MOST_COLUMNS, max(3, math.ceil(math.sqrt(len(shown))))) or 1
+    rows = [shown[start : start + columns] for start in range(0, len(shown), columns)]
+    pitch = side + _MARGIN_INCHES
+    lines = (max(len(panel.populations) for _, panel in row) for row in rows)
+    heights = [pitch + 0.1 + _LINE_INCHES * count for count in lines]
+    figure = new_figure(pitch * columns + 0.2, sum(heights), title, caption)
+    figure.set_layout_engine("none")
+    width, height = figure.get_size_inches()
+    for row, plots in enumerate(rows):
+        bottom = sum(heights[row:]) - side - 0.28
+        for column, (heading, panel) in enumerate(plots):
+            left = pitch * column + 0.7
+            axes = figure.add_axes((left / width, bottom / height, side / width, side / height))
+            _draw_panel(axes, panel, heading, side)
+    return figure
+
+
+def _draw_panel(axes: Axes, panel: Panel, heading: str, side: float) -> None:
+    x, y = panel.x, panel.y
+    picture = np.asarray(Image.open(io.BytesIO(panel.png)).convert("RGB"))
+    axes.imshow(picture, extent=(x.low, x.high, y.low, y.high), aspect="auto")
+
+    def positions(line: Line) -> np.ndarray:
+        return np.array(line) * (x.high - x.low, y.high - y.low) + (x.low, y.low)
+
+    for each in panel.populations:
+        if each.outline:
+            axes.add_patch(Polygon(positions(each.outline), fill=False, edgecolor=INK, lw=0.7))
+    if panel.rate:
+        axes.plot(*positions(panel.rate).T, color=INK, lw=0.7)
+    set_ticks(axes.xaxis, x)
+    set_ticks(axes.yaxis, y)
+    axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
+    tidy(axes, shortened(x.title, 32), shortened(y.title, 32), shortened(heading, 30))
+    axes.spines[:].set(visible=True, color=GREY)
+    axes.tick_params(labelsize=TEXT_SIZE - 1)
+    labels = [
+        literal(f"{shortened(each.path[-1], 26)}  {percent(panel.percent(each))}")
+        + ("%" if panel.events else "")
+        + (" \N{DAGGER}" if each.count < FEWEST_TO_QUANTIFY else "")
+        for each in panel.populations
+    ]
+    if labels:
+        dots = [_dot(each.colour) for each in panel.populations]
+        look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "labelspacing": 0.3}
+        corner = (-0.15 / side, -0.38 / side)
+        axes.legend(dots, labels, loc="upper left", bbox_to_anchor=corner, **look)
+
+
+def _dot(shade: str) -> Line2D:
+    return Line2D([], [], color=shade, marker="o", ms=4, lw=0)
+
+
+def _available(result: Result, population: Population) -> PopulationPath:
+    result.mask(population)
+    return result.tree.find(population)
+
+
+def _no_plot(path: PopulationPath) -> list[panels.View]:
+    raise InputError(f"{path_text(path)} is a Time gate, and the sample has no Time channel.")
+
+
+def _axis(result: Result, name: str) -> tuple[Axis, str]:
+    """The sample's own axis for a marker or a detector, and its title."""
+    channels, key = unmixed_channels(result.sample, result.spillover), name_key(name)
+    known = {own.detector: result.prepared.known[d] for d, own in result.prepared.matched.items()}
+    found = [c for c in channels if name in (c.name, c.detector)] or [
+        channel
+        for channel in channels
+        for spelling in dict.fromkeys([channel, known.get(channel.detector, channel)])
+        if key in map(name_key, filter(None, (spelling.detector, spelling.marker, spelling.title)))
+    ]
+    if len(found := list(dict.fromkeys(found))) != 1:
+        problem = f"several channels called {name!r}" if found else f"no channel {name!r}"
+        choices = listed((channel.title for channel in found or channels), 60)
+        raise ChannelError(f"{result.name} has {problem}. Choose from: {choices}.")
+    (channel,) = found
+    for axis in panels.model_of(result).panel.axes:
+        own = result.prepared.matched.get(axis.detector)
+        if own and own.detector == channel.detector and not axis.ratio:
+            return result.prepared.own_axis(axis), known[own.detector].title
+    (scale,) = choose_scales([result.sample], [channel.detector])
+    return Axis(channel.detector, channel.stained or channel.compensated, scale), channel.title

@@ -1,0 +1,72 @@
+"""Each population's frequency across samples, beside that in the training samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mudflow.core.arrays import Floats
+from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.report.axis import round_step
+
+if TYPE_CHECKING:
+    from mudflow.model import Model
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Percent of parent, per sample, NaN where there is none. `training` is a range, if known."""
+
+    path: PopulationPath
+    percents: Floats
+    training: tuple[float, float] | None
+
+    @property
+    def summary(self) -> list[float]:
+        """The lowest, the median and the highest."""
+        known = self.percents[~np.isnan(self.percents)]
+        return np.percentile(known, [0, 50, 100]).tolist() if known.size else [math.nan] * 3
+
+    @property
+    def top(self) -> float:
+        """A round number for the end of an axis that starts at zero."""
+        highest = float(np.nanmax([*self.percents, *(self.training or ()), 0])) or 1.0
+        step = round_step(highest, 5)
+        return min(100, step * math.ceil(highest / step))
+
+    def dots(self) -> list[tuple[int, float, float]]:
+        """Each sample's number and its place, from 0 to 1, along and across a strip."""
+        top, count = self.top, len(self.percents)
+        return [
+            (number, percent / top, (number * 0.618 + 0.5) % 1 if count > 1 else 0.5)
+            for number, percent in enumerate(self.percents.tolist())
+            if not math.isnan(percent)
+        ]
+
+
+def spreads(model: Model, percents: Sequence[Sequence[object]]) -> list[Spread]:
+    """`percents` has a row per sample, with a percent of parent or None for each population."""
+    tree = model.tree
+    table = np.array(percents, float).reshape(len(percents), len(tree))
+    usual = percents_of_parent(tree, model.baseline.counts) if model.baseline else table[:0]
+    ranges = (
+        (float(np.nanmin(column)), float(np.nanmax(column))) if np.isfinite(column).any() else None
+        for column in usual.T
+    )
+    return list(map(Spread, tree, table.T, ranges))
+
+
+def percents_of_parent(
+    tree: PopulationTree, counts: Sequence[Sequence[int]] | np.ndarray
+) -> Floats:
+    """`counts` is `(samples, 1 + populations)`: all events, then each population's, or -1."""
+    table = np.array(counts, float)
+    table[table < 0] = np.nan
+    column_of = {path: column for column, path in enumerate(((), *tree))}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shares: Floats = 100 * table[:, 1:] / table[:, [column_of[path[:-1]] for path in tree]]
+    return shares

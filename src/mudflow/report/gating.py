@@ -1,0 +1,145 @@
+"""`report.html` of a result folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+from mudflow.core.tree import path_text
+from mudflow.evaluation.names import short_names
+from mudflow.formats.read import natural_order
+from mudflow.report.frequencies import spreads
+from mudflow.report.page import write_page
+from mudflow.report.panels import SamplePlots
+from mudflow.report.sections import Statistics, channel_rows, compensation_text
+from mudflow.report.wording import without_folders
+
+if TYPE_CHECKING:
+    from mudflow.discovery.outcome import Discovery
+    from mudflow.model import Model
+    from mudflow.output.records import Record
+
+REPORT_FILE = "report.html"
+MOST_DETAILED = 200
+MOST_DETAIL_BYTES = 26_000_000
+_BYTES_PER_CELL, _BYTES_PER_PANEL = 14, 900
+
+
+@dataclass
+class Entry:
+    """A sample on the page. One past the page's limits has no `plots` or `statistics`."""
+
+    anchor: str
+    record: Record
+    plots: SamplePlots | None = None
+    statistics: Statistics | None = None
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def flagged(self) -> bool:
+        return bool(self.record.review.reasons)
+
+    @property
+    def file_name(self) -> str:
+        path = self.record.input.path
+        return PurePath(path).name if path else "Given in memory"
+
+    @property
+    def compensation(self) -> str:
+        return compensation_text(self.record.compensation, self.record.matrix)
+
+    @property
+    def assay(self) -> Any:
+        return getattr(self.record, "assay", None)
+
+
+def write_gating_report(
+    path: Path | str,
+    model: Model,
+    records: Iterable[Record],
+    plots_of: Callable[[str], SamplePlots | None],
+    run: Mapping[str, Any],
+    findings: Discovery | None = None,
+) -> Path:
+    """Write one self-contained page, with the samples that need review first.
+
+    Parameters
+    ----------
+    plots_of : loads a sample's plots by its name, or gives None if they were not kept. It is
+        called only for the samples that the page has room to show in full.
+    run : the content of `run.json`. Its `failed` has a message for each file that was not gated.
+    findings : what `discover` found in these samples.
+    """
+    ordered = sorted(records, key=lambda each: (not each.review.reasons, natural_order(each.name)))
+    entries = [Entry(f"sample-{number}", record) for number, record in enumerate(ordered, 1)]
+    _add_details(entries, model, plots_of)
+    files = [record.input.path for record in ordered if record.input.path]
+    percents = [[row["percent_of_parent"] for row in each.statistics] for each in ordered]
+    detailed = [entry for entry in entries if entry.plots]
+    discovered = None
+    if findings is not None:
+        from mudflow.report.findings import Findings
+
+        discovered = Findings.of(findings)
+    return write_page(
+        path,
+        "gating.html",
+        model=model,
+        names=short_names(model.tree),
+        entries=entries,
+        detailed=detailed,
+        flagged=[entry for entry in entries if entry.flagged],
+        failed=[without_folders(message, files) for message in run.get("failed", ())],
+        spreads=spreads(model, percents),
+        sheets=_sheets(detailed),
+        channels=channel_rows(model),
+        settings=settings_rows(run.get("settings", {})),
+        run=run,
+        discovered=discovered,
+    )
+
+
+def _add_details(
+    entries: Sequence[Entry], model: Model, plots_of: Callable[[str], SamplePlots | None]
+) -> None:
+    tree, room = model.tree, MOST_DETAIL_BYTES
+    for entry in entries[:MOST_DETAILED]:
+        record = entry.record
+        plots = plots_of(record.name) or SamplePlots(())
+        room -= sum(len(panel.png) * 4 // 3 + _BYTES_PER_PANEL for panel in plots.panels)
+        room -= _BYTES_PER_CELL * sum(map(len, record.statistics))
+        if room < 0 and entry is not entries[0]:
+            return
+        entry.plots = plots
+        entry.statistics = Statistics.of(tree, record.statistics, plots, record.info)
+
+
+def _sheets(detailed: Sequence[Entry]) -> dict[str, str]:
+    """The choices for the sheet of one gate: each plot's key on the page, and its name."""
+    sheets: dict[str, str] = {}
+    for entry in detailed:
+        for key, panel in entry.plots.keyed() if entry.plots else ():
+            names = ", ".join(path_text(shown.path[-1:]) for shown in panel.populations)
+            gate = f"{panel.title} \N{RIGHTWARDS ARROW} {names}"
+            sheets.setdefault(key, gate if panel.kind == "gate" else panel.title)
+    return sheets
+
+
+def settings_rows(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
+    def spelt(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if hasattr(value, "coefficients") or (isinstance(value, dict) and "coefficients" in value):
+            return "a given matrix"
+        if isinstance(value, Mapping):
+            return "; ".join(f"{key} = {spelt(each)}" for key, each in value.items()) or "none"
+        if isinstance(value, list | tuple):
+            return ", ".join(map(spelt, value)) or "none"
+        return "default" if value is None else without_folders(str(value))
+
+    return [(name.replace("_", " ").capitalize(), spelt(each)) for name, each in settings.items()]
