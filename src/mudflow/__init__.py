@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from mudflow.cohort import gate_files
     from mudflow.core.errors import MudflowError
     from mudflow.core.sample import Sample
+    from mudflow.discovery.density import dbm
+    from mudflow.discovery.embedding import embed
+    from mudflow.discovery.matching import qfmatch
+    from mudflow.discovery.outcome import Discovery
+    from mudflow.discovery.pipeline import discover
     from mudflow.evaluation.outcome import Evaluation
     from mudflow.evaluation.run import evaluate
     from mudflow.formats.read import read
@@ -24,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
     "MLPGater": "classify.estimators",
     "Model": "model",
@@ -31,14 +37,19 @@ _HOMES = {
     "Result": "results",
     "Sample": "core.sample",
     "Study": "study",
+    "dbm": "discovery.density",
+    "discover": "discovery.pipeline",
+    "embed": "discovery.embedding",
     "evaluate": "evaluation.run",
     "gate_files": "cohort",
     "load_model": "model_file",
+    "qfmatch": "discovery.matching",
     "read": "formats.read",
     "read_study": "study_reading",
     "train": "training.fit",
 }
 __all__ = [
+    "Discovery",
     "Evaluation",
     "MLPGater",
     "Model",
@@ -46,9 +57,13 @@ __all__ = [
     "Result",
     "Sample",
     "Study",
+    "dbm",
+    "discover",
+    "embed",
     "evaluate",
     "gate_files",
     "load_model",
+    "qfmatch",
     "read",
     "read_study",
     "train",

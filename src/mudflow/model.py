@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -23,6 +23,9 @@ from mudflow.preprocess.panel import Panel
 from mudflow.results import AppliedCorrection, Result
 from mudflow.review.baseline import Baseline
 from mudflow.sources import PathLike, Source
+
+if TYPE_CHECKING:
+    from mudflow.discovery.outcome import Discovery
 
 
 class Population(msgspec.Struct, frozen=True):
@@ -131,6 +134,12 @@ class Model:
             (note,) if gated.incomplete_count else (),
             self,
         )
+
+    def discover(self, inputs: Any, **options: Any) -> Discovery:
+        """Find the populations that nobody gated. The options are those of `mudflow.discover`."""
+        from mudflow.discovery.pipeline import discover
+
+        return discover(self, inputs, **options)
 
     def save(self, path: PathLike) -> None:
         from mudflow.model_file import save_model

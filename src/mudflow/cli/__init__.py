@@ -17,6 +17,8 @@ _COMMANDS = {
     "train": "train",
     "evaluate": "evaluate",
     "gate": "gate",
+    "discover": "discover",
+    "match": "discover",
 }
 
 

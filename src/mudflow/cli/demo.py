@@ -6,7 +6,8 @@ from mudflow.cli import options
 
 
 def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed = 0) -> None:
-    """Simulate a small study, learn its gates, and gate new donors."""
+    """Simulate a small study, learn its gates, gate new donors, and discover populations."""
+    from mudflow.cli.discover import knockout_demo
     from mudflow.cli.display import say, working
     from mudflow.cli.gate import gate
     from mudflow.cli.train import train
@@ -27,3 +28,4 @@ def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed
         say(f"\n$ mudflow gate {model} {new} --samples {study.sample_sheet} -o {results}\n")
         gate(model, [new], results, samples=study.sample_sheet)
         say(f"The counts, percentages and medians are in {results / 'statistics.csv'}")
+        knockout_demo(output, new, seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Option
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @options.with_study_options
 def train(
-    inputs: options.Inputs,
+    *,
+    inputs: Annotated[list[Path] | None, get_args(options.Inputs)[1]] = None,
     output: Annotated[
         Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")
     ],
@@ -38,6 +39,16 @@ def train(
         bool, Option("--no-check", help="Skip the second training that gives held-out F1.")
     ] = False,
     no_report: options.NoReport = False,
+    earlier: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Extend this model, in place of INPUT.")
+    ] = None,
+    add: Annotated[
+        Path | None, Option(metavar="DIR", help="With --from: the result of `mudflow discover`.")
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        Option(metavar="CLUSTER=NAME", help="A finding to learn. May be repeated."),
+    ] = None,
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
     from mudflow.cli.display import say, working
@@ -46,6 +57,15 @@ def train(
     from mudflow.training import fit
 
     check_model_path(output)
+    if earlier or add or name:
+        from mudflow.cli.discover import train_from
+
+        choices = method != DEFAULT_METHOD, class_weights, tune, dropout, rejection, rules
+        afresh = bool(inputs) or any(choices) or study_options != options.StudyOptions()
+        train_from(earlier, add, name or [], output, seed, afresh=afresh)
+        return
+    if not inputs:
+        raise InputError("Name the gated samples to train on: a workspace, files or a folder.")
     if rules and method != "cart":
         raise InputError("--rules applies to --method cart only.")
     with working() as progress:

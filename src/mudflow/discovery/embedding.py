@@ -14,6 +14,7 @@ from mudflow.discovery.points import as_codes, as_points
 NEIGHBOURS = 15
 FEW_EVENTS = 10_000
 _START_EVENTS = 10_000
+_SMOOTHING_ROUNDS = 10
 
 
 def embed(
@@ -83,12 +84,9 @@ def _principal_plane(points: Floats) -> Floats:
     return np.asarray(plane - np.median(plane, axis=0))
 
 
-SMOOTHING = 10
-
-
 def _start(plane: Floats, graph: sparse.csr_array) -> Floats:
     """Average positions over the graph a few times: a step towards UMAP's spectral start."""
     degrees = graph.sum(axis=1)[:, None]
-    for _ in range(SMOOTHING):
+    for _ in range(_SMOOTHING_ROUNDS):
         plane = graph @ plane / degrees
     return plane

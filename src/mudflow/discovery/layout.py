@@ -24,7 +24,6 @@ DRAWS = 48  # per event, in its table
 PULLS = 6  # per epoch
 PUSHES = 3  # per pull: UMAP draws 5 for each edge, and an edge pulls both of its ends
 POOL = 4_096
-SMOOTHING_EPOCHS = 10
 _TILE_BLOCKS = 64
 _ONE_BITS = np.float32((1 - (B - 1)) * (127 - 0.045) * 2**23)
 
@@ -46,7 +45,8 @@ def lay_out(graph: sparse.csr_array, start: Floats, epochs: int, seed: int) -> F
         pool = before[random.integers(count, size=POOL + BLOCK)].T.copy()
         draws = random.permutation(DRAWS)[:PULLS]
         windows = random.integers(POOL, size=(blocks, PULLS, PUSHES))
-        rate = np.float32(1 - epoch / epochs)
+        # Drawn neighbours are noisier than UMAP's fixed schedule, so the rate falls sooner.
+        rate = np.float32((1 - epoch / epochs) ** 2)
         map_threads(partial(_move, before, after, table, draws, pool, windows, rate), pieces)
         before, after = after, before
     return np.asarray(before[:count] - before[:count].mean(axis=0, dtype=float), np.float32)

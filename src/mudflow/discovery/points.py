@@ -34,7 +34,7 @@ def as_codes(labels: ArrayLike, events: int, name: str) -> tuple[Array, Integers
     given = np.asarray(labels)
     if given.shape != (events,):
         raise InputError(
-            f"{name} needs one label for each of the {events:,} events, but has shape {given.shape}."
+            f"{name} needs a label for each of the {events:,} events, not shape {given.shape}."
         )
     if given.dtype.kind in "biuU":
         return np.unique(given, return_inverse=True)

@@ -1,0 +1,205 @@
+"""Describing clusters for a biologist, and ranking the findings among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.tree import ROOT, PopulationPath
+from mudflow.discovery.artefacts import ARTEFACTS, DEBRIS, is_forward_scatter
+from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud
+from mudflow.discovery.groups import Group, Status, labels_of
+from mudflow.discovery.known import KnownPopulations
+from mudflow.discovery.novelty import RARE, training_shares
+from mudflow.discovery.phenotype import (
+    POSITIVE,
+    best_axes,
+    contrasts,
+    differences,
+    marker_levels,
+    phenotype,
+)
+from mudflow.discovery.pool import Pool
+from mudflow.discovery.space import spaced
+
+PRESENT, RARER, ABSENT, UNCLEAR = "yes", "far fewer", "no", "cannot tell"
+HELD = 0.9  # of a cluster's events, for a population to be its parent
+_NEXT_TO_NONE = 0.1
+_FEWEST_EXPECTED = 4
+_COMPARED_EVENTS = 30_000
+_WIDEST_GAP = 10.0  # standard deviations; beyond this, farther is no more interesting
+_INTEREST = {ABSENT: 2.0, RARER: 1.5, UNCLEAR: 1.3, PRESENT: 1.0}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A cluster of events. A finding has a `rank` from 1, which is also its `number`.
+
+    Attributes
+    ----------
+    parent : the deepest population that holds nine in ten of its events, or `()`.
+    nearest : the known population that it most resembles, or `()`.
+    separation : how far it is from that population, in standard deviations.
+    differences : the markers that separate the two, such as "CD19 higher".
+    in_training : "yes", "far fewer", "no" or "cannot tell".
+    looks_like : "debris", "doublets", "dead cells" or "".
+    levels : each channel's median, from 0 for unstained to 1 for the brightest cells.
+    axes : the two channels that show it best.
+    counts : its events in each sample.
+    """
+
+    number: int
+    rank: int
+    status: Status
+    parent: PopulationPath
+    phenotype: str
+    nearest: PopulationPath
+    separation: float
+    differences: tuple[str, ...]
+    in_training: str
+    looks_like: str
+    levels: tuple[float, ...]
+    axes: tuple[int, int]
+    counts: tuple[int, ...] = ()
+
+    @property
+    def events(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def name(self) -> str:
+        if self.rank:
+            return f"Finding {self.rank}"
+        if self.status == Status.KNOWN and self.nearest:
+            return self.nearest[-1]
+        return self.looks_like or "background"
+
+
+def holder(
+    paths: Sequence[PopulationPath], masks: Mask, weights: Floats | None = None
+) -> PopulationPath:
+    """The deepest population that holds nearly all of some events, given their `masks`."""
+    shares = np.average(masks, axis=1, weights=weights)
+    holders = (path for path, share in zip(paths, shares, strict=True) if share >= HELD)
+    return max(holders, key=len, default=ROOT)
+
+
+def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Cluster], Integers]:
+    """The clusters, findings first and best first, and each pooled event's cluster number."""
+    describer = _Describer(pool, groups, seed)
+    described = [describer.cluster(place) for place in range(len(groups))]
+    order = sorted(
+        range(len(groups)),
+        key=lambda at: (-_interest(described[at], groups[at]), -len(groups[at].rows)),
+    )
+    clusters = [
+        replace(described[at], number=number, rank=number if groups[at].is_finding else 0)
+        for number, at in enumerate(order, 1)
+    ]
+    return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
+
+
+def _interest(cluster: Cluster, group: Group) -> float:
+    """Above 0 for a finding: more if it is distinct, large, absent from training and clean."""
+    if not group.is_finding:
+        return 0.0
+    distinct = min(cluster.separation, _WIDEST_GAP) + 0.01
+    kind = (1.0 if cluster.status == Status.NEW else 0.6) * (0.1 if cluster.looks_like else 1.0)
+    return float(distinct * np.log1p(len(group.rows)) * _INTEREST[cluster.in_training] * kind)
+
+
+class _Describer:
+    def __init__(self, pool: Pool, groups: Sequence[Group], seed: int) -> None:
+        self.pool, self.groups, events = pool, groups, pool.events
+        self.paths = (ROOT, *pool.view.model.tree)
+        self.labels = labels_of([group.rows for group in groups], len(events)) - 1
+        is_finding = np.array([group.is_finding for group in groups])[self.labels]
+        self.ordinary = replace(events, classes=np.where(is_finding, 0, events.classes))
+        self.known = KnownPopulations(
+            self.ordinary, pool.training, pool.kinds, pool.drift.remaining
+        )
+        self.shares = training_shares(events, self.labels, pool.training, seed)
+        some = (events.values[spaced(group.rows, _COMPARED_EVENTS)] for group in groups)
+        quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
+        self.quartiles = marker_levels(quartiles, events.values)
+        self.levels = self.quartiles[:, 1]
+        self.sound = [
+            group.status != Status.BACKGROUND and not np.median(pool.artefacts[group.rows])
+            for group in groups
+        ]
+        self.everyone = spaced(events.values, _COMPARED_EVENTS)
+
+    def cluster(self, place: int) -> Cluster:
+        pool, group = self.pool, self.groups[place]
+        points, channels = pool.events.values[group.rows], pool.view.channels
+        separation, nearest = self.known.nearest(points)
+        usual_class = int(np.bincount(pool.events.classes[group.rows]).argmax())
+        if group.status in (Status.KNOWN, Status.SUBPOPULATION) and usual_class:
+            nearest = usual_class
+        rivals = self._events_of(nearest, place)
+        if group.status == Status.SUBPOPULATION and len(rivals):
+            separation = Cloud.of(points).separation(Cloud.of(rivals))
+        plain = group.status == Status.KNOWN or not len(rivals)
+        contrast = contrasts(points, self.everyone if plain else rivals)
+        in_training = self._in_training(place, usual_class, contrast)
+        return Cluster(
+            number=0,
+            rank=0,
+            status=group.status,
+            parent=holder(self.paths[1:], pool.masks[:, group.rows]),
+            phenotype=phenotype(channels, self.quartiles[place], self.levels[self.sound], contrast),
+            nearest=self.paths[nearest],
+            separation=separation,
+            differences=() if plain else differences(channels, contrast),
+            in_training=in_training,
+            looks_like=self._looks_like(place, in_training),
+            levels=tuple(self.levels[place].tolist()),
+            axes=best_axes(points, self.everyone, contrast),
+        )
+
+    def _events_of(self, kind: int, apart_from: int) -> Floats:
+        """A known population now or, if these samples have too little of it, as it was trained."""
+        pool = self.pool
+        if not kind:
+            return pool.events.values[:0]
+        now = self.ordinary.classes == kind
+        if self.groups[apart_from].status == Status.SUBPOPULATION and now.sum() < len(
+            self.groups[apart_from].rows
+        ):
+            now = (pool.events.classes == kind) & (self.labels != apart_from)
+        if now.sum() >= FEWEST_EVENTS:
+            return pool.events.values[now]
+        return pool.training.values[pool.training.classes == kind]
+
+    def _in_training(self, place: int, usual_class: int, contrast: Floats) -> str:
+        group, training = self.groups[place], self.pool.training
+        share = len(group.rows) / len(self.labels)
+        then = self.shares[place] / share
+        if group.novel:
+            return ABSENT if then < RARE else RARER
+        if group.is_finding and np.abs(contrast).argmax() >= training.values.shape[1]:
+            return UNCLEAR  # what sets it apart was not measured then
+        if then >= RARE:
+            return PRESENT
+        weights = training.weights[training.classes == usual_class]
+        kept_of_each = 1 / (weights.mean() if len(weights) else training.weights.mean())
+        if share * training.weights.sum() * kept_of_each < _FEWEST_EXPECTED:
+            return UNCLEAR  # the model keeps too few training events to have met it
+        return ABSENT if then < _NEXT_TO_NONE else RARER
+
+    def _looks_like(self, place: int, in_training: str) -> str:
+        group, channels = self.groups[place], self.pool.view.channels
+        if group.status == Status.KNOWN:
+            return ""
+        marked = (self.levels[place, [channel.stained for channel in channels]] >= POSITIVE).any()
+        counts = np.bincount(self.pool.artefacts[group.rows], minlength=len(ARTEFACTS))
+        if counts[0] < len(group.rows) / 2:
+            artefact = 1 + int(counts[1:].argmax())
+            # Small, brightly stained and never seen before: more likely cells than fragments.
+            cells = artefact == DEBRIS and marked and in_training == ABSENT
+            return "" if cells else ARTEFACTS[artefact]
+        sizes = self.levels[:, [is_forward_scatter(channel) for channel in channels]].sum(axis=1)
+        known = [other.status == Status.KNOWN for other in self.groups]
+        small = any(known) and sizes[place] < 0.75 * sizes[known].min()
+        return ARTEFACTS[DEBRIS] if group.is_finding and small and not marked else ""

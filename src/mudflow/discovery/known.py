@@ -1,0 +1,63 @@
+"""The known populations, as places in marker space."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Mask
+from mudflow.core.tree import PopulationPath
+from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud, members, split
+from mudflow.discovery.space import Events, spaced
+
+DRIFT_TOLERANCE = 3.0
+_NEARLY_ALL = 0.85
+_ONE_KIND = 5.0  # standard deviations
+_LOOKED_AT = 3_000
+
+
+def leaf_classes(
+    paths: Sequence[PopulationPath], available: Collection[PopulationPath]
+) -> set[int]:
+    parents = {path[:-1] for path in available}
+    return {
+        place for place, path in enumerate(paths, 1) if path in available and path not in parents
+    }
+
+
+def uniform_parents(training: Events, masks: Mask, leaves: Collection[int], seed: int) -> set[int]:
+    """Parents that are one kind of cell, such as B cells with a rare gate for plasmablasts."""
+    found = set()
+    for rows in members(training.classes):
+        parent = int(training.classes[rows[0]])
+        if parent and parent not in leaves:
+            share = training.weights[rows].sum() / training.weights[masks[parent - 1]].sum()
+            points = spaced(training.values[rows], _LOOKED_AT)
+            if share > _NEARLY_ALL:
+                largest = split(points, _ONE_KIND, seed)[0]
+                found |= {parent} if share * len(largest) / len(points) > _NEARLY_ALL else set()
+    return found
+
+
+class KnownPopulations:
+    """The `kinds` among the classes, both as they were trained and as they are now."""
+
+    def __init__(
+        self, events: Events, training: Events, kinds: Collection[int], drift: Floats
+    ) -> None:
+        def clouds(side: Events, fewest: int) -> dict[int, Cloud]:
+            by_class = {int(side.classes[rows[0]]): rows for rows in members(side.classes)}
+            return {
+                kind: Cloud.of(side.values[rows])
+                for kind, rows in by_class.items()
+                if kind in kinds and len(rows) >= fewest
+            }
+
+        trained = clouds(training, 2).items()
+        self._clouds = [(kind, cloud.widened(DRIFT_TOLERANCE * drift)) for kind, cloud in trained]
+        self._clouds += clouds(events, FEWEST_EVENTS).items()
+
+    def nearest(self, points: Floats) -> tuple[float, int]:
+        """The least separation from a population, and that population's class."""
+        cloud = Cloud.of(points)
+        found = ((cloud.separation(other), kind) for kind, other in self._clouds)
+        return min(found, default=(np.inf, 0))

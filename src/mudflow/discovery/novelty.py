@@ -1,0 +1,57 @@
+"""Which events lie where the training samples had few or none."""
+
+import numpy as np
+
+from mudflow.classify.contract import TrainingSet
+from mudflow.classify.network_training import Recipe, train_network
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.parallel import map_threads, tiles
+from mudflow.discovery.clouds import FINEST_SPREAD
+from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.discovery.space import Events
+
+RARE = 0.25  # a share of the training events, over the share now
+_RECIPE = Recipe(hidden=(64, 32), steps=3_000, weight_decay=0.1, prior=1.0)
+_NETWORKS = 2
+_LANDMARKS = 512
+
+
+def log_density_ratio(events: Events, training: Events, blur: Floats, seed: int) -> Floats:
+    """For each event, the log of how much commoner such events are now than in training.
+
+    A network learns to tell the two sets apart, and its odds are that ratio. Unlike a distance,
+    it finds the one marker that matters among forty. Both sets are blurred by `blur` per channel,
+    so that shifts of that size count for nothing.
+    """
+    random = np.random.default_rng(seed)
+    now = events.values[:, : training.values.shape[1]]
+    points = np.concatenate([training.values, now])
+    sides = np.repeat(np.array([0, 1], np.int32), [len(training), len(events)])
+    weights = np.concatenate([side.weights / side.weights.sum() for side in (training, events)])
+    weights = (weights * _attention(points, random)).astype(np.float32)
+    points += blur * random.standard_normal(points.shape, np.float32)
+    both = TrainingSet(points, sides, sides, weights, 2)
+
+    def log_odds(member: int) -> Floats:
+        network = train_network(both, _RECIPE, seed * _NETWORKS + member)
+        odds = np.concatenate([network.probabilities(now[rows]) for rows in tiles(len(now))])
+        return np.asarray(np.log(odds[:, 1] / odds[:, 0]))
+
+    return np.asarray(np.mean(map_threads(log_odds, range(_NETWORKS)), axis=0))
+
+
+def _attention(points: Floats, random: np.random.Generator) -> Floats:
+    """More weight for thinly populated places. It is the same for both sets, so the ratio holds."""
+    landmarks = NeighbourIndex(points[random.integers(len(points), size=_LANDMARKS)])
+    reach = landmarks.search(points, 3)[1].mean(axis=1)
+    return np.asarray(np.clip(reach / max(np.median(reach), FINEST_SPREAD), 0.5, 2.5) ** 3)
+
+
+def training_shares(events: Events, clusters: Integers, training: Events, seed: int) -> Floats:
+    """The share of the training events that would have fallen in each cluster."""
+    index = NeighbourIndex(events.values[:, : training.values.shape[1]], seed)
+    nearest, distances = index.search(training.values, 1, probes=8)
+    spacing = index.search(index.points[nearest[:, 0]], 4, probes=8)[1][:, -1]
+    close = distances[:, 0] <= 2 * spacing + FINEST_SPREAD
+    weights = training.weights * close / training.weights.sum()
+    return np.bincount(clusters[nearest[:, 0]], weights, clusters.max() + 1)

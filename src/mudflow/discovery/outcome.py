@@ -1,0 +1,233 @@
+"""What `discover` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.errors import InputError
+from mudflow.core.text import counted, listed, unused_name
+from mudflow.core.tree import PopulationPath, PopulationTree, path_text
+from mudflow.discovery.describe import ABSENT, PRESENT, RARER, Cluster
+from mudflow.discovery.groups import Status
+from mudflow.discovery.pool import Pool
+from mudflow.discovery.reading import Input
+from mudflow.model import Model
+from mudflow.output.tables import Cell
+from mudflow.results import Categories, Column, Result
+from mudflow.sources import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+SHOWN_FINDINGS = 10
+CLUSTER_COLUMNS = (
+    "rank",
+    "cluster",
+    "status",
+    "events",
+    "percent_of_total",
+    "phenotype",
+    "parent",
+    "nearest_population",
+    "separation",
+    "differences",
+    "in_training",
+    "looks_like",
+)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """For each of a sample's events, the pooled event that stands for it, and its cluster.
+
+    An event with a missing value has -1 and 0.
+    """
+
+    stand_ins: Integers
+    clusters: Integers
+
+
+@dataclass(frozen=True, repr=False)
+class DiscoveredResult(Result):
+    """A gated sample whose event table also has its place, cluster, status and rank."""
+
+    discovered: Mapping[str, Column] = field(default_factory=dict)
+
+    def columns(self) -> dict[str, Column]:
+        gated = super().columns()
+        return {name: gated[name] for name in ("population", "confidence")} | {
+            **self.discovered,
+            **gated,
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        def plain(column: Column) -> object:
+            if isinstance(column, Categories):
+                return np.array(column.names, object)[column.codes]
+            missing = pd.Series(index=range(len(self.confidence)), dtype="boolean")
+            return missing if column is None else column
+
+        return pd.DataFrame({name: plain(column) for name, column in self.columns().items()})
+
+
+@dataclass(frozen=True, repr=False)
+class Discovery:
+    """Clusters over one or more samples. `findings` are those that nobody gated, best first.
+
+    `numbers` and `plane` have the cluster and the place of each event of the `pool`.
+    """
+
+    model: Model
+    inputs: tuple[Input, ...]
+    samples: tuple[str, ...]
+    clusters: tuple[Cluster, ...]
+    placements: tuple[Placement, ...]
+    pool: Pool
+    numbers: Integers
+    plane: Floats
+    settings: Mapping[str, Any]
+    notes: tuple[str, ...]
+
+    @property
+    def findings(self) -> tuple[Cluster, ...]:
+        return tuple(cluster for cluster in self.clusters if cluster.rank)
+
+    @property
+    def event_count(self) -> int:
+        return sum(len(placement.clusters) for placement in self.placements)
+
+    def rows(self, clusters: Sequence[Cluster]) -> Iterator[dict[str, Cell]]:
+        for each in clusters:
+            cells: list[Cell] = [
+                each.rank,
+                each.number,
+                str(each.status),
+                each.events,
+                100 * each.events / self.event_count,
+                each.phenotype,
+                path_text(each.parent),
+                path_text(each.nearest),
+                round(each.separation, 1) if each.nearest else None,
+                ", ".join(each.differences),
+                each.in_training,
+                each.looks_like,
+            ]
+            counts = zip((f"events in {name}" for name in self.samples), each.counts, strict=True)
+            yield dict(zip(CLUSTER_COLUMNS, cells, strict=True)) | dict(counts)
+
+    def table(self, *, every_cluster: bool = False) -> pd.DataFrame:
+        """A row per finding, as in `findings.csv`, with its events in each sample."""
+        import pandas as pd
+
+        rows = list(self.rows(self.clusters if every_cluster else self.findings))
+        return pd.DataFrame(rows, columns=None if rows else list(CLUSTER_COLUMNS))
+
+    def result(self, sample: str | int = 0, *, with_findings: bool = False) -> DiscoveredResult:
+        """One sample, by name or position. `with_findings` adds them to its population tree."""
+        if sample not in (*self.samples, *range(len(self.samples))):
+            raise InputError(
+                f"No sample is called {sample!r}. Choose from: {listed(self.samples)}."
+            )
+        place = self.samples.index(sample) if isinstance(sample, str) else sample
+        gated = self.pool.drawn[place].result or self.inputs[place].gate(self.pool.view.model)
+        source = replace(gated.source, name=self.samples[place])
+        gated = replace(gated, source=source, model=self.model)
+        if with_findings:
+            gated = self._with_findings(gated, self.placements[place].clusters)
+        parts = {each.name: getattr(gated, each.name) for each in fields(Result)}
+        return DiscoveredResult(**parts, discovered=self._columns(self.placements[place]))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per input event, sample after sample."""
+        import pandas as pd
+
+        frames = {name: self.result(name).to_frame() for name in self.samples}
+        return pd.concat(frames, names=["sample", "event"])
+
+    def figures(self) -> dict[str, Figure]:
+        """`embedding`, `markers` and, if there are any, `findings`."""
+        from mudflow.discovery.figures import draw_figures
+
+        return draw_figures(self)
+
+    def learn(self, names: Mapping[int, str]) -> Model:
+        """A model that also gates these clusters, under these names."""
+        from mudflow.discovery.learning import add_populations
+
+        clusters = [placement.clusters for placement in self.placements]
+        return add_populations(self.model, self.inputs, clusters, names, seed=self.settings["seed"])
+
+    def save(self, folder: PathLike, export: Sequence[str] = ()) -> list[str]:
+        """Write a result folder, as `mudflow discover` does. Returns the exports' notes."""
+        from mudflow.discovery.folder import save_discovery
+
+        return save_discovery(self, folder, export)
+
+    def finding_paths(self) -> dict[int, PopulationPath]:
+        """Where each finding goes in the population tree, by cluster number."""
+        taken = {path[-1].casefold() for path in self.model.tree}
+        return {
+            each.number: (*each.parent, unused_name(each.name, taken)) for each in self.findings
+        }
+
+    def _columns(self, placement: Placement) -> dict[str, Column]:
+        x, y = np.vstack([self.plane, np.full(2, np.nan, np.float32)])[placement.stand_ins].T
+        statuses = [str(status) for status in Status]
+        codes = [statuses.index(s) for s in (Status.BACKGROUND, *(c.status for c in self.clusters))]
+        ranks = np.array([0, *(cluster.rank for cluster in self.clusters)], np.int32)
+        return {
+            "umap_1": x,
+            "umap_2": y,
+            "cluster": placement.clusters,
+            "status": Categories(statuses, np.array(codes, np.int8)[placement.clusters]),
+            "rank": ranks[placement.clusters],
+        }
+
+    def _with_findings(self, gated: Result, clusters: Integers) -> Result:
+        masks, plot_axes = dict(gated.membership.masks), dict(gated.plot_axes)
+        paths, axes = self.finding_paths(), self.pool.view.axes
+        for each in self.findings:
+            path = paths[each.number]
+            masks[path] = (clusters == each.number) & masks.get(each.parent, True)
+            plot_axes[path] = tuple(gated.prepared.own_axis(axes[at]) for at in each.axes)
+        return replace(
+            gated,
+            tree=PopulationTree([*gated.tree, *paths.values()]),
+            membership=replace(gated.membership, masks=masks),
+            plot_axes=plot_axes,
+        )
+
+    def __repr__(self) -> str:
+        sizes = f"{counted(self.event_count, 'event')} of {counted(len(self.samples), 'sample')}"
+        lines = [f"{counted(len(self.findings), 'finding')} among {sizes}."]
+        for each in self.findings[:SHOWN_FINDINGS]:
+            lines += ["", *self._paragraph(each)]
+        return "\n".join(lines)
+
+    def _paragraph(self, finding: Cluster) -> list[str]:
+        size = (
+            f"{counted(finding.events, 'event')} ({100 * finding.events / self.event_count:.3g}%)"
+        )
+        nearest = finding.nearest[-1] if finding.nearest else ""
+        if finding.status == Status.SUBPOPULATION:
+            kind, against = f"Subpopulation of {nearest}", "Against the rest"
+        else:
+            kind = f"New, within {finding.parent[-1]}" if finding.parent else "New"
+            against = f"Against {nearest}, the nearest known population"
+        seen = {
+            ABSENT: "Absent from the training samples.",
+            RARER: "Far rarer in the training samples.",
+            PRESENT: "Present in the training samples, but not gated.",
+        }.get(finding.in_training, "The model cannot tell whether the training samples had it.")
+        lines = [f"{kind}: {size}. {seen}"]
+        lines += [f"{against}: {', '.join(finding.differences)}."] if finding.differences else []
+        lines += [f"It looks like {finding.looks_like}."] if finding.looks_like else []
+        return [f"{finding.rank:>2}. {finding.phenotype}", *(f"    {line}" for line in lines)]

@@ -1,0 +1,211 @@
+"""`discover`: classify, cluster, embed and describe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.errors import InputError
+from mudflow.core.parallel import tiles
+from mudflow.core.progress import Progress, silent
+from mudflow.core.text import counted, safe_file_name, unused_name
+from mudflow.discovery.density import DETAILS
+from mudflow.discovery.describe import describe
+from mudflow.discovery.embedding import embed
+from mudflow.discovery.groups import Group, labels_of
+from mudflow.discovery.matching import LINEAR_ABOVE
+from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.discovery.outcome import Discovery, Placement
+from mudflow.discovery.pool import Pool, pool_events
+from mudflow.discovery.published import phate_plane, published_groups
+from mudflow.discovery.reading import Input, classes_of, masks_of, samples_in, shared_view
+from mudflow.discovery.search import Search
+from mudflow.formats.matrix_choice import read_compensation
+from mudflow.model import Model
+from mudflow.sources import PathLike, find_sources, read_sheet, with_sheet_row
+
+EMBEDDINGS = ("guided", "umap", "phate")
+MOST_EVENTS = 500_000
+_STAND_INS = 5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices of `discover` that shape its result."""
+
+    published: bool = False
+    embedding: str = "guided"
+    detail: str | None = None
+    multiplier: float | None = None
+    exclude: tuple[str, ...] = ()
+    max_events: int = MOST_EVENTS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for wrong, message in (
+            (self.embedding not in EMBEDDINGS, f"--embedding is one of: {', '.join(EMBEDDINGS)}."),
+            (
+                self.embedding == "phate" and find_spec("phate") is None,
+                "--embedding phate needs the phate package. Install mudflow[compare].",
+            ),
+            (
+                not self.published and (self.detail, self.multiplier) != (None, None),
+                "--detail and --multiplier are settings of DBM, so they need --published.",
+            ),
+            (self.detail not in (None, *DETAILS), f"--detail is one of: {', '.join(DETAILS)}."),
+            (not (self.multiplier or 0) >= 0, "--multiplier must be zero or more."),
+            (self.max_events < 1_000, "--max-events must be at least 1000."),
+            (not 0 <= self.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}."),
+        ):
+            if wrong:
+                raise InputError(message)
+
+
+def discover(
+    model: Model,
+    inputs: Any,
+    *,
+    published: bool = False,
+    embedding: str = "guided",
+    detail: str | None = None,
+    multiplier: float | None = None,
+    exclude: Sequence[str] = (),
+    max_events: int = MOST_EVENTS,
+    seed: int = 0,
+    samples: PathLike | None = None,
+    group: str | None = None,
+    channel_map: Mapping[str, str] | None = None,
+    compensation: Any = None,
+    progress: Progress = silent,
+) -> Discovery:
+    """Find the populations that nobody gated. All the samples share one embedding.
+
+    Parameters
+    ----------
+    inputs : files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+    published : run the paper's pipeline, DBM and QFMatch on the embedding.
+    embedding : "guided", "umap" or "phate". Without `published` it changes only the picture.
+    detail, multiplier : as in `dbm`, with `published`.
+    exclude : channels to leave out, such as barcodes.
+    max_events : past this many, events take the cluster and place of their nearest neighbour.
+    samples, group, channel_map, compensation : as in `gate_files`.
+    """
+    left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
+    settings = Settings(published, embedding, detail, multiplier, left_out, max_events, seed)
+    sheet = read_sheet(samples)
+    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation))
+    options = {
+        "channel_map": dict(channel_map or {}),
+        "compensation": read_compensation(compensation),
+    }
+    given = [Input(with_sheet_row(part, sheet, notes), options) for _, part in samples_in(sources)]
+    return discover_in(model, given, settings, progress, notes)
+
+
+def discover_in(
+    model: Model,
+    inputs: Sequence[Input],
+    settings: Settings,
+    progress: Progress = silent,
+    notes: Sequence[str] = (),
+) -> Discovery:
+    # With more threads, BLAS may add in another order.
+    with threadpool_limits(1):
+        view = shared_view(model, inputs, settings.exclude)
+        if not view.trained_columns:
+            raise InputError("--exclude leaves none of the channels that the model was trained on.")
+        pool = pool_events(view, inputs, settings.max_events, settings.seed, progress)
+        task = "Looking for populations"
+        progress(task, 0, 1)
+        groups, plane = (_published if settings.published else _searched)(pool, settings)
+        clusters, numbers = describe(pool, groups, settings.seed)
+        placer = _Placer(pool, numbers, settings.seed)
+        placements = [placer.place(sample, each) for sample, each in enumerate(inputs)]
+        progress(task, 1, 1)
+    counts = np.array([np.bincount(p.clusters, minlength=len(clusters) + 1) for p in placements])
+    clusters = [replace(each, counts=tuple(counts[:, each.number].tolist())) for each in clusters]
+    remarks = [*notes, *view.notes, *(note for drawn in pool.drawn for note in drawn.notes)]
+    if any(drawn.result is None for drawn in pool.drawn):
+        remarks.append(
+            f"Clusters were found among {counted(len(plane), 'event')} drawn at random. Each other "
+            "event went with its nearest neighbour. --max-events draws more."
+        )
+    return Discovery(
+        model,
+        tuple(inputs),
+        _names(inputs),
+        tuple(clusters),
+        tuple(placements),
+        pool,
+        numbers,
+        plane,
+        vars(settings),
+        tuple(remarks),
+    )
+
+
+def _names(inputs: Sequence[Input]) -> tuple[str, ...]:
+    names: dict[str, str] = {}
+    for each in inputs:
+        name = unused_name(safe_file_name(each.source.name), names)
+        names[name.casefold()] = name
+    return tuple(names.values())
+
+
+def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
+    drift, seed = pool.drift.remaining, settings.seed
+    search = Search(pool.events, pool.training, pool.masks, pool.kinds, pool.artefacts, drift, seed)
+    groups = search.groups()
+    guide = labels_of([group.rows for group in groups], len(pool.events))
+    return groups, _embedded(pool.events.values, guide, settings)
+
+
+def _published(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
+    # The paper's channels all have one scale. One that was left linear would drown the others.
+    tops = np.abs(pool.scaled).max(axis=0)
+    values = pool.scaled / np.where(tops > LINEAR_ABOVE, tops, np.float32(1))
+    labels = np.where(np.isin(pool.events.classes, list(pool.kinds)), pool.events.classes, 0)
+    plane = _embedded(values, labels, settings)
+    detail = settings.detail or "high"
+    return published_groups(values, labels, plane, detail, settings.multiplier), plane
+
+
+def _embedded(values: Floats, guide: Integers, settings: Settings) -> Floats:
+    if settings.embedding == "phate":
+        return phate_plane(values, settings.seed)
+    return embed(values, guide if settings.embedding == "guided" else None, settings.seed)
+
+
+class _Placer:
+    """Carries the pooled events' clusters and places over to all of a sample's events."""
+
+    def __init__(self, pool: Pool, numbers: Integers, seed: int) -> None:
+        self.pool, self.numbers = pool, numbers
+        partial = any(drawn.result is None for drawn in pool.drawn)
+        self.index = NeighbourIndex(pool.events.values, seed) if partial else None
+
+    def place(self, sample: int, given: Input) -> Placement:
+        drawn = self.pool.drawn[sample]
+        stand_ins = np.full(drawn.event_count, -1, np.int32)
+        stand_ins[drawn.events] = np.arange(len(self.numbers))[self.pool.rows_of(sample)]
+        if drawn.result is None:
+            self._fill(stand_ins, sample, given)
+        return Placement(stand_ins, np.where(stand_ins < 0, 0, self.numbers[stand_ins]))
+
+    def _fill(self, stand_ins: Integers, sample: int, given: Input) -> None:
+        assert self.index is not None
+        pool, view = self.pool, self.pool.view
+        result = given.gate(view.model)
+        projection = result.prepared.projection(view.axes)
+        for tile in tiles(len(stand_ins), 131_072):
+            values = projection.scaled(result.sample.read_rows(tile.start, tile.stop)).T
+            wanted = np.flatnonzero((stand_ins[tile] < 0) & np.isfinite(values).all(axis=1))
+            nearest, _ = self.index.search(pool.place(values[wanted], sample), _STAND_INS, probes=6)
+            # A neighbour of its own class, if it has one, keeps clusters within the gates' edges.
+            own = classes_of(view.model, masks_of(result, tile.start + wanted))
+            alike = (pool.events.classes[nearest] == own[:, None]).argmax(axis=1)
+            stand_ins[tile.start + wanted] = nearest[np.arange(len(wanted)), alike]
