@@ -15,6 +15,7 @@ from matplotlib.patches import Patch, Polygon
 from PIL import Image
 
 from mudflow.assay.outcome import Plot
+from mudflow.core.arrays import Floats
 from mudflow.core.channels import name_key
 from mudflow.core.errors import ChannelError, InputError
 from mudflow.core.text import counted, listed
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 
 Population = str | Sequence[str]
 
-_PIXELS = 320
+_PIXELS = 480
 _SIDE_INCHES, _MARGIN_INCHES, _LINE_INCHES = 2.0, 0.8, 0.155
 _MOST_COLUMNS = 5
 _CAPTION = f"Percent of parent. \N{DAGGER} Under {FEWEST_TO_QUANTIFY} events."
@@ -52,7 +53,7 @@ _CAPTION = f"Percent of parent. \N{DAGGER} Under {FEWEST_TO_QUANTIFY} events."
 
 def gating_figure(result: Result) -> Figure:
     """One sample's gating sequence: a plot per gate, on its parent's events."""
-    shown = panels.sample_plots(result, _PIXELS).panels
+    shown = panels.sample_plots(result, pixels=_PIXELS).panels
     return _grid([(panel.title, panel) for panel in shown], result.name, _CAPTION)
 
 
@@ -98,7 +99,7 @@ def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
 
 
 def frequency_figure(results: Iterable[Result]) -> Figure:
-    """Every population's percent of parent, a dot per sample, beside the training samples' range."""
+    """Every population's percent of parent, a dot per sample, beside its range in training."""
     percents, flagged, model = [], [], None
     for result in results:
         if model and result.tree.paths != model.tree.paths:
@@ -164,8 +165,8 @@ def _draw_panel(axes: Axes, panel: Panel, heading: str, side: float) -> None:
     picture = np.asarray(Image.open(io.BytesIO(panel.png)).convert("RGB"))
     axes.imshow(picture, extent=(x.low, x.high, y.low, y.high), aspect="auto")
 
-    def positions(line: Line) -> np.ndarray:
-        return np.array(line) * (x.high - x.low, y.high - y.low) + (x.low, y.low)
+    def positions(line: Line) -> Floats:
+        return np.add(np.multiply(line, (x.high - x.low, y.high - y.low)), (x.low, y.low))
 
     for each in panel.populations:
         if each.outline:

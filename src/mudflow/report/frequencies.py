@@ -11,6 +11,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.predict.steps import Passing
 from mudflow.report.axis import round_step
 
 if TYPE_CHECKING:
@@ -53,9 +54,13 @@ def spreads(model: Model, percents: Sequence[Sequence[object]]) -> list[Spread]:
     tree = model.tree
     table = np.array(percents, float).reshape(len(percents), len(tree))
     usual = percents_of_parent(tree, model.baseline.counts) if model.baseline else table[:0]
+    # On a new sample a Time gate cuts nothing, so what it cut in training is no guide.
+    timed = {step.path for step in model.sequence.steps if isinstance(step, Passing)}
     ranges = (
-        (float(np.nanmin(column)), float(np.nanmax(column))) if np.isfinite(column).any() else None
-        for column in usual.T
+        (float(np.nanmin(column)), float(np.nanmax(column)))
+        if path not in timed and np.isfinite(column).any()
+        else None
+        for path, column in zip(tree, usual.T, strict=True)
     )
     return list(map(Spread, tree, table.T, ranges))
 

@@ -14,7 +14,7 @@ from mudflow.report.frequencies import spreads
 from mudflow.report.page import write_page
 from mudflow.report.panels import SamplePlots
 from mudflow.report.sections import Statistics, channel_rows, compensation_text
-from mudflow.report.wording import without_folders
+from mudflow.report.wording import sample_labels, without_folders
 
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
@@ -32,6 +32,7 @@ class Entry:
     """A sample on the page. One past the page's limits has no `plots` or `statistics`."""
 
     anchor: str
+    label: str
     record: Record
     plots: SamplePlots | None = None
     statistics: Statistics | None = None
@@ -76,7 +77,8 @@ def write_gating_report(
     findings : what `discover` found in these samples.
     """
     ordered = sorted(records, key=lambda each: (not each.review.reasons, natural_order(each.name)))
-    entries = [Entry(f"sample-{number}", record) for number, record in enumerate(ordered, 1)]
+    labels = sample_labels([record.name for record in ordered])
+    entries = [Entry(f"sample-{at + 1}", labels[at], each) for at, each in enumerate(ordered)]
     _add_details(entries, model, plots_of)
     files = [record.input.path for record in ordered if record.input.path]
     percents = [[row["percent_of_parent"] for row in each.statistics] for each in ordered]
@@ -96,7 +98,7 @@ def write_gating_report(
         flagged=[entry for entry in entries if entry.flagged],
         failed=[without_folders(message, files) for message in run.get("failed", ())],
         spreads=spreads(model, percents),
-        sheets=_sheets(detailed),
+        sheets=_sheets(detailed) if detailed[1:] else {},
         channels=channel_rows(model),
         settings=settings_rows(run.get("settings", {})),
         run=run,

@@ -99,7 +99,8 @@ def separating_axes(inside: Floats, outside: Floats, given: Sequence[int] = ()) 
     if len(both) < 2 or not both.size:
         first = given[0] if given else 0
         return [first, (first + 1) % len(both)]
-    edges = np.linspace(*np.percentile(both, [1, 99], 1), _BINS - 1, axis=1)
+    low, high = np.percentile(both, [1, 99], 1)
+    edges = np.linspace(low, high, _BINS - 1, axis=1)
     bins = [np.digitize(row, its_edges) for row, its_edges in zip(both, edges, strict=True)]
 
     def overlap(cells: Integers) -> float:

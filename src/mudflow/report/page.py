@@ -56,7 +56,7 @@ def _environment() -> Environment:
         "MISSING": wording.MISSING,
     }
     filters = (
-        *(wording.whole, wording.fixed, wording.percent, wording.brightness),
+        *(wording.whole, wording.fixed, wording.percent),
         *(wording.without_folders, counted, path_text, shortened, path_data, png_address),
     )
     environment.filters |= {function.__name__: function for function in filters}

@@ -24,7 +24,7 @@ from mudflow.report.raster import PIXELS, Dots, rasterise
 from mudflow.report.style import REST, colour
 
 if TYPE_CHECKING:
-    from mudflow.assay.outcome import Plot
+    from mudflow.assay.outcome import AssayOutcome, Plot
     from mudflow.model import Model
     from mudflow.results import AppliedCorrection, Result
 
@@ -62,9 +62,13 @@ class Panel(msgspec.Struct, frozen=True):
 
 
 class SamplePlots(msgspec.Struct, frozen=True):
-    """The Time plot, if the file has Time; the gating sequence; then the assay's plots."""
+    """The Time plot, if the file has Time; the gating sequence; then the assay's plots.
+
+    `unassigned` counts the events that some gate left undecided.
+    """
 
     panels: tuple[Panel, ...]
+    unassigned: int = 0
 
     def keyed(self) -> Iterator[tuple[str, Panel]]:
         """Each plot with a key that the same plot of any other sample shares."""
@@ -87,11 +91,14 @@ class View:
     outlines: Mapping[PopulationPath, Line] = field(default_factory=dict)
 
 
-def sample_plots(result: Result, pixels: int = PIXELS) -> SamplePlots:
-    """Every plot that a report shows for one sample."""
-    outcome = getattr(result, "assay", None)
+def sample_plots(
+    result: Result, assay: AssayOutcome | None = None, *, pixels: int = PIXELS
+) -> SamplePlots:
+    """Every plot that a report shows for one sample, with those that an assay asks for."""
+    outcome = assay or getattr(result, "assay", None)
     asked = [asked_view(result, plot) for plot in outcome.plots] if outcome else []
-    return SamplePlots(draw(result, [*time_view(result), *gating_views(result), *asked], pixels))
+    panels = draw(result, [*time_view(result), *gating_views(result), *asked], pixels)
+    return SamplePlots(panels, int(np.count_nonzero(result.unassigned)))
 
 
 def model_of(result: Result) -> Model:

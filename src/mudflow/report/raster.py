@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,9 @@ from PIL import Image, ImageColor
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.report.style import PSEUDOCOLOUR
 
-PIXELS = 240
+PIXELS = 320
 _CELLS = 80
-_SHADES = 12
+_SHADES = 10
 _PSEUDO_SHADES = 24
 
 
@@ -43,7 +43,7 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
         palette += ramp
         # A handful of events would vanish as single pixels.
         count = places.shape[1]
-        width = max(1, round(pixels / PIXELS * (3 if count < 60 else 2 if count < 1_200 else 1)))
+        width = max(1, round(pixels / PIXELS * (4 if count < 60 else 3 if count < 400 else 2)))
         x, y = np.clip((places * pixels - (width - 1) / 2).astype(np.intp), 0, pixels - width)
         corners = (pixels - width - y) * pixels + x
         for down, across in np.ndindex(width, width):
@@ -60,7 +60,8 @@ def _density(places: Floats, weights: Floats | None) -> Floats:
     x, y = (places * _CELLS).astype(np.intp)
     cells: Integers = y * _CELLS + x
     grid: Array = np.bincount(cells, weights, _CELLS**2).reshape(_CELLS, _CELLS).astype(np.float32)
-    grid = _blur() @ grid @ _blur()
+    blur = _blur(3.0 if len(cells) < 1_000 else 2.0 if len(cells) < 5_000 else 1.3)
+    grid = blur @ grid @ blur
     # Events piled on an edge must not set the scale for the clouds.
     peak = grid[3:-3, 3:-3].max()
     around: Floats = np.sqrt(np.minimum(grid / max(peak, grid.max() / 20), 1)).ravel()[cells]
@@ -68,20 +69,20 @@ def _density(places: Floats, weights: Floats | None) -> Floats:
     return around if len(cells) >= 60 else np.full(len(cells), 0.4)
 
 
-@lru_cache(maxsize=1)
-def _blur() -> Floats:
+@cache
+def _blur(cells: float) -> Floats:
     gaps = np.subtract.outer(np.arange(_CELLS), np.arange(_CELLS))
-    weights: Floats = np.where(abs(gaps) < 5, np.exp(-0.5 * (gaps / 1.2) ** 2), 0)
+    weights: Floats = np.where(abs(gaps) < 3 * cells, np.exp(-0.5 * (gaps / cells) ** 2), 0)
     return weights.astype(np.float32)
 
 
-@lru_cache(maxsize=64)
+@cache
 def _ramp(colour: str | None) -> bytes:
     if colour is None:
         stops, count = np.array([ImageColor.getrgb(stop) for stop in PSEUDOCOLOUR]), _PSEUDO_SHADES
     else:
         own = np.array(ImageColor.getrgb(colour))
-        stops, count = np.array([0.72 * own + 0.28 * 255, own, 0.7 * own, 0.36 * own]), _SHADES
+        stops, count = np.array([0.62 * own + 0.38 * 255, own, 0.78 * own, 0.5 * own]), _SHADES
     along = np.linspace(0, len(stops) - 1, count)
     channels = [np.interp(along, range(len(stops)), channel) for channel in stops.T]
     return np.column_stack(channels).astype(np.uint8).tobytes()

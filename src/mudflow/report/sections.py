@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +12,7 @@ import numpy as np
 
 from mudflow.core.sample import Spillover
 from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.evaluation.names import shortened
 from mudflow.output.tables import Cell
 from mudflow.report.panels import SamplePlots
 from mudflow.report.wording import FEWEST_TO_QUANTIFY
@@ -18,7 +21,9 @@ if TYPE_CHECKING:
     from mudflow.model import Model
 
 _MEDIAN = "median "
-_MOST_MEDIANS = 14
+_METAL_FIRST = re.compile(r"(\d{2,3}[A-Z][a-z]?|[A-Z][a-z]\d{3}(?:Di)?)_(.+)")
+# In CSS pixels, to fit a printed page.
+_TABLE_WIDTH, _COUNTS_WIDTH, _LETTER_WIDTH, _INDENT_WIDTH, _CELL_PADDING = 1060, 170, 6.2, 11, 9
 _MATRIX_SOURCES = {
     "acquisition": "The file's own acquisition matrix",
     "workspace": "The matrix in the sample's workspace",
@@ -42,13 +47,35 @@ class Row(NamedTuple):
         return self.events is not None and self.events < FEWEST_TO_QUANTIFY
 
 
+class Stain(NamedTuple):
+    """The heading of a column of medians."""
+
+    marker: str
+    detector: str
+
+    @classmethod
+    def of(cls, title: str) -> Stain:
+        marker, _, detector = title.partition(" (")
+        marker, detector = (marker, detector[:-1]) if detector.endswith(")") else (title, "")
+        if not detector and (metal := _METAL_FIRST.fullmatch(title)):
+            detector, marker = metal.groups()
+        return cls(shortened(marker, 14), shortened(detector, 24))
+
+    @property
+    def width(self) -> float:
+        """A detector's name wraps."""
+        unbroken = max(map(len, re.split("[ -]", self.detector)))
+        return _CELL_PADDING + _LETTER_WIDTH * max(6, 1.15 * len(self.marker), 0.9 * unbroken)
+
+
 @dataclass(frozen=True)
 class Statistics:
-    """`stains` has a marker and a detector for each median. `groups` cuts them to a page's width."""
+    """`groups` deals the `stains` into tables that each fit a page. The first has the counts."""
 
     rows: list[Row]
-    stains: list[tuple[str, str]]
-    groups: list[range]
+    stains: list[Stain]
+    groups: list[list[int]]
+    decimals: int
 
     @classmethod
     def of(
@@ -72,15 +99,19 @@ class Statistics:
             )
             for path, line in zip(tree, lines, strict=True)
         ]
-        parts = -(-len(columns) // _MOST_MEDIANS)
-        ends = [-(-len(columns) * part // max(parts, 1)) for part in range(parts + 1)]
-        groups = list(map(range, ends, ends[1:]))
-        return cls(rows, [_stain(column.removeprefix(_MEDIAN)) for column in columns], groups)
+        stains = [Stain.of(column.removeprefix(_MEDIAN)) for column in columns]
+        in_detector_units = any(abs(median or 0) >= 100 for row in rows for median in row.medians)
+        return cls(rows, stains, _grouped(stains, tree), 0 if in_detector_units else 2)
 
 
-def _stain(title: str) -> tuple[str, str]:
-    marker, _, detector = title.partition(" (")
-    return (marker, detector[:-1]) if detector.endswith(")") else (title, "")
+def _grouped(stains: Sequence[Stain], tree: PopulationTree) -> list[list[int]]:
+    names = max(_INDENT_WIDTH * len(p) + _LETTER_WIDTH * len(shortened(p[-1])) for p in tree)
+    room = max(_TABLE_WIDTH - names - _CELL_PADDING, _TABLE_WIDTH / 3)
+    widths = np.array([_COUNTS_WIDTH, *(stain.width for stain in stains)])
+    # A cut falls within a column, so several tables each need the room of one to spare.
+    count = 1 if widths.sum() <= room else math.ceil(widths.sum() / (room - widths[1:].max()))
+    table = ((widths.cumsum() - widths / 2) / widths.sum() * count).astype(int)[1:]
+    return [np.flatnonzero(table == number).tolist() for number in range(count)]
 
 
 def compensation_text(source: str, matrix: Spillover | None) -> str:

@@ -89,7 +89,7 @@ def _deciders(model: Model) -> dict[PopulationPath, str]:
         Drawn: "The drawn gate, unchanged",
         Combined: "Computed from other populations",
     }
-    ways = {}
+    ways: dict[PopulationPath, str] = {}
     for position, step in enumerate(model.sequence.steps):
         if isinstance(step, Learned):
             decider = model.sequence.deciders[position]

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import PurePath
 
 MISSING = "\N{EN DASH}"
@@ -13,6 +14,7 @@ RESEARCH_USE = (
     "and a pass means only that none of the automatic checks found a reason for review."
 )
 
+_SHORT_NAME = 20
 _FILE = r"[^/\\\n]*?\.(?:fcs|lmd|csv|tsv|txt|parquet|h5ad|wsp|xml|xlsx?|toml|mudflow|gz)\b"
 _ROOTED = r"(?:file:)?(?:[A-Z]:|~|\.\.?)?[/\\]+(?:(?:(?![:;,] )[^/\\\n])+[/\\]+)*"
 _RELATIVE = r"(?:[^\s/\\]+[/\\])+(?=\S+\.\w)"
@@ -52,7 +54,16 @@ def percent(value: float | None) -> str:
     return fixed(value, 2)
 
 
-def brightness(value: float | None) -> str:
-    """A median, whether it is in detector units or already scaled."""
-    size = abs(value or 0)
-    return fixed(value, 0 if size >= 100 or not size else 1 if size >= 10 else 2)
+def sample_labels(names: Sequence[str]) -> list[str]:
+    """Long names without the words that all of them start or end with."""
+    if len(names) < 2 or max(map(len, names)) <= _SHORT_NAME:
+        return list(names)
+    words = [re.split(r"(?<=[ _.-])", name) for name in names]
+    start = _shared([each[:-1] for each in words])
+    end = _shared([each[:start:-1] for each in words])
+    return ["".join(each[start : len(each) - end]).strip(" _") or "".join(each) for each in words]
+
+
+def _shared(lists: Sequence[Sequence[str]]) -> int:
+    """How many leading items all the lists have in common."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
