@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mudflow.assay.binding import bind, match_populations
 from mudflow.assay.definition import Definition, as_names, read_definition
+from mudflow.assay.light_chains import LightChains, call_light_chains
 from mudflow.assay.measures import take_measure
 from mudflow.assay.outcome import AssayOutcome, Plot
 from mudflow.assay.tube import Tube
@@ -43,14 +45,19 @@ class Assay(Definition, frozen=True):
             raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")
         tube = Tube(self, bind(self, result.model), result)
         reasons = tube.control_reasons()
-        taken = [take_measure(tube, name, rule, {}) for name, rule in self.measures.items()]
-        reasons += [reason for _, reason in taken if reason]
+        rule = self.light_chains
+        chains = call_light_chains(tube, rule) if rule else LightChains(result)
+        if chains.result is not result:
+            tube = replace(tube, result=chains.result)
+        taken = [take_measure(tube, *entry, chains.doubts) for entry in self.measures.items()]
+        reasons += [*chains.reasons, *(reason for _, reason in taken if reason)]
         return tube.result, AssayOutcome(
             self.name,
             tuple(measure for measure, _ in taken),
             tuple(dict.fromkeys(reasons)),
             tuple(self._plots(tube)),
             (*as_names(self.statements), *self._sums(tube)),
+            chains.clouds,
         )
 
     def _plots(self, tube: Tube) -> Iterator[Plot]:

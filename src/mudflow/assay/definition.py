@@ -54,7 +54,7 @@ class MarkerRule(_Table, frozen=True):
     optional: bool = False
 
     def __post_init__(self) -> None:
-        _require(bool(self.positive) == bool(self.negative), "give both positive and negative")
+        _require(bool(self.negative) or not self.positive, "positive needs a negative too")
         _require(0 < self.cut < 1, "cut must lie between 0 and 1")
 
 
@@ -119,11 +119,18 @@ class LightChainRule(_Table, frozen=True):
     dim_below: float = 0.6
     smallest_percent: float = 1.0
     describe: Names = ()
+    lineage: Names = ()
+    not_lineage: Names = ()
+    missed_in: Names = ()
 
     def __post_init__(self) -> None:
         _require(0 <= self.dim_below <= 1, "dim_below must be from 0 to 1")
         _require(0 <= self.smallest_percent <= 100, "smallest_percent must be from 0 to 100")
         _require(self.kappa_cells != self.lambda_cells, "kappa_cells and lambda_cells must differ")
+
+    @property
+    def b_cell_markers(self) -> tuple[str, ...]:
+        return (self.kappa_marker, self.lambda_marker, *as_names(self.lineage))
 
 
 class Definition(_Table, frozen=True):
@@ -144,13 +151,14 @@ class Definition(_Table, frozen=True):
         _require(bool(self.measures or self.plots or self.light_chains), "it measures nothing")
         for name in self.populations:
             self.lineage(name)
-        controlled = [name for name, marker in self.markers.items() if marker.positive]
-        needed = [measure.positive_for for measure in self.measures.values()]
+        needs = [(each.positive_for, "positive") for each in self.measures.values()]
         if chains := self.light_chains:
-            needed += [chains.kappa_marker, chains.lambda_marker]
-        for name in filter(None, needed):
-            problem = f"the marker {name!r} needs positive and negative under [markers]"
-            _require(name in controlled, problem + suggestion(name, controlled))
+            needs += [(name, "negative") for name in chains.b_cell_markers]
+            needs += [(name, "positive") for name in as_names(chains.not_lineage)]
+        for name, control in needs:
+            have = [each for each, marker in self.markers.items() if getattr(marker, control)]
+            problem = f"the marker {name!r} needs a {control} control under [markers]"
+            _require(not name or name in have, problem + suggestion(name, have))
         for name in filter(None, (measure.blood_count for measure in self.measures.values())):
             problem = f"there is no {name!r} under [blood_counts]"
             _require(name in self.blood_counts, problem + suggestion(name, self.blood_counts))
@@ -178,6 +186,7 @@ class Definition(_Table, frozen=True):
             yield from filter(None, (marker.positive, marker.negative))
         if chains := self.light_chains:
             yield from (chains.b_cells, chains.kappa_cells, chains.lambda_cells)
+            yield from as_names(chains.missed_in)
 
     def used_markers(self) -> Iterator[str]:
         yield from self.markers

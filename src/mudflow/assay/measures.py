@@ -45,7 +45,7 @@ def take_measure(
             factor = _blood_count(tube.result.source.info, rule.blood_count, count_rule)
         part, whole = _counts(tube, rule, of, per)
     except _Unavailable as problem:
-        reason = Reason("technical", "assay input", str(problem)) if problem.faulty else None
+        reason = Reason("technical", "assay_input", str(problem)) if problem.faulty else None
         return replace(blank, status="not available", detail=str(problem)), reason
 
     fewest = rule.fewest_events or tube.assay.fewest_events
@@ -80,7 +80,7 @@ def _status(least: float, most: float, limits: Limits) -> Status:
 def _reason(measure: Measure, rule: MeasureRule, limits: Limits, status: Status) -> Reason | None:
     if status == "not quantifiable":
         text = f"{measure.name} is not quantifiable: {measure.detail}."
-        return Reason("technical", "too few events", text)
+        return Reason("technical", "not_quantifiable", text)
     if status not in ("low", "high"):
         return None
     found = measure.detail.partition(", and")[0] if measure.value is None else measure.value_text
@@ -88,7 +88,7 @@ def _reason(measure: Measure, rule: MeasureRule, limits: Limits, status: Status)
     meaning = f": {rule.meaning.rstrip('.')}" if rule.meaning else ""
     kind: Literal["technical", "biology"] = "technical" if rule.kind == "sum" else "biology"
     text = f"{measure.name} is {status} ({found}; expected {expected}){meaning}."
-    return Reason(kind, "sum check" if rule.kind == "sum" else "reference range", text)
+    return Reason(kind, "sum_check" if rule.kind == "sum" else "reference_range", text)
 
 
 def _counts(

@@ -86,23 +86,25 @@ class Tube:
     @cached_property
     def controls(self) -> dict[str, Controls]:
         rules = self.assay.markers.items()
-        return {name: self._controls(name, rule) for name, rule in rules if rule.positive}
+        return {name: self._controls(name, rule) for name, rule in rules if rule.negative}
 
     def control_reasons(self) -> list[Reason]:
         failed = [each for each in self.controls.values() if each.failed]
         advice = "Check that the stain was added, and that the channels are named correctly."
-        return [Reason("technical", "internal control", f"{c.problem} {advice}") for c in failed]
+        return [Reason("technical", "internal_control", f"{c.problem} {advice}") for c in failed]
 
     def _controls(self, marker: str, rule: MarkerRule) -> Controls:
         if self.axis(marker) is None:
             return Controls(np.nan, np.nan, np.nan, f"There is no channel for {marker}.")
         place = self.binding.markers[marker]
         (low, spread), (high, _) = (self._level(place, p) for p in (rule.negative, rule.positive))
-        if np.isnan(low + high):
+        if np.isnan(low) or (np.isnan(high) and rule.positive):
             scarce = rule.negative if np.isnan(low) else rule.positive
             return Controls(low, high, np.nan, f"Too few {scarce} to serve as a {marker} control.")
         if high - low <= spread:
-            problem = f"{rule.positive} are no brighter than {rule.negative} in {self.title(place)}."
+            problem = (
+                f"{rule.positive} are no brighter than {rule.negative} in {self.title(place)}."
+            )
             return Controls(low, high, np.nan, problem, failed=True)
         return Controls(low, high, low + rule.cut * (high - low))
 
