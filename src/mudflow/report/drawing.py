@@ -11,6 +11,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from mudflow.report.axis import PlotAxis, ticks
 from mudflow.report.style import FAINT, GREY, INK
@@ -51,6 +52,10 @@ class NotebookFigure(Figure):
 
 def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
+
+
+def key_dot(colour: str) -> Line2D:
+    return Line2D([], [], color=colour, marker="o", ms=4, lw=0)
 
 
 def literal(text: str) -> str:

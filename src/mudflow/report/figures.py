@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
 from PIL import Image
 
@@ -28,6 +27,7 @@ from mudflow.report import panels
 from mudflow.report.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
+    key_dot,
     literal,
     name_rows,
     new_figure,
@@ -38,7 +38,7 @@ from mudflow.report.frequencies import spreads
 from mudflow.report.outlines import Line
 from mudflow.report.panels import ALL_EVENTS, Panel
 from mudflow.report.style import FLAGGED, GREY, INK, TRAINING_BAND, colour
-from mudflow.report.wording import FEWEST_TO_QUANTIFY, percent
+from mudflow.report.wording import FEWEST_TO_QUANTIFY, percent, sample_labels
 
 if TYPE_CHECKING:
     from mudflow.results import Result
@@ -86,16 +86,18 @@ def plot(
 
 def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
     """One gate in every sample. `results` may be a generator: each is let go once it is drawn."""
-    shown, path = [], ROOT
+    names, shown, path = [], [], ROOT
     for result in results:
         path = _available(result, population)
         views = [view for view in panels.gating_views(result) if path in view.colours]
         (panel,) = panels.draw(result, views or panels.time_view(result) or _no_plot(path), _PIXELS)
-        shown.append((result.name, panel))
+        names.append(result.name)
+        shown.append(panel)
     if not shown:
         raise InputError("There are no results to draw.")
     title = f"{path[-1]}, within {path[-2] if path[1:] else ALL_EVENTS.lower()}"
-    return _grid(shown, shortened(title, 50), _CAPTION)
+    headed = list(zip(sample_labels(names), shown, strict=True))
+    return _grid(headed, shortened(title, 50), _CAPTION)
 
 
 def frequency_figure(results: Iterable[Result]) -> Figure:
@@ -120,19 +122,20 @@ def frequency_figure(results: Iterable[Result]) -> Figure:
     height = 0.9 + ROW_INCHES * max(len(rows), 4)
     figure = new_figure(8, height, "Frequencies", f"{counted(len(percents), 'sample')}.")
     axes = figure.subplots()
-    shades = np.where(flagged, FLAGGED, colour(0))
-    across = ((np.arange(len(percents)) * 0.618 + 0.5) % 1 - 0.5) * 0.5
     for row, spread in enumerate(rows):
         if spread.training:
             low, high = spread.training
             axes.barh(row, high - low, 0.8, low, color=TRAINING_BAND, edgecolor=TRAINING_BAND)
-        axes.scatter(spread.percents, row + across, 13, shades, alpha=0.8, lw=0, clip_on=False)
+        dots = spread.dots()
+        x, y = [dot.percent for dot in dots], [row + (dot.across - 0.5) / 2 for dot in dots]
+        shades = [FLAGGED if flagged[dot.sample] else colour(0) for dot in dots]
+        axes.scatter(x, y, 13, shades, alpha=0.8, lw=0, clip_on=False)
     axes.set_xscale("symlog", linthresh=0.1, linscale=0.5)
     axes.set_xticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
     axes.set_xlim(0, 100)
     name_rows(axes, list(short_names(model.tree).values()))
     tidy(axes, "% of parent", grid="x")
-    keys = [_dot(colour(0)), _dot(FLAGGED), Patch(color=TRAINING_BAND)]
+    keys = [key_dot(colour(0)), key_dot(FLAGGED), Patch(color=TRAINING_BAND)]
     labels = ["Pass", "Review", "Training samples"]
     look = {"fontsize": TEXT_SIZE, "frameon": False, "ncols": 3}
     axes.legend(keys, labels, loc="lower left", bbox_to_anchor=(0, 1), **look)
@@ -143,7 +146,7 @@ def _grid(
     shown: Sequence[tuple[str, Panel]], title: str, caption: str, side: float = _SIDE_INCHES
 ) -> Figure:
     """Placed by hand, in inches: automatic layout of so many plots is slow, and squeezes them."""
-    columns = min(len(shown), _MOST_COLUMNS, max(3, math.ceil(math.sqrt(len(shown))))) or 1
+    columns = min(len(shown), _MOST_COLUMNS, max(4, math.ceil(math.sqrt(len(shown))))) or 1
     rows = [shown[start : start + columns] for start in range(0, len(shown), columns)]
     pitch = side + _MARGIN_INCHES
     lines = (max(len(panel.populations) for _, panel in row) for row in rows)
@@ -180,20 +183,16 @@ def _draw_panel(axes: Axes, panel: Panel, heading: str, side: float) -> None:
     axes.spines[:].set(visible=True, color=GREY)
     axes.tick_params(labelsize=TEXT_SIZE - 1)
     labels = [
-        literal(f"{shortened(each.path[-1], 26)}  {percent(panel.percent(each))}")
+        literal(f"{shortened(each.path[-1], 26)}: {percent(panel.percent(each))}")
         + ("%" if panel.events else "")
         + (" \N{DAGGER}" if each.count < FEWEST_TO_QUANTIFY else "")
         for each in panel.populations
     ]
     if labels:
-        dots = [_dot(each.colour) for each in panel.populations]
+        dots = [key_dot(each.colour) for each in panel.populations]
         look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "labelspacing": 0.3}
         corner = (-0.15 / side, -0.38 / side)
         axes.legend(dots, labels, loc="upper left", bbox_to_anchor=corner, **look)
-
-
-def _dot(shade: str) -> Line2D:
-    return Line2D([], [], color=shade, marker="o", ms=4, lw=0)
 
 
 def _available(result: Result, population: Population) -> PopulationPath:

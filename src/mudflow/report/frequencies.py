@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from mudflow.report.axis import round_step
 
 if TYPE_CHECKING:
     from mudflow.model import Model
+
+_GOLDEN_STEP = 0.618
+
+
+class Dot(NamedTuple):
+    """A sample on a strip. `along` and `across` run from 0 to 1."""
+
+    sample: int
+    percent: float
+    along: float
+    across: float
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,15 @@ class Spread:
         step = round_step(highest, 5)
         return min(100, step * math.ceil(highest / step))
 
-    def dots(self) -> list[tuple[int, float, float]]:
-        """Each sample's number and its place, from 0 to 1, along and across a strip."""
-        top, count = self.top, len(self.percents)
+    def dots(self, every: int = 1) -> list[Dot]:
+        """One sample in `every`, and the two extremes."""
+        lowest, _, highest = self.summary
+        percents, top = self.percents.tolist(), self.top
+        extremes = [] if math.isnan(lowest) else [percents.index(lowest), percents.index(highest)]
         return [
-            (number, percent / top, (number * 0.618 + 0.5) % 1 if count > 1 else 0.5)
-            for number, percent in enumerate(self.percents.tolist())
-            if not math.isnan(percent)
+            Dot(number, percent, percent / top, (number * _GOLDEN_STEP + 0.5) % 1)
+            for number, percent in enumerate(percents)
+            if not math.isnan(percent) and (number % every == 0 or number in extremes)
         ]
 
 

@@ -37,7 +37,8 @@ def model_html(model: Model) -> str:
 
 def study_html(study: Study) -> str:
     """It reads no events, so that showing a large study is instant."""
-    return render("notebook.html", kind="study", study=study)
+    titles = {c.detector: c.title for each in study.samples[:1] for c in each.sample.channels}
+    return render("notebook.html", kind="study", study=study, titles=titles)
 
 
 def evaluation_html(evaluation: Evaluation) -> str:

@@ -14,7 +14,8 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.channels import Role
 from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
-from mudflow.core.tree import ROOT, PopulationPath
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.evaluation.names import short_names
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Linear
 from mudflow.report.axis import PlotAxis, room_for
@@ -115,7 +116,7 @@ def gating_views(result: Result) -> list[View]:
 
 def _model_views(model: Model, corrections: Sequence[AppliedCorrection] = ()) -> list[View]:
     layout, gates = layout_of(model), applied_gates(model, corrections)
-    views = []
+    names, views = short_names(model.tree), []
     for step in layout.steps:
         x, y = step.pair
         shown_as = layout.axes[x], layout.axes[y]
@@ -123,7 +124,7 @@ def _model_views(model: Model, corrections: Sequence[AppliedCorrection] = ()) ->
         views.append(
             View(
                 "gate",
-                step.parent[-1] if step.parent else ALL_EVENTS,
+                names[path_text(step.parent)] if step.parent else ALL_EVENTS,
                 (step.parent,),
                 (model.panel.axes[x], model.panel.axes[y]),
                 shown_as,

@@ -12,7 +12,9 @@ from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.report.style import PSEUDOCOLOUR
 
 PIXELS = 320
-_CELLS = 80
+_CELLS, _FINE_CELLS, _EDGE = 80, 200, 8
+# So few events have no density to speak of, and get one strong shade.
+_FEW, _FEW_DENSITY = 60, 0.4
 _SHADES = 10
 _PSEUDO_SHADES = 24
 
@@ -43,7 +45,7 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
         palette += ramp
         # A handful of events would vanish as single pixels.
         count = places.shape[1]
-        width = max(1, round(pixels / PIXELS * (4 if count < 60 else 3 if count < 400 else 2)))
+        width = max(1, round(pixels / PIXELS * (4 if count < _FEW else 3 if count < 400 else 2)))
         x, y = np.clip((places * pixels - (width - 1) / 2).astype(np.intp), 0, pixels - width)
         corners = (pixels - width - y) * pixels + x
         for down, across in np.ndindex(width, width):
@@ -57,22 +59,30 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
 
 def _density(places: Floats, weights: Floats | None) -> Floats:
     """Around each event, from 0 to 1."""
-    x, y = (places * _CELLS).astype(np.intp)
-    cells: Integers = y * _CELLS + x
-    grid: Array = np.bincount(cells, weights, _CELLS**2).reshape(_CELLS, _CELLS).astype(np.float32)
-    blur = _blur(3.0 if len(cells) < 1_000 else 2.0 if len(cells) < 5_000 else 1.3)
-    grid = blur @ grid @ blur
+    count = places.shape[1]
+    if count < _FEW:
+        return np.full(count, _FEW_DENSITY)
+    counts = np.bincount(_cells(places, _CELLS), weights, _CELLS**2)
+    blur = _blur(3.0 if count < 1_000 else 2.0 if count < 5_000 else 1.3)
+    grid: Array = blur @ counts.reshape(_CELLS, _CELLS).astype(np.float32) @ blur.T
     # Events piled on an edge must not set the scale for the clouds.
-    peak = grid[3:-3, 3:-3].max()
-    around: Floats = np.sqrt(np.minimum(grid / max(peak, grid.max() / 20), 1)).ravel()[cells]
-    # Too few events have no density to speak of, and get a plain, strong shade.
-    return around if len(cells) >= 60 else np.full(len(cells), 0.4)
+    peak = max(grid[_EDGE:-_EDGE, _EDGE:-_EDGE].max(), grid.max() / 20)
+    around: Floats = np.sqrt(np.minimum(grid.take(_cells(places, _FINE_CELLS)) / peak, 1))
+    return around
+
+
+def _cells(places: Floats, side: int) -> Integers:
+    x, y = (places * side).astype(np.intp)
+    cells: Integers = y * side + x
+    return cells
 
 
 @cache
-def _blur(cells: float) -> Floats:
-    gaps = np.subtract.outer(np.arange(_CELLS), np.arange(_CELLS))
-    weights: Floats = np.where(abs(gaps) < 3 * cells, np.exp(-0.5 * (gaps / cells) ** 2), 0)
+def _blur(width: float) -> Floats:
+    """`(fine cells, cells)`: it smooths and enlarges at once. `width` is in cells."""
+    fine = (np.arange(_FINE_CELLS) + 0.5) * _CELLS / _FINE_CELLS
+    gaps = np.subtract.outer(fine, np.arange(_CELLS) + 0.5) / width
+    weights: Floats = np.where(abs(gaps) < 3, np.exp(-0.5 * gaps**2), 0)
     return weights.astype(np.float32)
 
 

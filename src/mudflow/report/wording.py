@@ -15,8 +15,10 @@ RESEARCH_USE = (
 )
 
 _SHORT_NAME = 20
-_FILE = r"[^/\\\n]*?\.(?:fcs|lmd|csv|tsv|txt|parquet|h5ad|wsp|xml|xlsx?|toml|mudflow|gz)\b"
-_ROOTED = r"(?:file:)?(?:[A-Z]:|~|\.\.?)?[/\\]+(?:(?:(?![:;,] )[^/\\\n])+[/\\]+)*"
+_ENDING = r"\.(?:fcs|lmd|csv|tsv|txt|parquet|h5ad|wsp|xml|xlsx?|toml|mudflow|gz)\b"
+_FILE = rf"[^/\\\n]*?{_ENDING}"
+_FOLDER = rf"(?:(?!: |{_ENDING}[^/\\])[^/\\\n])+[/\\]+"
+_ROOTED = rf"(?:file:)?(?:[A-Z]:|~|\.\.?)?[/\\]+(?![ /\\])(?:{_FOLDER})*"
 _RELATIVE = r"(?:[^\s/\\]+[/\\])+(?=\S+\.\w)"
 _FOLDERS = re.compile(rf"(?<![^\s'\"(])(?:{_ROOTED}|{_RELATIVE})(?={_FILE})", re.IGNORECASE)
 

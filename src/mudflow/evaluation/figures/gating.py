@@ -5,27 +5,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from mudflow.core.arrays import Floats
 from mudflow.core.tree import path_text
-from mudflow.evaluation.figures.style import (
-    TEXT_SIZE,
-    colour,
-    literal,
-    new_figure,
-    tidy,
-)
 from mudflow.evaluation.names import shortened
 from mudflow.evaluation.steps import GatingStep, Side
-from mudflow.preprocess.scales import Linear, Scale
+from mudflow.report.drawing import TEXT_SIZE, key_dot, literal, new_figure, set_ticks, tidy
+from mudflow.report.style import REST, colour
 
 _STEPS_PER_ROW = 3
-_REST = "#b8b8b8"
-_TICK_GAP = 0.15
 
 
 def side_by_side(
@@ -51,16 +39,15 @@ def side_by_side(
 
 
 def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[str, str]) -> None:
-    clouds = [*step.manual.clouds, step.manual.rest, *step.predicted.clouds]
-    limits = [_limits([cloud[axis] for cloud in clouds if cloud.size]) for axis in (0, 1)]
-    x, y = (shortened(title, 30) for title in step.titles)
+    limits = [(axis.low, axis.high) for axis in step.axes]
+    x, y = (shortened(axis.title, 30) for axis in step.axes)
     for axes, side, title in (
         (manual, step.manual, "Manual"),
         (predicted, step.predicted, "Predicted"),
     ):
         _draw_side(axes, side, limits)
-        for axis, scale, span in zip((axes.xaxis, axes.yaxis), step.scales, limits, strict=True):
-            _tick_in_own_units(axis, scale, *span)
+        set_ticks(axes.xaxis, step.axes[0])
+        set_ticks(axes.yaxis, step.axes[1])
         axes.set(xlim=limits[0], ylim=limits[1])
         tidy(axes, x, y if axes is manual else "", title)
         axes.tick_params(labelsize=TEXT_SIZE - 1)
@@ -74,7 +61,7 @@ def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[s
             step.populations, step.manual.percents, step.predicted.percents, strict=True
         )
     ]
-    dots = [Line2D([], [], color=colour(i), marker="o", ms=4, lw=0) for i in range(len(labels))]
+    dots = [key_dot(colour(i)) for i in range(len(labels))]
     look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "labelspacing": 0.3}
     manual.legend(dots, labels, loc="upper left", bbox_to_anchor=(-0.12, -0.2), **look)
 
@@ -82,40 +69,8 @@ def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[s
 def _draw_side(axes: Axes, side: Side, limits: Sequence[tuple[float, float]]) -> None:
     """The smallest population goes on top. Events off the scale pile up on its edge."""
     largest_first = np.argsort(np.negative(side.percents), kind="stable")
-    layers = [(side.rest, _REST), *((side.clouds[i], colour(i)) for i in largest_first)]
+    layers = [(side.rest, REST), *((side.clouds[i], colour(i)) for i in largest_first)]
     for points, shade in layers:
         x, y = (np.clip(values, *span) for values, span in zip(points, limits, strict=True))
         size = np.interp(len(x), [20, 400, 3000], [2, 1.3, 0.9])
         axes.plot(x, y, "o", color=shade, ms=size, mew=0, alpha=0.8, rasterized=True)
-
-
-def _limits(clouds: Sequence[Floats]) -> tuple[float, float]:
-    """Room for nearly all of each population, however small."""
-    ends = np.array([np.percentile(cloud, [0.2, 99.8]) for cloud in clouds] or [np.arange(2.0)])
-    low, high = ends.min(), ends.max()
-    margin = 0.05 * (high - low) or 0.5
-    return float(low - margin), float(high + margin)
-
-
-def _tick_in_own_units(axis: Axis, scale: Scale, low: float, high: float) -> None:
-    """Round numbers on a linear scale. Otherwise zero and powers of ten first, as room allows."""
-    if isinstance(scale, Linear):
-        ends = scale.inverse(np.array([low, high]))
-        rounds = [np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*ends))]
-    else:
-        decades = np.outer(10.0 ** np.arange(9, -3, -1), [1, -1]).ravel()
-        rounds = [np.append(0, decades), 5 * decades, 2 * decades]
-    ticks: dict[float, float] = {}
-    for values in rounds:
-        with np.errstate(all="ignore"):
-            places = scale.forward(values)
-            # A scale that is clamped puts everything beyond its ends in one place.
-            true = np.isclose(scale.inverse(places), values, rtol=0.01, atol=1e-3)
-        for place, value in zip(places[true], values[true], strict=True):
-            clear = all(abs(place - other) > _TICK_GAP * (high - low) for other in ticks)
-            if 0.03 < (place - low) / (high - low) < 0.97 and clear:
-                ticks[place] = value
-        if len(ticks) > 2:
-            break
-    spell = EngFormatter(sep="", usetex=False, useMathText=False).format_eng
-    axis.set_ticks(list(ticks), [spell(v) if abs(v) >= 1 else f"{v:.3g}" for v in ticks.values()])

@@ -10,19 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from mudflow.evaluation.figures.style import (
-    FAINT,
-    GREY,
-    INK,
+from mudflow.report.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
-    colour,
     literal,
     marker,
     name_rows,
     new_figure,
     tidy,
 )
+from mudflow.report.style import FAINT, GREY, INK, colour
 
 Names = Mapping[str, str]
 
