@@ -164,6 +164,7 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
     stored = folder("reference/")
     for name in ("masks", "known"):
         stored[name] = np.unpackbits(stored[name], axis=1, count=len(stored["weights"])).view(bool)
+    usual = folder("baseline/")
     model = Model(
         manifest.method,
         manifest.settings,
@@ -173,7 +174,7 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
         Reference(**stored),
         manifest.sample_count,
         manifest.notes,
-        Baseline.from_arrays(usual) if (usual := folder("baseline/")) else None,
+        Baseline.from_arrays(usual, len(manifest.populations)) if usual else None,
     )
     _check_consistency(model)
     return model

@@ -20,7 +20,6 @@ from mudflow.output.tables import Cell
 from mudflow.predict.medians import population_medians
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.panel import Prepared
-from mudflow.review.judge import review_sample
 from mudflow.review.verdict import Review
 from mudflow.sources import Source
 
@@ -118,6 +117,8 @@ class Result:
     @cached_property
     def review(self) -> Review:
         """The verdict, `pass` or `review`, with its reasons."""
+        from mudflow.review.judge import review_sample
+
         return review_sample(self)
 
     @cached_property

@@ -1,0 +1,228 @@
+"""Faults of whole channels. One fault upsets much else, so only the best explanation is given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.text import listed
+from mudflow.review.atlas import Likeness
+from mudflow.review.baseline import Baseline
+from mudflow.review.space import Signal, to_bins, to_levels
+from mudflow.review.spillover import leak_reason, leaks, leans, matrix_reason
+from mudflow.review.verdict import Reason
+
+# What is assumed of a lab before any sample is seen. It counts as two samples.
+_PRIOR_SAMPLES, _PRIOR_LOG_GAIN, _PRIOR_MISFIT = 2, 0.22, 0.1
+_LEAST_LOG_GAIN = 0.55
+_SWAP_SUSPECTS, _SWAP_EVENTS = 6, 1_000
+
+
+def detected_quantiles(signals: tuple[Signal, ...], detected: Floats) -> Floats:
+    """`(signals, 4)`: the dimmest, middle, bright and brightest levels."""
+    ordered = np.sort(to_levels(signals, np.nan_to_num(detected)), axis=1)
+    return ordered[:, (np.array([0.005, 0.5, 0.95, 0.995]) * ordered.shape[1]).astype(int)]
+
+
+def gain_spreads(usual: Baseline) -> Floats:
+    """How much each channel's log gain varies from sample to sample."""
+    return _shrunk_root_mean(usual.log_gains**2, _PRIOR_LOG_GAIN**2)
+
+
+def gain_limits(usual: Baseline) -> Floats:
+    return np.maximum(_LEAST_LOG_GAIN, 3 * gain_spreads(usual))
+
+
+@dataclass(frozen=True)
+class ChannelCheck:
+    """`values` and `detected` are `(signals, events)`, after and before compensation.
+
+    `applied` has the coefficients of the matrix between the two.
+    """
+
+    usual: Baseline
+    values: Floats
+    detected: Floats
+    applied: Floats | None
+
+    @cached_property
+    def levels(self) -> Floats:
+        return to_levels(self.usual.signals, self.values)
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return self._likeness(to_bins(self.levels))
+
+    def faults(self) -> list[Reason]:
+        signals = self.usual.signals
+        if self._flat.any():
+            return [self._dead_reason(self._flat)]
+        leaking = leaks(leans(signals, self.levels), self.usual.leans)
+        leaking *= self._misfits > 1.1
+        disturbed = (self._misfits > 1.3) | leaking.any(axis=0)
+        matrix = matrix_reason(signals, self.applied, self.usual.coefficients, disturbed)
+        if matrix and not self._is_compensated:
+            return [matrix]
+        if pair := self._swapped():
+            first, second = (signals[at].title for at in pair)
+            text = f"{first} and {second} look swapped: each has the other's usual pattern."
+            return [Reason("technical", "swapped_channels", text)]
+        if self._dead.any():
+            return [self._dead_reason(self._dead)]
+        # A detector's gain upsets its compensation too, and shows before any is applied.
+        at_detector = self.shifted & (np.abs(self._detected_moves) > 0.5) & self._is_compensated
+        unexplained = leaking * np.outer(~at_detector, ~at_detector)
+        if matrix and not at_detector.any():
+            return [matrix]
+        is_target = unexplained.any(axis=0)
+        if np.count_nonzero(unexplained) > np.count_nonzero(leaking) / 2 and (
+            is_target.sum() > 1 or not (self.shifted & ~is_target).any()
+        ):
+            return [leak_reason(signals, unexplained)]
+        return [self._shift_reason()] if self.shifted.any() else []
+
+    @cached_property
+    def shifted(self) -> Mask:
+        gains, spreads = np.abs(self.likeness.log_gains), gain_spreads(self.usual)
+        shifted = gains >= gain_limits(self.usual)
+        # Dim and saturated events hide part of a change, which then shows as a poor fit.
+        shifted |= (self._misfits > 1.6) & (gains > np.maximum(0.35, 1.5 * spreads))
+        shifted |= self._misfits > 2.2
+        # Stains that no gate uses are often meant to vary, so a gain has to explain all of it.
+        is_pure = self._misfit(self.likeness.at_best) < 1
+        is_certain = is_pure & (gains >= np.maximum(0.9, gain_limits(self.usual)))
+        gated = np.array([signal.gated for signal in self.usual.signals])
+        return np.where(gated, shifted, is_certain & (self._misfits > 1.7))
+
+    @property
+    def upset(self) -> Mask:
+        """The shifted channels, and those that their compensation reaches."""
+        if self.applied is None:
+            return self.shifted
+        spills = np.abs(self.applied) > 0.005
+        upset: Mask = self.shifted | (spills | spills.T)[self.shifted].any(axis=0)
+        return upset
+
+    def _likeness(self, bins: Integers) -> Likeness:
+        usual = self.usual
+        return Likeness.of(usual.signals, usual.atlas.histograms(bins), usual.histograms)
+
+    def _misfit(self, overlaps: Floats) -> Floats:
+        """Hellinger's distance from the training samples, over its usual size."""
+        distances = np.sqrt(np.maximum(1 - overlaps, 0))
+        misfits: Floats = distances / _shrunk_root_mean(1 - self.usual.overlaps, _PRIOR_MISFIT)
+        return misfits
+
+    @cached_property
+    def _misfits(self) -> Floats:
+        return self._misfit(self.likeness.as_found)
+
+    @property
+    def _is_compensated(self) -> bool:
+        return self.applied is not None and bool(self.applied.any())
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        return detected_quantiles(self.usual.signals, self.detected)
+
+    @cached_property
+    def _detected_moves(self) -> Floats:
+        moves: Floats = (self._quantiles - np.median(self.usual.quantiles, axis=0))[:, 1:].mean(1)
+        return moves
+
+    @cached_property
+    def _reach(self) -> Floats:
+        """Each channel's range of linear values, or its top, over the smallest in training."""
+        found, usual = (np.sinh(each) for each in (self._quantiles, self.usual.quantiles))
+        least = (usual[..., -1] - usual[..., 0]).min(axis=0)
+        reach: Floats = (found[:, -1] - found[:, 0]) / np.maximum(least, 1e-9)
+        top = usual[..., -1].min(axis=0)
+        height = np.maximum(found[:, -1] / np.maximum(top, 1), 0.01)
+        return np.minimum(np.where(least > 0.05, reach, 1), np.where(top > 4, height, 1))
+
+    @cached_property
+    def _flat(self) -> Mask:
+        return self._reach < 1e-4
+
+    @cached_property
+    def _dead(self) -> Mask:
+        """Lacking a population is no fault: the cells that usually show must be there, and dark."""
+        is_dark = self._quantiles[:, -1] < self.usual.quantiles[..., 1].min(axis=0)
+        is_dark &= (self._misfit(self.likeness.at_best) > 1.5) & (self._reach < 0.6)
+        stained = np.array([signal.stained for signal in self.usual.signals])
+        is_lost = (self._reach < 0.12) & (self._misfits > 1.2) & stained
+        is_lost &= (self._reach < 0.05) | (self._misfit(self.likeness.at_best) > 1.2)
+        dead: Mask = is_dark | is_lost
+        return dead
+
+    def _swapped(self) -> tuple[int, int] | None:
+        signals, atlas = self.usual.signals, self.usual.atlas
+        ranked = [int(at) for at in np.argsort(-self._misfits) if signals[at].stained]
+        if len(ranked) < 2 or self._misfits[ranked[0]] < 1.3:
+            return None
+
+        def unswapped(pair: tuple[int, int], at_detectors: bool, most: int | None) -> Integers:
+            order = np.arange(len(signals))
+            order[list(pair)] = pair[::-1]
+            if not at_detectors:
+                return to_bins(self.levels[order, :most])
+            assert self.applied is not None
+            change = (self.detected[pair[1]] - self.detected[pair[0]])[:most]
+            weights = (unmixing[pair[0]] - unmixing[pair[1]]).astype(np.float32)
+            values = self.values[:, :most] + np.nan_to_num(weights[:, None] * change)
+            return to_bins(to_levels(signals, values))
+
+        def cost(bins: Integers) -> float:
+            return float(atlas.total_costs(bins).min(axis=1).mean())
+
+        # Antibodies are swapped before compensation acts, and detectors after the dyes have spilt.
+        ways = (False, True) if self._is_compensated else (False,)
+        if self.applied is not None and self._is_compensated:
+            unmixing = np.linalg.pinv(self.applied + np.eye(len(signals)))
+        trials = [(pair, way) for pair in combinations(ranked[:_SWAP_SUSPECTS], 2) for way in ways]
+        costs = [cost(unswapped(*trial, _SWAP_EVENTS)) for trial in trials]
+        if min(costs) > cost(to_bins(self.levels[:, :_SWAP_EVENTS])) - 0.1:
+            return None
+        pair, way = trials[int(np.argmin(costs))]
+        mended = self._likeness(unswapped(pair, way, None)).as_found
+        if self._misfit(mended)[ranked].max() > 0.85 * self._misfits[ranked[0]]:
+            return None
+        after = mended[list(pair)]
+        before, by_gain = self.likeness.as_found[list(pair)], self.likeness.at_best[list(pair)]
+        mends = (after > before - 0.02).all() and after.mean() > by_gain.mean() - 0.02
+        fits = (1 - after).sum() < 0.75 * (1 - before).sum()
+        return (min(pair), max(pair)) if mends and fits else None
+
+    def _dead_reason(self, dead: Mask) -> Reason:
+        titles = listed(self.usual.signals[at].title for at in np.flatnonzero(dead))
+        return Reason(
+            "technical",
+            "dead_channel",
+            f"No signal in {titles}, where training had some: a dead detector or a missing stain.",
+        )
+
+    def _shift_reason(self) -> Reason:
+        shifted = self.shifted
+        if self._is_compensated and (moves := np.abs(self._detected_moves) * shifted).max() > 0.5:
+            shifted = moves > 0.6 * moves.max()
+
+        def told(at: int) -> str:
+            title, log_gain = self.usual.signals[at].title, self.likeness.log_gains[at]
+            if abs(log_gain) < 0.25:
+                return f"{title} has another shape"
+            way = "brighter" if log_gain > 0 else "dimmer"
+            return f"{title} is about {np.exp(abs(log_gain)):.1f}-fold {way}"
+
+        worst_first = [int(at) for at in np.argsort(-self._misfits) if shifted[at]]
+        text = f"Shifted against training, across cell types: {listed(map(told, worst_first), 4)}."
+        return Reason("technical", "shifted_channel", text)
+
+
+def _shrunk_root_mean(squares: Floats, prior: float) -> Floats:
+    total = squares.sum(axis=0) + _PRIOR_SAMPLES * prior
+    root: Floats = np.sqrt(total / (len(squares) + _PRIOR_SAMPLES))
+    return root

@@ -1,0 +1,121 @@
+"""One scale for every kind of file, on which a step of 1 is an e-fold change in a bright signal.
+
+Values on it are called levels. All stains share it, so that their columns can be exchanged.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from mudflow.core.arrays import Floats, Integers
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.panel import Panel
+from mudflow.preprocess.scales import Linear
+from mudflow.preprocess.value_profile import Shape, profile_values
+
+BINS = 96
+BINS_PER_LEVEL = 6
+LOWEST_LEVEL = -5
+BIN_LEVELS = LOWEST_LEVEL + (np.arange(BINS) + 0.5) / BINS_PER_LEVEL
+# Scatter clouds are about a third as wide as those of stains.
+SCATTER_STRETCH = 3
+_SCATTER_MIDDLE = 5
+# From the noise to the brightest cells of a panel. It gives ready-transformed values a unit.
+_USUAL_SPAN = 6.5
+_HIGHEST_LOGICLE = 1.1
+_LOWEST_ARCSINH = 4
+
+
+class Signal(msgspec.Struct, frozen=True):
+    """A channel. `unit` is a scatter's median, a raw stain's cofactor, or else one level.
+
+    The first `blind_bins` hold events that pile up at the foot of the axis, whatever the gain.
+    """
+
+    axis: Axis
+    title: str
+    stained: bool
+    gated: bool
+    raw: bool = True
+    zero: float = 0.0
+    unit: float = 1.0
+    blind_bins: int = 0
+
+    def levels(self, values: Floats) -> Floats:
+        units = (values - self.zero) / self.unit
+        if not self.stained:
+            return _SCATTER_MIDDLE + SCATTER_STRETCH * np.log(np.maximum(units, 0.01))
+        return np.arcsinh(units) if self.raw else units
+
+    def values(self, levels: Floats) -> Floats:
+        if not self.stained:
+            return self.unit * np.exp((levels - _SCATTER_MIDDLE) / SCATTER_STRETCH)
+        return self.zero + self.unit * (np.sinh(levels) if self.raw else levels)
+
+    def amplified(self, levels: Floats, log_gain: float | Floats) -> Floats:
+        """Where levels would lie after a change of gain."""
+        if not self.stained:
+            return levels + SCATTER_STRETCH * log_gain
+        return np.arcsinh(np.exp(log_gain) * np.sinh(np.clip(levels, -20, 20)))
+
+    def fitted(self, values: Floats, raw: bool, zero: float, unit: float) -> Self:
+        signal = replace(self, raw=raw, zero=zero, unit=unit if unit > 1e-20 else 1.0)
+        foot = signal.levels(np.quantile(values, [0.001, 0.05]))
+        is_piled = self.stained and foot[1] - foot[0] < 0.02
+        return replace(signal, blind_bins=int(to_bins(foot)[1]) + 3) if is_piled else signal
+
+
+def panel_signals(panel: Panel) -> list[Signal]:
+    """One per channel of the panel, not yet on a scale."""
+    signals: dict[str, Signal] = {}
+    for place, axis in enumerate(panel.axes):
+        if not axis.ratio and axis.detector not in signals:
+            channel = panel.channel_of(axis)
+            signals[axis.detector] = Signal(
+                axis, channel.title, channel.stained, place < panel.gated_count
+            )
+    return list(signals.values())
+
+
+def fit_signals(signals: Sequence[Signal], values: Floats) -> tuple[Signal, ...]:
+    """Put signals on the common scale, given `(signals, events)` of training values."""
+    stains = [place for place, signal in enumerate(signals) if signal.stained]
+    is_linear = all(isinstance(signals[place].axis.scale, Linear) for place in stains)
+    scale = _stain_scale(values[stains], is_linear) if stains else (True, 0.0, 1.0)
+    return tuple(
+        signal.fitted(own, *scale if signal.stained else (True, 0.0, float(np.median(abs(own)))))
+        for signal, own in zip(signals, values, strict=True)
+    )
+
+
+def to_levels(signals: Sequence[Signal], values: Floats) -> Floats:
+    levels = np.empty(values.shape, np.float32)
+    with np.errstate(over="ignore"):
+        for row, signal, own in zip(levels, signals, values, strict=True):
+            row[:] = signal.levels(own)
+    return np.clip(levels, BIN_LEVELS[0], BIN_LEVELS[-1], out=levels)
+
+
+def to_bins(levels: Floats) -> Integers:
+    return np.clip((levels - LOWEST_LEVEL) * BINS_PER_LEVEL, 0, BINS - 1).astype(np.uint8)
+
+
+def _stain_scale(values: Floats, may_be_transformed: bool) -> tuple[bool, float, float]:
+    """Whether the stains are raw, their zero and their unit."""
+    low, dim, high = np.quantile(values, [0.05, 0.1, 0.995], axis=1)
+    shape = Shape(profile_values(values))
+    compact = shape.small.sum() > shape.alive.sum() / 2
+    if may_be_transformed and (compact or shape.holds_channel_values):
+        # A plot's channels put zero well up the axis, where the negative cells lie.
+        is_lifted = not compact or high.max() <= _HIGHEST_LOGICLE
+        zero = float(np.median(dim)) if is_lifted else 0.0
+        unit = (float(high.max()) - zero) / _USUAL_SPAN
+        if compact and high.max() > _LOWEST_ARCSINH:
+            return False, 0.0, 1.0  # an arcsinh
+        # A logarithm has no zero: it lies below the events that pile up at its foot.
+        is_logarithm = not compact and np.median(low) <= 0 <= values.min()
+        return False, -1.5 * unit if is_logarithm else zero, unit
+    return True, 0.0, float(max(-2 * np.median(low), high.max() / 500))
