@@ -10,6 +10,7 @@ import argparse
 import io
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -72,7 +73,8 @@ def opening_seconds(page, scratch):
     def open_page():
         profile = tempfile.mkdtemp(dir=scratch)
         options = [f"--user-data-dir={profile}", f"--screenshot={scratch / 'page.png'}"]
-        run_process(["chromium", *CHROMIUM_OPTIONS, *sandbox, *options, page.resolve().as_uri()])
+        command = ["chromium", *CHROMIUM_OPTIONS, *sandbox, *options, page.resolve().as_uri()]
+        run_process(command, stderr=subprocess.DEVNULL)
 
     return best_seconds(open_page)
 

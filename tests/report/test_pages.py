@@ -25,7 +25,7 @@ needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PAT
 
 @pytest.fixture(scope="module")
 def report(demo, tmp_path_factory):
-    """The last of three samples needs review, and a fourth file failed."""
+    """The last of three samples needs review, and a fourth file failed. Two are built late."""
     _, model, results = demo
     folder = tmp_path_factory.mktemp("report")
     records = [
@@ -34,7 +34,9 @@ def report(demo, tmp_path_factory):
     ]
     plots = {each.name: sample_plots(each) for each in results}
     run = {"failed": ["Cannot read /data/John Roe/bad.fcs: it is empty."]}
-    return write_gating_report(folder / "report.html", model, records, plots.get, run)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gating, "BUILT_AT_ONCE", 1)
+        return write_gating_report(folder / "report.html", model, records, plots.get, run)
 
 
 def after(page, heading):

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 REPORT_FILE = "report.html"
 MOST_DETAILED = 200
 MOST_DETAIL_BYTES = 26_000_000
+# The sections of later samples are built after the page has opened. See page.js.
+BUILT_AT_ONCE = 8
 _BYTES_PER_CELL, _BYTES_PER_PANEL = 14, 900
 
 
@@ -95,6 +97,7 @@ def write_gating_report(
         names=short_names(model.tree),
         entries=entries,
         detailed=detailed,
+        unpacked=BUILT_AT_ONCE,
         flagged=[entry for entry in entries if entry.flagged],
         failed=[without_folders(message, files) for message in run.get("failed", ())],
         spreads=spreads(model, percents),
