@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mudflow.classify.auto.arrays import Columns, checked, normalised, prefixed, unprefixed
+from mudflow.classify.auto.arrays import Columns, checked, prefixed, unprefixed
 from mudflow.classify.auto.clouds import Clouds
 from mudflow.classify.auto.drift import FEWEST_EVENTS, Drift, Reference
 from mudflow.classify.auto.fitting import fit_parts, standard_units, standardised, thinned
@@ -57,9 +57,7 @@ class Auto(Classifier):
             if self.context and self.context.clouds:
                 aligned = self.context.follower_drift.corrected(events)
                 odds *= self.context.clouds.surroundings(aligned) ** self.policy.cloud_weight
-            if self.policy.sharpness != 1:
-                odds = np.maximum(odds, 1e-15) ** self.policy.sharpness
-            result[:, tile] = normalised(odds)
+            result[:, tile] = self.policy.calibrated(odds)
         return result.T
 
     def adapted(self, summary: Floats) -> Self:
@@ -67,7 +65,9 @@ class Auto(Classifier):
             return self
         shuffled = summary[np.random.default_rng(0).permutation(len(summary))]
         events = standardised(shuffled, self.centre, self.gain)
-        drift = self.reference.drift(events)
+        drift = self.reference.drift(
+            events, lambda moved: network_probabilities(self.follower, moved)
+        )
         novelty = self.reference.novelty(drift)
         following = max(self.policy.following, NOVEL * float(novelty.max()))
         context = Context(following, drift.scaled(novelty), drift)
@@ -109,9 +109,12 @@ class Auto(Classifier):
         follower = Network.from_arrays(unprefixed("follower", arrays))
         features = follower.sizes[0]
         template = Template.from_arrays(unprefixed("template", arrays), features)
-        reference = Reference.from_arrays(unprefixed("reference", arrays), features)
+        reference = Reference.from_arrays(
+            unprefixed("reference", arrays), features, follower.sizes[-1]
+        )
         policy = Policy(*checked(arrays, "policy", len(Policy())).tolist())
-        if template.network.sizes[-1] != follower.sizes[-1] or min(policy) < 0 or policy[0] > 1:
+        shares_fit = min(policy) >= 0 and max(policy.following, policy.doubt) <= 1
+        if template.network.sizes[-1] != follower.sizes[-1] or not shares_fit:
             raise ValueError("the voters do not fit together")
         centre, gain = checked(arrays, "centre", features), checked(arrays, "gain", features)
         return cls(centre, gain, template, follower, reference, policy)

@@ -5,13 +5,14 @@ grows or vanishes moves nothing. Then a line is fitted through where the clouds 
 one vote, whatever its size, and one that moves alone is outvoted: that is biology.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from mudflow.classify.auto.arrays import Columns, as_columns, checked
+from mudflow.classify.auto.arrays import Columns, as_columns, checked, product
 from mudflow.classify.auto.mixture import Mixture, split_classes, weighted_centres
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.core.parallel import map_threads
@@ -19,13 +20,16 @@ from mudflow.core.parallel import map_threads
 FEWEST_EVENTS = 300
 _MOST_EVENTS = 5_000
 _REFERENCE_EVENTS = 12_000
-_DRAFT = 2_000
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+_MOST_EXCESS = 2.0
+_LEAST_ORDINARY = 0.05
+_STAGES = 3
 _CLOUDS = 16
 _DEGREES = 6.0
-_ROUNDS = 10
+_ROUNDS = 5
 _HALF_VOTE_EVENTS = 100
 _GAIN_RESTRAINT = 1.0  # in cloud variances: clouds closer than their width say little about gain
-_OUTLIER = 3.0  # in typical residuals
+_OUTLIER = 6.0  # in typical residuals
 _LEAST_RESIDUAL = 0.15  # in cloud widths
 _LEAST_TOLERANCE = 0.2
 
@@ -59,31 +63,40 @@ class Reference:
     """The training samples' clouds, and per feature the most drift that they account for."""
 
     mixture: Mixture
+    class_shares: Floats
     tolerance: Floats
 
     @classmethod
     def fit(
-        cls, samples: Sequence[tuple[Columns, Integers]], seed: int
+        cls, samples: Sequence[tuple[Columns, Integers]], classes: int, seed: int
     ) -> tuple[Self, list[Drift]]:
         """Align shuffled, labelled samples with each other. Also returns the drift of each."""
-        each = -(-_REFERENCE_EVENTS // len(samples))
-        parts = [as_columns(events[:, :each]) for events, _ in samples]
-        labels = np.concatenate([labels[:each] for _, labels in samples])
-        pooled = np.hstack(parts)
-        memberships = split_classes(pooled, labels, _CLOUDS, seed)
-        mixture = Mixture.fit(pooled, memberships, _ROUNDS, _DEGREES)
-        if len(samples) > 1:
-            drifts = map_threads(lambda sample: _estimate(mixture, sample[0][:, :_DRAFT]), samples)
-            pooled = np.hstack(list(map(Drift.corrected, drifts, parts)))
-            mixture = Mixture.fit(pooled, mixture.assign(pooled)[0], _ROUNDS, _DEGREES)
-        drifts = map_threads(lambda sample: _estimate(mixture, sample[0]), samples)
+        labels = np.concatenate([labels for _, labels in samples])
+        counts = np.bincount(labels, minlength=classes)
+        class_shares = as_columns((counts + 1) / len(labels))
+        # Rare classes are favoured, so that their clouds have the right shape if they expand.
+        chances = _REFERENCE_EVENTS / np.sqrt(counts[labels]) / np.sqrt(counts).sum()
+        chosen = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances)
+        ordinary = [
+            events[:, _ordinary(as_columns(labels == np.arange(classes)[:, None]), class_shares)]
+            for events, labels in samples
+        ]
+        drifts = [Drift.none(len(events)) for events, _ in samples]
+        for _ in range(min(len(samples), 2)):
+            parts = [d.corrected(events) for d, (events, _) in zip(drifts, samples, strict=True)]
+            pooled = np.hstack(parts).take(chosen, axis=1)
+            mixture = _class_clouds(pooled, labels[chosen], class_shares, seed)
+            drifts = map_threads(partial(_refined, mixture), zip(ordinary, drifts, strict=True))
         typical = np.sqrt(np.mean([drift.size**2 for drift in drifts], axis=0))
-        stored = (mixture.shares, mixture.centres, mixture.covariances)
-        mixture = Mixture(*(values.astype(np.float32) for values in stored), degrees=_DEGREES)
-        return cls(mixture, as_columns(_LEAST_TOLERANCE + 2 * typical)), drifts
+        return cls(mixture, class_shares, as_columns(_LEAST_TOLERANCE + 2 * typical)), drifts
 
-    def drift(self, events: Columns) -> Drift:
-        return _estimate(self.mixture, events)
+    def drift(self, events: Columns, classify: Callable[[Columns], Columns]) -> Drift:
+        """The drift of shuffled events, given a classifier for corrected ones."""
+        drift = Drift.none(len(events))
+        for _ in range(_STAGES):
+            ordinary = _ordinary(classify(drift.corrected(events)), self.class_shares)
+            drift = _refined(self.mixture, (events[:, ordinary], drift))
+        return drift
 
     def novelty(self, drift: Drift) -> Floats:
         """Per feature, from 0 for drift within the tolerance to 1 for twice as much."""
@@ -91,10 +104,13 @@ class Reference:
 
     def to_arrays(self) -> dict[str, Array]:
         names = ("shares", "centres", "covariances")
-        return {name: getattr(self.mixture, name) for name in names} | {"tolerance": self.tolerance}
+        return {name: getattr(self.mixture, name) for name in names} | {
+            "tolerance": self.tolerance,
+            "class_shares": self.class_shares,
+        }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], features: int) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Array], features: int, classes: int) -> Self:
         clouds = np.size(arrays["shares"])
         shares, tolerance = (
             checked(arrays, "shares", clouds),
@@ -104,15 +120,52 @@ class Reference:
         covariances = checked(arrays, "covariances", clouds, features, features)
         if min(shares.min(), tolerance.min(), np.linalg.eigvalsh(covariances).min()) < 0:
             raise ValueError("the reference clouds are damaged")
-        return cls(Mixture(shares, centres, covariances, _DEGREES), tolerance)
+        return cls(
+            Mixture(shares, centres, covariances, _DEGREES),
+            checked(arrays, "class_shares", classes),
+            tolerance,
+        )
 
 
-def _estimate(mixture: Mixture, events: Columns) -> Drift:
-    events = as_columns(events[:, :_MOST_EVENTS])
-    variances = np.diagonal(mixture.covariances, axis1=1, axis2=2)
-    drift, shares = Drift.none(len(events)), mixture.shares
+def _class_clouds(events: Columns, labels: Integers, class_shares: Floats, seed: int) -> Mixture:
+    """A few clouds for each class, fitted to that class alone."""
+    memberships = split_classes(events, labels, _CLOUDS, seed)
+    memberships = memberships[memberships.any(axis=1)]
+    owners = labels[memberships.argmax(axis=1)]
+    shares, centres, covariances = [], [], []
+    for owner in np.unique(owners):
+        members = labels == owner
+        start = as_columns(memberships[owners == owner][:, members])
+        own = Mixture.fit(as_columns(events[:, members]), start, _ROUNDS, _DEGREES)
+        shares.append(own.shares * class_shares[owner])
+        centres.append(own.centres)
+        covariances.append(own.covariances)
+    joined = (as_columns(np.concatenate(part)) for part in (shares, centres, covariances))
+    return Mixture(*joined, degrees=_DEGREES)
+
+
+def _ordinary(probabilities: Columns, class_shares: Floats) -> Integers:
+    """Events of a shuffled sample, with any expanded population cut back to about its usual share.
+
+    Otherwise its fringe would swamp its neighbours' clouds and pull them towards itself.
+    """
+    ratios = np.ones_like(class_shares)
+    for _ in range(_ROUNDS * 2):
+        density = product(ratios[None], probabilities)
+        ratios *= weighted_centres(probabilities, 1 / density)[1][0] * (1 / density).mean()
+        ratios = np.maximum(ratios / class_shares, 1e-6)
+    usual = np.quantile(ratios, 0.5, weights=np.sqrt(class_shares), method="inverted_cdf")
+    excess = product(np.maximum(ratios / (_MOST_EXCESS * usual), 1)[None], probabilities)[0]
+    evenly_spread = np.arange(len(excess)) * _GOLDEN_RATIO % 1
+    kept = np.flatnonzero(evenly_spread * excess < 1)
+    return kept[: _MOST_EVENTS if len(kept) > _LEAST_ORDINARY * len(excess) else 0]
+
+
+def _refined(mixture: Mixture, start: tuple[Columns, Drift]) -> Drift:
+    events, drift = as_columns(start[0]), start[1]
     if events.shape[1] < FEWEST_EVENTS:
-        return drift
+        return Drift.none(len(events))
+    variances, shares = np.diagonal(mixture.covariances, axis1=1, axis2=2), mixture.shares
     for _ in range(_ROUNDS):
         memberships, pulls = mixture.assign(drift.corrected(events), shares)
         shares = memberships.mean(axis=1)

@@ -65,7 +65,7 @@ def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Refe
     members = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1)
     draws = [_as_acquired(events, training.weights, random) for events in members]
     summaries = [(as_columns(training.features[d].T), training.labels[d]) for d in draws]
-    reference, drifts = Reference.fit(summaries, seed)
+    reference, drifts = Reference.fit(summaries, training.class_count, seed)
     parts = [d.corrected(training.features[m].T).T for d, m in zip(drifts, members, strict=True)]
     aligned = replace(training, features=np.concatenate(parts))
 
@@ -83,7 +83,7 @@ def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Refe
         partial(Template.fit, training, seed, 1.0),
         partial(trial, 0),
         partial(trial, 1),
-        partial(fit_follower, aligned, seed, 1.0),
+        partial(fit_follower, aligned, seed, 0.67),
     ]
     template, first, second, follower = map_threads(lambda job: job(), jobs)
     held_out = first + second

@@ -76,7 +76,7 @@ class _Cover:
         self.events, self.random = events, random
         self.members = events.take(np.flatnonzero(is_member), axis=1)
         self.edges: list[Floats] = []
-        # Members start above any count, so that they are never taken for intruders.
+        # Members start at two, so that they count as neither let in nor kept out by one edge.
         self.barriers = is_member * np.int8(2)
         borrowed = [_borrowed(edges, self.members) for edges in lent]
         own = _enclosing(self._some(self.members, _HULL_EVENTS), self.members)

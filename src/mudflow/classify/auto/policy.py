@@ -6,24 +6,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mudflow.classify.auto.arrays import Columns
+from mudflow.classify.auto.arrays import Columns, normalised
 from mudflow.classify.auto.clouds import Clouds
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.parallel import map_threads
 
-_FOLLOWING = (0.0, 0.5, 1.0)
-_CLOUD_WEIGHTS = (0.0, 0.5, 1.0)
-_SHARPNESSES = (2.0 ** np.arange(-2, 1.01, 0.125)).astype(np.float32)
+_FOLLOWING = (0.0, 0.5, 0.75)
+_CLOUD_WEIGHTS = (0.0, 1.0, 2.0)
+_SHARPNESSES = np.exp2(np.arange(-2, 1.01, 0.125), dtype=np.float32).tolist()
+_CALIBRATION_EVENTS = 30_000
 _FEWEST_SCORED_EVENTS = 10
 _LEAST_GAIN = 0.001
 
 
 class Policy(NamedTuple):
-    """`following` is the follower's share of the vote. The others are powers of probabilities."""
+    """What the held-out samples chose.
+
+    Attributes
+    ----------
+    following : the follower's share of the vote.
+    cloud_weight : the power to which the makeup of an event's cloud is raised.
+    sharpness, doubt : calibration. A power of the odds, and a share spread evenly over classes.
+    """
 
     following: float = 0.0
     cloud_weight: float = 0.0
     sharpness: float = 1.0
+    doubt: float = 0.0
+
+    def calibrated(self, odds: Columns) -> Columns:
+        powers = np.log(np.maximum(odds / odds.max(axis=0), 1e-15))
+        powers *= self.sharpness
+        probabilities = normalised(np.exp(powers, out=powers))
+        probabilities *= 1 - self.doubt
+        probabilities += self.doubt / len(odds)
+        return probabilities
 
 
 @dataclass(frozen=True)
@@ -40,57 +57,64 @@ class HeldOut:
 
 
 def choose_policy(samples: Sequence[HeldOut], background: int | None, adapt: bool) -> Policy:
-    """Take up each way of adapting only if it clearly labels the held-out samples better."""
-
-    def best(answers: Sequence[Sequence[Columns]]) -> int:
-        scores = [_f1(samples, each, background) for each in answers]
-        return int(np.argmax([_sure_gain(each - scores[0]) for each in scores]))
-
+    """Take each further step of adapting only if it clearly labels the samples better."""
     following = cloud_weight = 0.0
     if adapt:
-        following = _FOLLOWING[best([[s.vote(f) for s in samples] for f in _FOLLOWING])]
+        answers = [[sample.vote(share) for sample in samples] for share in _FOLLOWING]
+        following = _FOLLOWING[_boldest_justified(samples, answers, background)]
     votes = [sample.vote(following) for sample in samples]
     if following:
-        around = map_threads(
-            lambda pair: Clouds.fit(pair[0].events, pair[1]).surroundings(pair[0].events),
-            zip(samples, votes, strict=True),
-        )
+        around = map_threads(_surroundings, zip(samples, votes, strict=True))
         answers = [[v * a**w for v, a in zip(votes, around, strict=True)] for w in _CLOUD_WEIGHTS]
-        choice = best(answers)
+        choice = _boldest_justified(samples, answers, background)
         cloud_weight, votes = _CLOUD_WEIGHTS[choice], answers[choice]
-    return Policy(following, cloud_weight, _calibrating_power(samples, votes))
+    return Policy(following, cloud_weight, *_calibration(samples, votes))
 
 
-def _f1(samples: Sequence[HeldOut], answers: Sequence[Columns], background: int | None) -> Floats:
-    """Per sample and population. NaN where it is absent and rightly so."""
-    scores = []
-    for sample, odds in zip(samples, answers, strict=True):
-        found = odds.argmax(axis=0)
-        hits, true, called = (
-            np.bincount(labels, minlength=len(odds))
-            for labels in (found[found == sample.labels], sample.labels, found)
-        )
-        scored = (np.maximum(true, called) >= _FEWEST_SCORED_EVENTS) & (
-            np.arange(len(odds)) != background
-        )
-        scores.append(2 * hits / np.where(scored, true + called, np.nan))
-    return np.array(scores)
+def _surroundings(voted: tuple[HeldOut, Columns]) -> Columns:
+    sample, vote = voted
+    return Clouds.fit(sample.events, vote).surroundings(sample.events)
 
 
-def _sure_gain(changes: Floats) -> float:
-    """The mean change less its standard error. Changing nothing is worth a little."""
-    changes = changes[np.isfinite(changes)]
-    if not changes.any():
-        return _LEAST_GAIN
-    return float(changes.mean() - changes.std() / np.sqrt(len(changes)))
+def _boldest_justified(
+    samples: Sequence[HeldOut], options: Sequence[Sequence[Columns]], background: int | None
+) -> int:
+    """An option replaces a more cautious one if F1 rises by more than its standard error."""
+    scores = np.array([list(map(_f1, samples, answers)) for answers in options])
+    if background is not None:
+        scores = np.delete(scores, background, axis=2)
+    # Rightly finding a population absent is perfect, where another option invents it.
+    scores = np.nan_to_num(scores[:, np.isfinite(scores).any(axis=0)], nan=1)
+    chosen = 0
+    for option in range(1, len(options) if scores.size else 0):
+        gains = scores[option] - scores[chosen]
+        if gains.mean() > max(gains.std() / np.sqrt(len(gains)), _LEAST_GAIN):
+            chosen = option
+    return chosen
 
 
-def _calibrating_power(samples: Sequence[HeldOut], answers: Sequence[Columns]) -> float:
-    """The power that makes confidence the best forecast of being right, by Brier's score."""
-    odds = np.hstack([each[:, :2_500] for each in answers])
-    right = odds.argmax(axis=0) == np.concatenate([each.labels[:2_500] for each in samples])
-    logs = np.log(np.maximum(odds / odds.max(axis=0), 1e-12))
-    errors = [
-        np.square(1 / np.exp(logs * float(p)).sum(axis=0) - right).mean() for p in _SHARPNESSES
-    ]
-    return float(_SHARPNESSES[np.argmin(errors + 1e-5 * np.log2(_SHARPNESSES) ** 2)])
+def _f1(sample: HeldOut, odds: Columns) -> Floats:
+    """Per class. NaN where it is all but absent, in truth and in the answer."""
+    found = odds.argmax(axis=0)
+    hits, true, called = (
+        np.bincount(labels, minlength=len(odds))
+        for labels in (found[found == sample.labels], sample.labels, found)
+    )
+    scored = np.maximum(true, called) >= _FEWEST_SCORED_EVENTS
+    return 2 * hits / np.where(scored, true + called, np.nan)
+
+
+def _calibration(samples: Sequence[HeldOut], answers: Sequence[Columns]) -> tuple[float, float]:
+    """The sharpness and doubt that make confidence the best forecast of being right."""
+    each = _CALIBRATION_EVENTS // len(samples)
+    odds = np.hstack([answer[:, :each] for answer in answers])
+    right = odds.argmax(axis=0) == np.concatenate([sample.labels[:each] for sample in samples])
+    fits = []
+    for sharpness in _SHARPNESSES:
+        confidence = Policy(sharpness=sharpness).calibrated(odds).max(axis=0).astype(np.float64)
+        excess, error = confidence - 1 / len(odds), confidence - right
+        doubt = np.clip((excess * error).sum() / (np.square(excess).sum() + 1e-9), 0, 0.5)
+        restraint = 1e-5 * np.log2(sharpness) ** 2  # for when no event is wrong
+        fits.append((np.square(error - doubt * excess).mean() + restraint, sharpness, doubt))
+    _, sharpness, doubt = min(fits)
+    return sharpness, float(np.float32(doubt))

@@ -16,7 +16,7 @@ from mudflow.core.arrays import Array
 
 _RECIPE = Recipe(hidden=(64, 32), weight_decay=0.1)
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 50, 300, 3_000
-_BLUR = 0.15
+_BLUR = 0.3
 
 
 @dataclass(frozen=True)
