@@ -132,8 +132,15 @@ class _BCells:
 
     @cached_property
     def described(self) -> list[tuple[Cloud, Reason | None]]:
-        enough = len(self.events) >= 2 * self.tube.assay.fewest_events
-        return [self._describe(members) for members in self.clouds] if enough else []
+        if len(self.events) < 2 * self.tube.assay.fewest_events:
+            return []
+        described, others = [], np.ones(len(self.events), bool)
+        for members in self.clouds:
+            restricted = self._restricted(members, others)
+            described.append(self._describe(members, restricted))
+            # A clone that overlaps normal cells must not make them look restricted too.
+            others &= ~(members & restricted)
+        return described
 
     def abnormal_outside_gates(self) -> bool:
         return any(
@@ -171,12 +178,12 @@ class _BCells:
             is_kappa[members] = np.where(stray & (np.abs(lean) > CLEAR_LEAN), lean > 0, side)
         return is_kappa
 
-    def _describe(self, members: Mask) -> tuple[Cloud, Reason | None]:
+    def _describe(self, members: Mask, restricted: bool) -> tuple[Cloud, Reason | None]:
         count, chain = int(np.count_nonzero(members)), self._chain(members)
         percent = 100 * count / len(members)
         brightness = np.median(self.levels[members].max(axis=1))
         findings, check = [], "dim_light_chain"
-        if chain in ("kappa", "lambda") and self._restricted(members, chain == "kappa"):
+        if restricted:
             findings, check = [f"restricted to {chain}"], "light_chain_restriction"
         if brightness < self.rule.dim_below:
             findings.append(
@@ -204,12 +211,15 @@ class _BCells:
         centre = np.median(lean)
         return "unclear" if abs(centre) < _SLIGHT_LEAN else "kappa" if centre > 0 else "lambda"
 
-    def _restricted(self, members: Mask, is_kappa: bool) -> bool:
+    def _restricted(self, members: Mask, among: Mask) -> bool:
         """Normal kappa cells have lambda cells that match them in all else. A clone has none.
 
         So kappa:lambda is taken among the B cells that share the cloud's other markers.
         """
-        alike = self.is_kappa[resembling(self.values[:, 2:], members)]
+        if (chain := self._chain(members)) not in ("kappa", "lambda"):
+            return False
+        is_kappa = chain == "kappa"
+        alike = self.is_kappa[resembling(self.values[:, 2:], members) & among]
         own = np.count_nonzero(alike == is_kappa)
         # As many of the other chain as chance could have hidden.
         rivals = (np.sqrt(len(alike) - own) + 1) ** 2

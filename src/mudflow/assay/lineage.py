@@ -13,6 +13,7 @@ from mudflow.assay.mixture import find_clouds, resembling
 from mudflow.assay.tube import Tube
 from mudflow.assay.usual import Usual
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.channels import Role
 
 # From 0, a marker's negative control, to 1, normal B cells.
 _CANDIDATE_LEVEL, _CLOUD_LEVEL = 0.2, 0.4
@@ -60,7 +61,11 @@ def missed_b_cells(tube: Tube, rule: LightChainRule, usual: Usual, places: list[
     for cloud in np.unique(clouds):
         members = events[clouds == cloud]
         share = gated[members].mean()
-        if share < 1 - LEAST_MISSED and _is_b_like(levels[:, 2:], others, clouds == cloud):
+        if (
+            share < 1 - LEAST_MISSED
+            and _is_b_like(levels[:, 2:], others, clouds == cloud)
+            and _above_background(tube, rule, usual, places, values[clouds == cloud])
+        ):
             found = missed.cut_off if share >= _LEAST_GATED else missed.apart
             found[members] = ~gated[members]
     return missed
@@ -75,6 +80,28 @@ def _is_b_like(levels: Floats, others: Floats, members: Mask) -> bool:
     heights = (alike / middle).min(axis=1)
     peak, valley = (np.count_nonzero(np.abs(heights - at) < 1 / 8) for at in (1, 5 / 8))
     return peak > valley
+
+
+def _above_background(
+    tube: Tube, rule: LightChainRule, usual: Usual, places: list[int], cloud: Floats
+) -> bool:
+    """Large cells glow in every channel, so compare with training's other cells of that size."""
+    binding = tube.binding
+    panel, reference = binding.model.panel, binding.model.reference
+    scatter = [at for at in places if panel.channel_of(panel.axes[at]).role == Role.SCATTER]
+    not_b = ~binding.in_training([rule.b_cells])
+    sizes = np.vstack([cloud[:, list(map(places.index, scatter))], reference.values[:, scatter]])
+    alike = not_b & resembling(sizes, np.arange(len(sizes)) < len(cloud))[len(cloud) :]
+    if np.count_nonzero(alike) < tube.assay.fewest_events:
+        return True
+    for marker in as_names(rule.lineage):
+        place = binding.markers[marker]
+        values, weights = reference.values[alike, place], reference.weights[alike].astype(float)
+        background = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+        excess = np.median(cloud[:, places.index(place)]) - background
+        if excess > _CLOUD_LEVEL * usual.brightness[marker]:
+            return True
+    return False
 
 
 def _searched(tube: Tube, rule: LightChainRule) -> Mask:

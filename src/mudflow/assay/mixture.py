@@ -16,7 +16,7 @@ from mudflow.predict.passes import random_events
 
 CLEAR_LEAN = 0.25
 
-_FITTED_EVENTS = 12_000
+_FITTED_EVENTS = 8_000
 _MOST_GAUSSIANS = 10
 _TRIAL_STEPS, _FINAL_STEPS = 6, 12
 _GAIN_PER_PARAMETER = 1.5  # in log-likelihood; noise alone gives about a third of this
