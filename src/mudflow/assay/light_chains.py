@@ -94,7 +94,8 @@ def _cloud_axes(tube: Tube, light_chains: tuple[str, str]) -> list[int]:
         if not channel.detector.upper().endswith("-H")
     ]
     places = dict.fromkeys([*(markers[name] for name in light_chains), *markers.values(), *others])
-    return [at for at in places if at is not None and tube.measured(at)][:_MOST_MARKERS]
+    most = max(_MOST_MARKERS, len(markers))
+    return [at for at in places if at is not None and tube.measured(at)][:most]
 
 
 @dataclass(frozen=True)

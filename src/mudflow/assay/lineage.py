@@ -79,27 +79,35 @@ def _is_b_like(levels: Floats, others: Floats, members: Mask) -> bool:
         return False
     heights = (alike / middle).min(axis=1)
     peak, valley = (np.count_nonzero(np.abs(heights - at) < 1 / 8) for at in (1, 5 / 8))
-    return peak > valley
+    return bool(peak > valley)
 
 
 def _above_background(
     tube: Tube, rule: LightChainRule, usual: Usual, places: list[int], cloud: Floats
 ) -> bool:
-    """Large cells glow in every channel, so compare with training's other cells of that size."""
+    """Large cells glow in every channel. A lineage marker must exceed the cloud's glow in markers
+    that B cells lack, and that of training's other cells of the same size.
+    """
     binding = tube.binding
+    middle = dict(zip(places, np.median(cloud, axis=0), strict=True))
+    glow = 0.0
+    for marker in filter(tube.axis, as_names(rule.not_lineage)):
+        low, high, _, problem, _ = tube.controls[marker]
+        if not problem:
+            glow = max(glow, (middle[binding.markers[marker]] - low) / (high - low))
     panel, reference = binding.model.panel, binding.model.reference
     scatter = [at for at in places if panel.channel_of(panel.axes[at]).role == Role.SCATTER]
     not_b = ~binding.in_training([rule.b_cells])
     sizes = np.vstack([cloud[:, list(map(places.index, scatter))], reference.values[:, scatter]])
     alike = not_b & resembling(sizes, np.arange(len(sizes)) < len(cloud))[len(cloud) :]
-    if np.count_nonzero(alike) < tube.assay.fewest_events:
-        return True
     for marker in as_names(rule.lineage):
-        place = binding.markers[marker]
-        values, weights = reference.values[alike, place], reference.weights[alike].astype(float)
-        background = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-        excess = np.median(cloud[:, places.index(place)]) - background
-        if excess > _CLOUD_LEVEL * usual.brightness[marker]:
+        place, brightness = binding.markers[marker], usual.brightness[marker]
+        background = tube.controls[marker].negative + glow * brightness
+        if np.count_nonzero(alike) >= tube.assay.fewest_events:
+            values, weights = reference.values[alike, place], reference.weights[alike].astype(float)
+            usual_glow = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+            background = max(background, float(usual_glow))
+        if middle[place] - background > _CLOUD_LEVEL * brightness:
             return True
     return False
 

@@ -55,10 +55,10 @@ def take_measure(
     if whole < fewest and rule.kind != "ratio":
         least = 0.0
     detail = f"{part:,} {'to' if rule.kind == 'ratio' else 'of'} {counted(whole, 'event')}"
+    status = _status(least, most, rule)
     if min(part, whole) >= fewest:
-        measure = replace(blank, value=least, status=_status(least, most, rule), detail=detail)
+        measure = replace(blank, value=least, status=status, detail=detail)
     else:
-        status = _status(least, most, rule)
         measure = replace(
             blank,
             status=status if status in ("low", "high") else "not quantifiable",

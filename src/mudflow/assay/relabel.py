@@ -48,7 +48,7 @@ def relabelled(tube: Tube, rule: LightChainRule, calls: tuple[Mask, Mask]) -> Re
         return result
     note = (
         f"{result.name}: kappa and lambda were called by cloud, which changed "
-        f"{np.count_nonzero(changed):,} of {counted(np.count_nonzero(gated), 'B cell')}"
+        f"{np.count_nonzero(changed):,} of {counted(int(gated.sum()), 'B cell')}"
     )
     if added.any():
         note += f" and added {np.count_nonzero(added):,} that the gates had cut off their cloud"

@@ -43,7 +43,7 @@ def usual_b_cells(assay: Definition, rule: LightChainRule, binding: Binding) -> 
         control = binding.in_training([assay.markers[marker].negative])
         values = reference.values[:, binding.markers[marker]]
         gaps = [
-            np.median(values[sample & cells]) - np.median(values[sample & control])
+            float(np.median(values[sample & cells]) - np.median(values[sample & control]))
             for sample in _holding(_holding(samples, cells), control)
         ]
         # A fault or a clone in training only ever makes a marker dimmer.

@@ -128,7 +128,7 @@ def _light(types: list[CellType], codes: Integers, random: np.random.Generator) 
     brightness = np.array([forward, 0.82 * forward, side, *random.lognormal(0, 0.12, len(STAINS))])
     size = random.standard_normal((len(codes), 1))
     spread = 0.95 * random.standard_normal((len(codes), len(brightness))) + 0.3 * size
-    spread[:, :2] = size + [0, 0.3] * spread[:, :2]
+    spread[:, :2] = size + np.array([0, 0.3]) * spread[:, :2]
     # Real stains have a dim tail, so no cloud is Gaussian on any scale.
     spread[:, len(SCATTER) :] -= 0.25 * np.maximum(-spread[:, len(SCATTER) :] - 1, 0) ** 2
     signal = levels[codes, :, 0] * brightness * np.exp(levels[codes, :, 1] * spread)
