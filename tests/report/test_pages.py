@@ -1,15 +1,19 @@
 import hashlib
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import lxml.html
 import numpy as np
 import pytest
+from msgspec.structs import asdict
 from msgspec.structs import replace as changed
 from support import tubes
 from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, text
 
 import mudflow
+from mudflow.assay.outcome import AssayOutcome, Measure, Plot
+from mudflow.discovery.pipeline import discover
 from mudflow.report import gating, notebook
 from mudflow.report.evaluation import write_evaluation_report
 from mudflow.report.gating import write_gating_report
@@ -127,6 +131,40 @@ def test_a_sample_without_stored_plots_keeps_its_numbers(two_colours, tmp_path):
     assert (
         table_rows(page.xpath("//section//table")[0])[0][1] == f"{sum(tubes.signals()[1] == 0):,}"
     )
+
+
+def test_an_assays_measures_flags_and_plots(two_colours, tmp_path):
+    result = two_colours.gate(tubes.tube())
+    outcome = AssayOutcome(
+        "Tube",
+        (Measure("B cells", 4.2, "x10^9/L", 0.1, 0.5, "high"), Measure("T:B", None, detail="Few.")),
+        plots=(Plot("Light chains", (("B",),), tubes.CD3, tubes.CD19),),
+        statements=("No diagnosis.",),
+    )
+    record = SimpleNamespace(**asdict(record_of(result, tmp_path)) | {"assay": outcome})
+    plots = {result.name: sample_plots(result, outcome)}
+    page = parsed(write_gating_report(tmp_path / "r.html", two_colours, [record], plots.get, {}))
+    unit = "\N{MULTIPLICATION SIGN}10⁹/L"
+    assert table_rows(page.xpath("//section//table")[0]) == [
+        ["B cells", f"4.20 {unit}", f"0.1 to 0.5 {unit}", "High", ""],
+        ["T:B", "not quantifiable", "", "", "Few."],
+    ]
+    assert page.xpath("//section//figcaption/span/@title")[0] == "Light chains"
+    assert "No diagnosis." in text(page)
+
+
+def test_a_discoverys_findings(tmp_path):
+    known = tubes.labelled_table(events=3000)
+    model = mudflow.train(mudflow.read_study(known, label_column="label", scale="none"), "lda")
+    new = tubes.labelled_table(seed=1, events=3000).drop(columns="label")
+    new.iloc[:300] = np.random.default_rng(0).normal(9, 0.2, (300, 2))
+    found = discover(model, new)
+    records = [record_of(found.result(), tmp_path)]
+    page = parsed(write_gating_report(tmp_path / "r.html", model, records, {}.get, {}, found))
+    best = table_rows(after(page, "findings")[0].find(".//table"))[0]
+    assert int(best[3]) == pytest.approx(300, rel=0.05)
+    assert (best[0], best[4]) == ("1", f"{int(best[3]) / 30:.2f}")
+    assert "Findings" in page.xpath("//img/@alt")
 
 
 def test_training_report(demo, tmp_path):

@@ -11,8 +11,8 @@ import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath, PopulationTree
-from mudflow.predict.steps import Passing
 from mudflow.report.axis import round_step
+from mudflow.report.layout import time_gates
 
 if TYPE_CHECKING:
     from mudflow.model import Model
@@ -68,7 +68,7 @@ def spreads(model: Model, percents: Sequence[Sequence[object]]) -> list[Spread]:
     table = np.array(percents, float).reshape(len(percents), len(tree))
     usual = percents_of_parent(tree, model.baseline.counts) if model.baseline else table[:0]
     # On a new sample a Time gate cuts nothing, so what it cut in training is no guide.
-    timed = {step.path for step in model.sequence.steps if isinstance(step, Passing)}
+    timed = time_gates(model)
     ranges = (
         (float(np.nanmin(column)), float(np.nanmax(column)))
         if path not in timed and np.isfinite(column).any()

@@ -85,6 +85,7 @@ def write_gating_report(
     files = [record.input.path for record in ordered if record.input.path]
     percents = [[row["percent_of_parent"] for row in each.statistics] for each in ordered]
     detailed = [entry for entry in entries if entry.plots]
+    sheets = _sheets(detailed) if detailed[1:] else {}
     discovered = None
     if findings is not None:
         from mudflow.report.findings import Findings
@@ -101,7 +102,8 @@ def write_gating_report(
         flagged=[entry for entry in entries if entry.flagged],
         failed=[without_folders(message, files) for message in run.get("failed", ())],
         spreads=spreads(model, percents),
-        sheets=_sheets(detailed) if detailed[1:] else {},
+        sheets=sheets,
+        first_sheet=next((key for key in sheets if key.startswith("assay")), "gate-1"),
         channels=channel_rows(model),
         settings=settings_rows(run.get("settings", {})),
         run=run,

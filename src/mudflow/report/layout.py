@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -22,6 +21,7 @@ MOST_PER_PLOT = 6
 _BINS = 16
 _MOST_COMPARED = 3_000
 _FIRST_CHOICES = 4
+_CLEARLY_BETTER = 0.12
 
 _layouts: dict[int, Layout] = {}
 
@@ -58,12 +58,16 @@ def layout_of(model: Model) -> Layout:
     return _layouts[id(model)]
 
 
+def time_gates(model: Model) -> set[PopulationPath]:
+    return {step.path for step in model.sequence.steps if isinstance(step, Passing)}
+
+
 def _steps(model: Model) -> tuple[Step, ...]:
     """On the axes that each gate was drawn on, or else on those that show it best."""
     reference = model.reference
     drawn = {each.path: each.plot_axes for each in model.populations}
     masks = dict(zip(drawn, reference.masks, strict=True))
-    timed = {step.path for step in model.sequence.steps if isinstance(step, Passing)}
+    timed = time_gates(model)
     random = np.random.default_rng(0)
 
     def points(mask: Mask) -> Floats:
@@ -79,12 +83,12 @@ def _steps(model: Model) -> tuple[Step, ...]:
         path = each.path
         if each.unavailable or path in timed:
             continue
-        # A gate on one channel borrows a second from the nearest gate above it.
-        lineage = (path[:depth] for depth in range(len(path), 0, -1)) if drawn[path] else ()
-        pair = list(dict.fromkeys(axis for node in lineage for axis in drawn[node]))[:2]
+        pair = list(drawn[path][:2])
         if len(pair) < 2:
+            above = (axis for depth in range(1, len(path)) for axis in drawn[path[:-depth]])
+            familiar = next((axis for axis in above if pair and axis not in pair), None)
             rest = masks.get(path[:-1], True) & ~masks[path]
-            pair = separating_axes(points(masks[path]), points(rest), pair)
+            pair = _separating_axes(points(masks[path]), points(rest), pair, familiar)
         groups.setdefault((path[:-1], frozenset(pair)), (pair, []))[1].append(path)
     return tuple(
         Step(tuple(paths[start : start + MOST_PER_PLOT]), (x, y))
@@ -93,24 +97,33 @@ def _steps(model: Model) -> tuple[Step, ...]:
     )
 
 
-def separating_axes(inside: Floats, outside: Floats, given: Sequence[int] = ()) -> list[int]:
-    """Two axes on which two sets of points, `(axes, points)`, overlap least."""
+def _separating_axes(
+    inside: Floats, outside: Floats, given: list[int], familiar: int | None
+) -> list[int]:
+    """Two axes on which two sets of points, `(axes, points)`, overlap least.
+
+    The `familiar` second axis, that of a gate above, is kept unless another is clearly better.
+    """
     both, count = np.concatenate([inside, outside], axis=1), inside.shape[1]
     if len(both) < 2 or not both.size:
         first = given[0] if given else 0
-        return [first, (first + 1) % len(both)]
+        return [first, (first + 1) % len(both) if familiar is None else familiar]
     low, high = np.percentile(both, [1, 99], 1)
     edges = np.linspace(low, high, _BINS - 1, axis=1)
     bins = [np.digitize(row, its_edges) for row, its_edges in zip(both, edges, strict=True)]
 
     def overlap(cells: Integers) -> float:
         sides = [np.bincount(part, minlength=_BINS**2) for part in (cells[:count], cells[count:])]
-        return float(np.sqrt(sides[0] * sides[1]).sum())
+        return float(np.sqrt(sides[0] * sides[1]).sum()) / _MOST_COMPARED
+
+    def cost(pair: list[int]) -> float:
+        first, second = pair
+        return overlap(bins[first] * _BINS + bins[second]) - _CLEARLY_BETTER * (second == familiar)
 
     every = range(len(both))
     firsts = given or sorted(every, key=lambda axis: overlap(bins[axis]))[:_FIRST_CHOICES]
     pairs = ([first, second] for first in firsts for second in every if first != second)
-    best = min(pairs, key=lambda pair: overlap(bins[pair[0]] * _BINS + bins[pair[1]]))
+    best = min(pairs, key=cost)
     return best if given else sorted(best)
 
 

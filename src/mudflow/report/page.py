@@ -53,10 +53,11 @@ def _environment() -> Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "RESEARCH_USE": wording.RESEARCH_USE,
         "FEWEST_TO_QUANTIFY": wording.FEWEST_TO_QUANTIFY,
+        "REASON_KINDS": wording.REASON_KINDS,
         "MISSING": wording.MISSING,
     }
     filters = (
-        *(wording.whole, wording.fixed, wording.percent),
+        *(wording.whole, wording.fixed, wording.percent, wording.typeset),
         *(wording.without_folders, counted, path_text, shortened, path_data, png_address),
     )
     environment.filters |= {function.__name__: function for function in filters}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
@@ -73,10 +74,11 @@ class SamplePlots(msgspec.Struct, frozen=True):
 
     def keyed(self) -> Iterator[tuple[str, Panel]]:
         """Each plot with a key that the same plot of any other sample shares."""
-        seen: Counter[str] = Counter()
+        gates = itertools.count(1)
         for panel in self.panels:
-            seen[panel.kind] += 1
-            yield f"{panel.kind}-{seen[panel.kind]}", panel
+            # A sample can lack one of an assay's plots, so those go by their titles.
+            number = next(gates) if panel.kind == "gate" else zlib.crc32(panel.title.encode())
+            yield f"{panel.kind}-{number}", panel
 
 
 @dataclass(frozen=True)
@@ -277,11 +279,11 @@ def _fitted(axis: PlotAxis, values: Floats, kind: Kind) -> PlotAxis:
 
 
 def _rate(places: Floats) -> Line:
-    """A trace whose mean lies at three quarters of the height."""
+    """A trace with its mean at three quarters of the height, or lower if a burst needs room."""
     counts = np.histogram(places, _RATE_BINS, (0, 1))[0]
     if counts.mean() < 10:
         return ()
-    heights = np.minimum(0.75 * counts / counts.mean(), 1).round(3)
+    heights = (counts / max(counts.mean() / 0.75, counts.max() / 0.98)).round(3)
     middles = ((np.arange(_RATE_BINS) + 0.5) / _RATE_BINS).round(3)
     return tuple(zip(middles.tolist(), heights.tolist(), strict=True))
 

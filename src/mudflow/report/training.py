@@ -15,6 +15,7 @@ from mudflow.output.folder import file_hash
 from mudflow.predict.steps import Combined, Drawn, Learned, Passing, decided_by
 from mudflow.report.frequencies import percents_of_parent, spreads
 from mudflow.report.gating import settings_rows
+from mudflow.report.layout import time_gates
 from mudflow.report.page import write_page
 from mudflow.report.panels import training_plots
 from mudflow.report.sections import channel_rows
@@ -71,13 +72,16 @@ def write_training_report(
 def model_summary(model: Model) -> dict[str, Any]:
     """What both the report and a notebook show of a model."""
     plots = training_plots(model)
+    # A Time gate always scores 1, which would flatter the mean.
+    timed = time_gates(model)
+    scores = (each.held_out_f1 for each in model.populations if each.path not in timed)
     return {
         "model": model,
         "plots": plots,
         "colours": {each.path: each.colour for panel in plots.panels for each in panel.populations},
         "deciders": _deciders(model),
         "channels": channel_rows(model),
-        "scores": [each.held_out_f1 for each in model.populations if each.held_out_f1 is not None],
+        "scores": [score for score in scores if score is not None],
         "weak_f1": WEAK_F1,
     }
 

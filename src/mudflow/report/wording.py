@@ -9,12 +9,14 @@ from pathlib import PurePath
 MISSING = "\N{EN DASH}"
 # A count's Poisson error passes 14% here. It is the usual lower limit of quantification.
 FEWEST_TO_QUANTIFY = 50
+REASON_KINDS = {"technical": "Technical", "biology": "Unusual biology"}
 RESEARCH_USE = (
     "For research use only. Not for use in diagnostic procedures. This report makes no diagnosis, "
     "and a pass means only that none of the automatic checks found a reason for review."
 )
 
 _SHORT_NAME = 20
+_TIMES_TEN, _RAISED = "\N{MULTIPLICATION SIGN}10", str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _ENDING = r"\.(?:fcs|lmd|csv|tsv|txt|parquet|h5ad|wsp|xml|xlsx?|toml|mudflow|gz)\b"
 _FILE = rf"[^/\\\n]*?{_ENDING}"
 _FOLDER = rf"(?:(?!: |{_ENDING}[^/\\])[^/\\\n])+[/\\]+"
@@ -54,6 +56,11 @@ def percent(value: float | None) -> str:
     if value and 0 < value < 0.005:
         return fixed(value, 1 - math.floor(math.log10(value)))
     return fixed(value, 2)
+
+
+def typeset(text: str) -> str:
+    """Units such as `x10^9/L`, as they are printed."""
+    return re.sub(r"\bx ?10\^(\d+)", lambda m: _TIMES_TEN + m[1].translate(_RAISED), text)
 
 
 def sample_labels(names: Sequence[str]) -> list[str]:
