@@ -12,6 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.review.atlas import KINDS, Atlas
+from mudflow.review.flow import UNSTEADINESS_SHAPE
 from mudflow.review.space import BINS, Signal
 
 # `d` counts the signals. Any other letter is a size that only has to agree wherever it occurs.
@@ -25,7 +26,7 @@ _SHAPES: dict[str, tuple[str | int, ...]] = {
     "quantiles": ("s", "d", 4),
     "leans": (2, 2, "d", "d"),
     "coefficients": ("m", "d", "d"),
-    "unsteadiness": ("t", 4),
+    "unsteadiness": ("t", *UNSTEADINESS_SHAPE),
     "doubt": ("s", "p"),
     "counts": ("n", "p"),
 }
@@ -33,7 +34,8 @@ _SHAPES: dict[str, tuple[str | int, ...]] = {
 
 @dataclass(frozen=True)
 class Baseline:
-    """
+    """The arrays that the checks hold a new sample against.
+
     Attributes
     ----------
     costs, histograms : the atlas, and the training events' histograms in it.
@@ -42,7 +44,7 @@ class Baseline:
     quantiles : each sample's levels before compensation.
     leans : the lowest and the highest `spillover.leans`.
     coefficients : the lowest and highest of the matrices applied, if any was.
-    unsteadiness : each timed sample's `flow.Unsteadiness`.
+    unsteadiness : each timed sample's `Flow.unsteadiness`.
     doubt : each sample's share of doubtful events: in all, then in each population.
     counts : each sample's events: in all, then in each population, or -1 if it was not gated.
     """

@@ -19,18 +19,21 @@ from mudflow.review.verdict import Reason
 # What is assumed of a lab before any sample is seen. It counts as two samples.
 _PRIOR_SAMPLES, _PRIOR_LOG_GAIN, _PRIOR_MISFIT = 2, 0.22, 0.1
 _LEAST_LOG_GAIN = 0.55
-_SWAP_SUSPECTS, _SWAP_EVENTS = 6, 1_000
+_SWAP_SUSPECTS, _SWAP_EVENTS = 5, 500
 
 
 def detected_quantiles(signals: tuple[Signal, ...], detected: Floats) -> Floats:
     """`(signals, 4)`: the dimmest, middle, bright and brightest levels."""
-    ordered = np.sort(to_levels(signals, np.nan_to_num(detected)), axis=1)
+    ordered = np.sort(to_levels(signals, detected), axis=1)
     return ordered[:, (np.array([0.005, 0.5, 0.95, 0.995]) * ordered.shape[1]).astype(int)]
 
 
 def gain_spreads(usual: Baseline) -> Floats:
     """How much each channel's log gain varies from sample to sample."""
-    return _shrunk_root_mean(usual.log_gains**2, _PRIOR_LOG_GAIN**2)
+    squares = usual.log_gains**2
+    # A few samples say more about the panel as a whole than about any one channel.
+    gated = squares[:, [signal.gated and signal.stained for signal in usual.signals]]
+    return _shrunk_root_mean(squares, max(gated.mean() if gated.size else 0, _PRIOR_LOG_GAIN**2))
 
 
 def gain_limits(usual: Baseline) -> Floats:
@@ -73,8 +76,7 @@ class ChannelCheck:
             return [Reason("technical", "swapped_channels", text)]
         if self._dead.any():
             return [self._dead_reason(self._dead)]
-        # A detector's gain upsets its compensation too, and shows before any is applied.
-        at_detector = self.shifted & (np.abs(self._detected_moves) > 0.5) & self._is_compensated
+        at_detector = self._at_detector
         unexplained = leaking * np.outer(~at_detector, ~at_detector)
         if matrix and not at_detector.any():
             return [matrix]
@@ -90,22 +92,27 @@ class ChannelCheck:
         gains, spreads = np.abs(self.likeness.log_gains), gain_spreads(self.usual)
         shifted = gains >= gain_limits(self.usual)
         # Dim and saturated events hide part of a change, which then shows as a poor fit.
-        shifted |= (self._misfits > 1.6) & (gains > np.maximum(0.35, 1.5 * spreads))
+        is_pure = self._misfit(self.likeness.at_best) < 1
+        is_piled = np.array([signal.blind_bins > 0 for signal in self.usual.signals])
+        is_unsure = is_piled | ~is_pure
+        shifted |= is_unsure & (self._misfits > 1.5) & (gains > np.maximum(0.35, 1.5 * spreads))
         shifted |= self._misfits > 2.2
         # Stains that no gate uses are often meant to vary, so a gain has to explain all of it.
-        is_pure = self._misfit(self.likeness.at_best) < 1
         is_certain = is_pure & (gains >= np.maximum(0.9, gain_limits(self.usual)))
         gated = np.array([signal.gated for signal in self.usual.signals])
         return np.where(gated, shifted, is_certain & (self._misfits > 1.7))
 
     @property
     def upset(self) -> Mask:
-        """The shifted channels, and those that their compensation reaches."""
-        if self.applied is None:
-            return self.shifted
-        spills = np.abs(self.applied) > 0.005
-        upset: Mask = self.shifted | (spills | spills.T)[self.shifted].any(axis=0)
-        return upset
+        """The shifted channels, or all if compensation has spread a detector's fault."""
+        return self.shifted | self._at_detector.any()
+
+    @cached_property
+    def _at_detector(self) -> Mask:
+        """The shifts that show before compensation, and so are no mere result of another."""
+        moves = np.abs(self._detected_moves) * self.shifted * self._is_compensated
+        at_detector: Mask = moves > max(0.5, 0.6 * moves.max())
+        return at_detector
 
     def _likeness(self, bins: Integers) -> Likeness:
         usual = self.usual
@@ -131,7 +138,7 @@ class ChannelCheck:
 
     @cached_property
     def _detected_moves(self) -> Floats:
-        moves: Floats = (self._quantiles - np.median(self.usual.quantiles, axis=0))[:, 1:].mean(1)
+        moves: Floats = (self._quantiles - np.median(self.usual.quantiles, axis=0))[:, 2:].mean(1)
         return moves
 
     @cached_property
@@ -161,41 +168,49 @@ class ChannelCheck:
 
     def _swapped(self) -> tuple[int, int] | None:
         signals, atlas = self.usual.signals, self.usual.atlas
-        ranked = [int(at) for at in np.argsort(-self._misfits) if signals[at].stained]
-        if len(ranked) < 2 or self._misfits[ranked[0]] < 1.3:
+        oddness = self._misfits + self.shifted
+        ranked = [int(at) for at in np.argsort(-oddness) if signals[at].stained]
+        if len(ranked) < 2 or oddness[ranked[0]] < 1.3:
             return None
-
-        def unswapped(pair: tuple[int, int], at_detectors: bool, most: int | None) -> Integers:
-            order = np.arange(len(signals))
-            order[list(pair)] = pair[::-1]
-            if not at_detectors:
-                return to_bins(self.levels[order, :most])
-            assert self.applied is not None
-            change = (self.detected[pair[1]] - self.detected[pair[0]])[:most]
-            weights = (unmixing[pair[0]] - unmixing[pair[1]]).astype(np.float32)
-            values = self.values[:, :most] + np.nan_to_num(weights[:, None] * change)
-            return to_bins(to_levels(signals, values))
-
-        def cost(bins: Integers) -> float:
-            return float(atlas.total_costs(bins).min(axis=1).mean())
-
-        # Antibodies are swapped before compensation acts, and detectors after the dyes have spilt.
+        pairs = {*combinations(ranked[:_SWAP_SUSPECTS], 2)}
+        pairs |= {(ranked[0], other) for other in ranked[1 : 2 * _SWAP_SUSPECTS]}
+        # Stains that change places spill as ever. Detectors that do are compensated wrongly.
         ways = (False, True) if self._is_compensated else (False,)
-        if self.applied is not None and self._is_compensated:
-            unmixing = np.linalg.pinv(self.applied + np.eye(len(signals)))
-        trials = [(pair, way) for pair in combinations(ranked[:_SWAP_SUSPECTS], 2) for way in ways]
-        costs = [cost(unswapped(*trial, _SWAP_EVENTS)) for trial in trials]
-        if min(costs) > cost(to_bins(self.levels[:, :_SWAP_EVENTS])) - 0.1:
+        trials = [(pair, way) for pair in sorted(pairs) for way in ways]
+        some = slice(_SWAP_EVENTS)
+        tried = [self.levels[:, some], *(self._unswapped(*trial, some) for trial in trials)]
+        costs = atlas.total_costs(to_bins(np.hstack(tried))).min(axis=1)
+        costs = costs.reshape(len(tried), -1).mean(axis=1)
+        if (saving := costs[0] - costs[1:].min()) < 0.1:
             return None
-        pair, way = trials[int(np.argmin(costs))]
-        mended = self._likeness(unswapped(pair, way, None)).as_found
-        if self._misfit(mended)[ranked].max() > 0.85 * self._misfits[ranked[0]]:
+        pair, way = trials[costs[1:].argmin()]
+        mended = self._likeness(to_bins(self._unswapped(pair, way, slice(None)))).as_found
+        # Two dim stains look alike, so a slight saving has to mend the sample's worst channel.
+        if saving < 0.6 and self._misfit(mended)[ranked].max() > 0.85 * self._misfits[ranked].max():
             return None
-        after = mended[list(pair)]
-        before, by_gain = self.likeness.as_found[list(pair)], self.likeness.at_best[list(pair)]
-        mends = (after > before - 0.02).all() and after.mean() > by_gain.mean() - 0.02
-        fits = (1 - after).sum() < 0.75 * (1 - before).sum()
-        return (min(pair), max(pair)) if mends and fits else None
+        before, by_gain, after = (
+            each[list(pair)] for each in (self.likeness.as_found, self.likeness.at_best, mended)
+        )
+        beats_gain = after.mean() > by_gain.mean() - 0.02
+        mends = (after > before - 0.1).all() and (1 - after).sum() < 0.8 * (1 - before).sum()
+        return (min(pair), max(pair)) if mends and beats_gain else None
+
+    def _unswapped(self, pair: tuple[int, int], at_detectors: bool, events: slice) -> Floats:
+        """The levels that the events would have if two channels changed places."""
+        first, second = pair
+        if not at_detectors:
+            order = np.arange(len(self.levels))
+            order[[first, second]] = second, first
+            return self.levels[order, events]
+        change = self.detected[second, events] - self.detected[first, events]
+        weights = (self._unmixing[first] - self._unmixing[second])[:, None]
+        return to_levels(self.usual.signals, self.values[:, events] + weights * change)
+
+    @cached_property
+    def _unmixing(self) -> Floats:
+        assert self.applied is not None
+        inverse = np.linalg.pinv(self.applied + np.eye(len(self.applied)))
+        return inverse.round(5).astype(np.float32)
 
     def _dead_reason(self, dead: Mask) -> Reason:
         titles = listed(self.usual.signals[at].title for at in np.flatnonzero(dead))
@@ -206,12 +221,16 @@ class ChannelCheck:
         )
 
     def _shift_reason(self) -> Reason:
-        shifted = self.shifted
-        if self._is_compensated and (moves := np.abs(self._detected_moves) * shifted).max() > 0.5:
-            shifted = moves > 0.6 * moves.max()
+        shifted, log_gains = self.shifted, self.likeness.log_gains
+        if self._at_detector.any():
+            stained = [signal.stained for signal in self.usual.signals]
+            shifted, log_gains = (
+                self._at_detector,
+                np.where(stained, self._detected_moves, log_gains),
+            )
 
         def told(at: int) -> str:
-            title, log_gain = self.usual.signals[at].title, self.likeness.log_gains[at]
+            title, log_gain = self.usual.signals[at].title, log_gains[at]
             if abs(log_gain) < 0.25:
                 return f"{title} has another shape"
             way = "brighter" if log_gain > 0 else "dimmer"

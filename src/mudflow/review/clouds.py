@@ -91,9 +91,10 @@ def unseen_clouds(survey: Survey, usual: Baseline) -> list[Cloud]:
 
 
 def cloud_reason(cloud: Cloud, signals: Sequence[Signal], filed: str) -> Reason:
-    markers = " and ".join(
+    *first, last = (
         f"{'more' if cloud.gaps[at] > 0 else 'less'} {signals[at].title}" for at in cloud.markers
     )
+    markers = f"{', '.join(first)} and {last}" if first else last
     return Reason(
         "biology",
         "unseen_cloud",

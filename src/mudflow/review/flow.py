@@ -1,57 +1,56 @@
-"""Clogs and unstable flow: stretches of a run with another event rate or other signals."""
+"""Clogs and unstable flow: stretches of a run with another event rate or other signals.
+
+Each stretch is held against the same stretch of the training runs, so that an unsteady start
+which they all had is no fault.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.review.space import Signal
 from mudflow.review.verdict import Reason
 
 _SLICES = 100
-_WINDOWS = (3, 8, 24)  # in slices
-_START_UP = 5
-_FEWEST_EVENTS = 500
-_FEWEST_TICKS = 50
+_WIDTHS = np.array([3, 8, 24])  # of the stretches, in slices
+_SIGNAL, _DIP, _CRAWL = range(3)
+UNSTEADINESS_SHAPE = 3, len(_WIDTHS), _SLICES
+_LEAST_LIMITS = 0.25, 0.45, 1.4  # in standard deviations, then as log ratios of rates
+_START_UP, _START_UP_ALLOWANCE = 5, 0.35
+_SIDE = 15
+_FEWEST_EVENTS, _FEWEST_TICKS = 500, 200
 _CHANCE = 3.5  # standard errors, taken off every departure
-_LEAST_LIMITS = 0.45, 0.25, 0.6, 1.4  # as in `Unsteadiness`
-
-
-class Unsteadiness(NamedTuple):
-    """The worst stretches: a rate's log ratio, or a signal's move in standard deviations.
-
-    Most runs take a moment to settle, so their start is measured apart.
-    """
-
-    rate: float
-    signal: float
-    start_signal: float
-    slowest_rate: float
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Some slices of a run. `change` is a ratio of rates, or the move of a `signal`."""
+    """Some slices of a run. `change` is the move of a `signal`, or else a ratio of rates."""
 
-    size: float = 0.0
-    start: int = 0
-    stop: int = 0
-    change: float = 0.0
-    signal: int | None = None
+    start: int
+    stop: int
+    change: float
+    signal: int | None
 
 
 @dataclass(frozen=True)
 class Flow:
-    """`slices` has each event's hundredth of the run. `worst` is ordered as `Unsteadiness`."""
+    """`slices` has each event's hundredth of the run.
+
+    `unsteadiness` and `changes` are `(measures, widths, first slices)`, and `movers` has the
+    signal that moved most in each stretch.
+    """
 
     slices: Integers
-    worst: tuple[Stretch, ...]
+    unsteadiness: Floats
+    changes: Floats
+    movers: Integers
 
     @classmethod
     def of(cls, time: Floats | None, levels: Floats) -> "Flow | None":
-        if time is None or len(time) < _FEWEST_EVENTS or len(np.unique(time)) < _FEWEST_TICKS:
+        if time is None or len(time) < _FEWEST_EVENTS:
             return None
         # A few stray stamps must not stretch the run.
         first, last = np.quantile(time, [0.001, 0.999])
@@ -59,22 +58,36 @@ class Flow:
             return None
         slices = np.clip((time - first) / (last - first) * _SLICES, 0, _SLICES - 1).astype(np.intp)
         counts = np.bincount(slices, minlength=_SLICES)
-        spreads = np.maximum(levels.std(axis=1), 0.05)[:, None]
-        sums = np.array([np.bincount(slices, row, _SLICES) for row in levels]) / spreads
-        rate, slowest_rate = _rate_changes(counts)
-        return cls(slices, (rate, *_signal_changes(counts, sums), slowest_rate))
-
-    @property
-    def unsteadiness(self) -> Unsteadiness:
-        return Unsteadiness(*(stretch.size for stretch in self.worst))
+        sizes, changes = np.zeros((2, *UNSTEADINESS_SHAPE))
+        sizes[_SIGNAL], changes[_SIGNAL], movers = _signal_moves(slices, counts, levels)
+        # A coarse clock leaves slices empty, however steady the flow.
+        if len(np.unique(time)) >= _FEWEST_TICKS:
+            sizes[_DIP:], changes[_DIP:] = _rate_changes(counts)
+        # The shorter a stretch, the less it matters.
+        sizes *= np.sqrt(np.minimum(_WIDTHS / _WIDTHS[1], 1))[:, None]
+        sizes *= np.arange(_SLICES) + _WIDTHS[:, None] <= _SLICES
+        return cls(slices, np.maximum(sizes, 0).astype(np.float32), changes, movers)
 
     def faults(self, usual: Floats) -> list[Stretch]:
-        """`usual` has the training samples' unsteadiness. A clog among them excuses no other."""
-        typical = np.median(usual, axis=0) if len(usual) else 0
-        limits = np.array(_LEAST_LIMITS) + 1.25 * typical
-        return [each for each, limit in zip(self.worst, limits, strict=True) if each.size > limit]
+        """The worst stretch by signal and by rate. One clog among `usual` excuses no other."""
+        limits = np.zeros(UNSTEADINESS_SHAPE) + np.reshape(_LEAST_LIMITS, (-1, 1, 1))
+        limits[..., :_START_UP] += _START_UP_ALLOWANCE
+        if len(usual):
+            padded = np.pad(usual, [(0, 0)] * 3 + [(2, 2)])
+            nearby = np.sort(sliding_window_view(padded, 5, axis=-1).max(axis=-1), axis=0)
+            limits += 1.25 * nearby[(len(usual) - 1) // 2]
+        found = []
+        for first, last in ((_SIGNAL, _SIGNAL), (_DIP, _CRAWL)):
+            excess = (self.unsteadiness - limits)[first : last + 1]
+            if excess.max() > 0:
+                measure, width, start = map(int, np.unravel_index(excess.argmax(), excess.shape))
+                change = float(self.changes[first + measure, width, start])
+                mover = int(self.movers[width, start]) if first == _SIGNAL else None
+                found.append(Stretch(start, start + int(_WIDTHS[width]), change, mover))
+        return found
 
     def during(self, stretches: Sequence[Stretch]) -> Mask:
+        """The events in and just around these stretches."""
         inside = np.zeros(_SLICES, bool)
         for each in stretches:
             inside[max(each.start - 3, 0) : each.stop + 3] = True
@@ -91,61 +104,49 @@ def clog_reason(faults: Sequence[Stretch], signals: Sequence[Signal]) -> Reason:
             return f"the event rate rises {each.change:.1f}-fold {span}"
         return f"the event rate falls by {1 - each.change:.0%} {span}"
 
-    one_of_each = {each.signal is None: each for each in reversed(faults)}
-    found = " and ".join(map(told, one_of_each.values()))
-    return Reason("technical", "clog", f"A clog or unstable flow: {found}, and was not cut out.")
+    found = ", and ".join(map(told, faults))
+    return Reason("technical", "clog", f"A clog or unstable flow, still in the counts: {found}.")
 
 
-def _windows(values: Floats | Integers, width: int) -> Floats:
-    """Sums over every `width` slices in a row."""
+def _sums(values: Floats | Integers, starts: Integers, stops: Integers) -> Floats:
+    """Sums over slices, within the run."""
     totals = np.insert(np.cumsum(values, axis=-1, dtype=np.float64), 0, 0, axis=-1)
-    return totals[..., width:] - totals[..., :-width]
+    return totals[..., np.clip(stops, 0, _SLICES)] - totals[..., np.clip(starts, 0, _SLICES)]
 
 
-def _rate_changes(counts: Integers) -> tuple[Stretch, Stretch]:
-    """The worst dip or surge, and the worst slow stretch anywhere.
+def _stretches() -> tuple[Integers, Integers]:
+    starts = np.tile(np.arange(_SLICES), (len(_WIDTHS), 1))
+    return starts, starts + _WIDTHS[:, None]
 
-    A dip is judged against both of its sides, since rates often step or tail off.
+
+def _signal_moves(
+    slices: Integers, counts: Integers, levels: Floats
+) -> tuple[Floats, Floats, Integers]:
+    """Per stretch: its largest move beyond chance, that move, and the signal that made it."""
+    spreads = np.maximum(levels.std(axis=1), 0.05)[:, None]
+    sums = np.array([np.bincount(slices, row, _SLICES) for row in levels]) / spreads
+    typical = np.median(np.repeat(sums / np.maximum(counts, 1), -(-counts // 8), axis=1), axis=1)
+    sizes = np.maximum(_sums(counts, *_stretches()), 1)
+    moves = _sums(sums - typical[:, None] * counts, *_stretches()) / sizes
+    movers = np.abs(moves).argmax(axis=0)
+    largest = np.take_along_axis(moves, movers[None], 0)[0]
+    return np.abs(largest) - _CHANCE / np.sqrt(sizes), largest, movers
+
+
+def _rate_changes(counts: Integers) -> tuple[Floats, Floats]:
+    """Log ratios beyond chance, and ratios: of a dip or surge, then of a crawl.
+
+    Rates often step or tail off, so a dip has to differ from both of its sides. A crawl is held
+    against the rate at which most events came, and has to be far slower.
     """
-    typical = float(np.median(np.repeat(counts, counts)))
-    dips, slow = [Stretch()], [Stretch()]
-    for width in _WINDOWS[:2]:
-        found = _windows(counts, width)
-        for start in range(_START_UP, _SLICES - width - 1):
-            sides = counts[:start][-15:], counts[start + width :][:15]
-            low, high = sorted(width * float(side.mean()) for side in sides)
-            expected = min(max(found[start], low), high)
-            dips.append(_rate_change(found[start], expected, start, width))
-    start = int(found.argmin())
-    slow.append(_rate_change(found[start], typical * width, start, width))
-    return max(dips, key=_size), max(slow, key=_size)
-
-
-def _rate_change(found: float, expected: float, start: int, width: int) -> Stretch:
-    ratio = (found + 1) / (expected + 1)
-    chance = _CHANCE / np.sqrt(max(found, expected, 1))
-    # The shorter the stretch, the less it matters.
-    size = (abs(np.log(ratio)) - chance) * np.sqrt(width / _WINDOWS[1])
-    return Stretch(float(size), start, start + width, float(ratio))
-
-
-def _signal_changes(counts: Integers, sums: Floats) -> tuple[Stretch, Stretch]:
-    """The worst move of any signal after the start-up, and during it."""
-    filled = counts > 0
-    typical = np.median(np.repeat(sums[:, filled] / counts[filled], counts[filled] // 8 + 1, 1), 1)
-    settled, starting = [Stretch()], [Stretch()]
-    for width in _WINDOWS:
-        sizes = _windows(counts, width)
-        moves = (_windows(sums, width) - typical[:, None] * sizes) / np.maximum(sizes, 1)
-        beyond = np.abs(moves) - _CHANCE / np.sqrt(np.maximum(sizes, 1))
-        beyond *= np.sqrt(min(width / _WINDOWS[1], 1))
-        for found, first, last in ((starting, 0, _START_UP), (settled, _START_UP, len(sizes))):
-            signal, start = divmod(int(beyond[:, first:last].argmax()), last - first)
-            start += first
-            size, move = beyond[signal, start], moves[signal, start]
-            found.append(Stretch(float(size), start, start + width, float(move), signal))
-    return max(settled, key=_size), max(starting, key=_size)
-
-
-def _size(stretch: Stretch) -> float:
-    return stretch.size
+    starts, stops = _stretches()
+    found, widths = _sums(counts, starts, stops), stops - starts
+    sides = [(starts - _SIDE, starts), (stops, stops + _SIDE)]
+    lengths = np.array([_sums(np.ones(_SLICES), *side) for side in sides])
+    around = np.array([_sums(counts, *side) for side in sides]) / np.maximum(lengths, 1) * widths
+    beside = np.where(lengths.min(axis=0) > 1, np.clip(found, *np.sort(around, axis=0)), found)
+    typical = np.median(np.repeat(counts, counts)) * widths
+    expected = np.array([beside, np.maximum(typical, found)])
+    ratios = (found + 1) / (expected + 1)
+    chance = _CHANCE / np.sqrt(np.maximum(found, expected) + 1)
+    return np.abs(np.log(ratios)) - chance, ratios

@@ -34,16 +34,16 @@ def review_sample(result: Result) -> Review:
     summary = summarise(result.prepared, usual.signals, events, result.tree, masks)
     if min(len(summary.places), len(usual.points)) >= FEWEST_EVENTS and len(summary.present):
         reasons += _event_reasons(result, summary, usual.only(summary.present))
-    # Frequencies and doubts mean little in a sample whose values are off.
-    if not any(each.kind == "technical" and each.check != "few_events" for each in reasons):
-        timed = [step.path for step in result.model.sequence.steps if isinstance(step, Passing)]
-        has_cloud = any(each.kind == "biology" for each in reasons)
-        reasons += odd_frequencies(result.tree, result.counts, usual.counts, timed)[
-            : 1 if has_cloud else None
-        ]
-        if len(events) and not has_cloud:
-            found = doubt_shares(result.confidence[events], list(map(masks.get, result.tree)))
-            reasons += doubts(result.tree, found, usual.doubt, float(result.unassigned.mean()))
+    timed = [step.path for step in result.model.sequence.steps if isinstance(step, Passing)]
+    frequencies = odd_frequencies(result.tree, result.counts, usual.counts, timed)
+    checks = {each.check for each in reasons}
+    if "unseen_cloud" in checks:
+        reasons += frequencies[:1]
+    elif checks <= {"few_events"} and len(events):
+        # In a sample whose values are off, these would only be consequences.
+        found = doubt_shares(result.confidence[events], list(map(masks.get, result.tree)))
+        unassigned = float(result.unassigned.mean())
+        reasons += frequencies + doubts(result.tree, found, usual.doubt, unassigned)
     return Review(tuple(reasons))
 
 
@@ -102,7 +102,7 @@ def _large_corrections(result: Result, usual: Baseline) -> list[Reason]:
         move = float((signal.levels(before) - level)[0]) / (
             1 if signal.stained else SCATTER_STRETCH
         )
-        if abs(move) > max(1.25 * limits[at], np.log(2.5)):
+        if abs(move) > max(1.25 * limits[at], np.log(3)):
             moves.append((abs(move), move, change.channel))
     if not moves:
         return []

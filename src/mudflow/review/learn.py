@@ -13,7 +13,7 @@ from mudflow.review.atlas import Atlas, Likeness
 from mudflow.review.baseline import Baseline
 from mudflow.review.channels import detected_quantiles
 from mudflow.review.clouds import Survey
-from mudflow.review.flow import Flow
+from mudflow.review.flow import UNSTEADINESS_SHAPE, Flow
 from mudflow.review.populations import doubt_shares
 from mudflow.review.space import Signal, fit_signals, panel_signals, to_bins, to_levels
 from mudflow.review.spillover import applied_coefficients, leans
@@ -99,7 +99,7 @@ def _compare(
         np.array([detected_quantiles(signals, each.typical()[1]) for each in summaries]),
         _range([leans(signals, each[:, :TYPICAL_EVENTS]) for each in levels]),
         _range(matrices) if matrices else np.empty((0, len(signals), len(signals))),
-        np.reshape([flow.unsteadiness for flow in flows if flow], (-1, 4)),
+        np.reshape([flow.unsteadiness for flow in flows if flow], (-1, *UNSTEADINESS_SHAPE)),
         doubt,
         counts,
     )

@@ -1,6 +1,6 @@
 """Checks on the gating itself: event numbers, frequencies, and how sure the model was."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.review.verdict import Reason
 
 DOUBTFUL = 0.7
+_ALWAYS_DOUBTFUL, _MOST_UNASSIGNED = 0.3, 0.1
 _ALWAYS_ENOUGH, _SELDOM_ENOUGH = 10_000, 1_000
 _PRIOR_SAMPLES, _PRIOR_SPREAD = 2, 0.45  # of a frequency's log-odds, from sample to sample
 _FEWEST_EVENTS = 30
@@ -60,25 +61,33 @@ def doubt_shares(confidence: Floats, masks: Sequence[Mask | None]) -> Floats:
     return np.array([part.mean() if len(part) >= _FEWEST_EVENTS else np.nan for part in parts])
 
 
-def doubts(
-    tree: PopulationTree, found: Floats, usual: Floats, unassigned: float
-) -> Iterator[Reason]:
-    """`found` and the rows of `usual` are `doubt_shares`."""
-    most = np.fmax.reduce(usual, axis=0)
-    if unassigned > 0.05 + 2 * np.nan_to_num(most[0]):
-        yield Reason("biology", "unassigned", f"{unassigned:.0%} of events were left unassigned.")
-        return
-    # A model is surer of the samples that it learned from, hence the wide margin.
-    excess = np.nan_to_num(found - 1.5 * most - np.r_[0.03, np.full(len(tree), 0.15)], nan=-1)
-    if excess.max() > 0:
-        at = 0 if excess[0] > 0 else int(excess.argmax())
-        events = f"the events called {short_name(tree.paths[at - 1], tree)}" if at else "all events"
-        yield Reason(
-            "biology",
-            "doubtful",
-            f"{found[at]:.0%} of {events} are doubtful (confidence under {DOUBTFUL}), against at "
-            f"most {most[at]:.0%} in training.",
-        )
+def doubts(tree: PopulationTree, found: Floats, usual: Floats, unassigned: float) -> list[Reason]:
+    """`found` and the rows of `usual` are `doubt_shares`.
+
+    A model is surer of the samples that it learned from, hence the margins. One that was unsure
+    even of those does not make a doubtful sample safe to sign, hence the ceiling.
+    """
+    if unassigned > _MOST_UNASSIGNED:
+        return [
+            Reason("biology", "unassigned", f"{unassigned:.0%} of events were left unassigned.")
+        ]
+    typical = np.ma.median(np.ma.masked_invalid(usual), axis=0).filled(np.nan)
+    judged = 1 + np.flatnonzero(np.isfinite(found + typical)[1:])
+    events, at = "all events", 0
+    if not found[0] > min(0.05 + 1.5 * typical[0], _ALWAYS_DOUBTFUL):
+        if not len(judged):
+            return []
+        at = judged[(found - typical)[judged].argmax()]
+        widely = found[judged].mean() > min(0.1 + 1.25 * typical[judged].mean(), _ALWAYS_DOUBTFUL)
+        if not widely and found[at] - typical[at] < 0.5:
+            return []
+        events = f"the events called {short_name(tree.paths[at - 1], tree)}"
+    text = f"{found[at]:.0%} of {events} are doubtful (confidence under {DOUBTFUL})" + (
+        f", against {typical[at]:.0%} in a typical training sample."
+        if found[at] > 1.5 * typical[at]
+        else "; the model was unsure of its training samples too."
+    )
+    return [Reason("biology", "doubtful", text)]
 
 
 def _excess(count: int, whole: int, parts: Integers, wholes: Integers) -> float:

@@ -59,7 +59,10 @@ class Summary:
     def typical(self) -> tuple[Floats, Floats]:
         """The first events' values, after and before compensation."""
         values, detected = self.values[:, :TYPICAL_EVENTS], self.rows[:TYPICAL_EVENTS].T
-        return values, np.where(self.columns[:, None] < 0, values, detected[self.columns])
+        detected = detected[self.columns]
+        return values, np.where(
+            (self.columns[:, None] >= 0) & np.isfinite(detected), detected, values
+        )
 
     def balanced(self) -> tuple[Integers, Floats]:
         """The first events and more of the rare populations, with the share each stands for."""
