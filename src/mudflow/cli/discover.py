@@ -1,12 +1,16 @@
 """`mudflow discover` and `mudflow match`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from mudflow.cli import options
 from mudflow.core.errors import InputError
+
+if TYPE_CHECKING:
+    from mudflow.study import Study
 
 _DETAILS = "most high, very high, high, medium, low, very low or adaptive"
 
@@ -166,3 +170,34 @@ def knockout_demo(output: Path, new: Path, seed: int) -> None:
     say(f"$ mudflow train {workspace} --no-check -o {model}")
     say(f"$ mudflow discover {model} {new} -o {results}\n")
     discover(model, [new], results, seed=seed)
+
+
+def evaluate_hidden(
+    read: "Callable[[], Study]", hide: list[str], methods: list[str], output: Path, **choices: Any
+) -> None:
+    """`mudflow evaluate --hide`."""
+    from mudflow.cli.display import number, say, show_table, working
+    from mudflow.discovery import hiding
+    from mudflow.output.folder import check_folder
+
+    if not hide:
+        raise InputError("--keep-events and --published apply to --hide POPULATION only.")
+    if methods[1:]:
+        raise InputError("--hide tries one method at a time. Give one with --methods.")
+    check_folder(output, hiding.COMMAND)
+    choices |= {"method": methods[0]} if methods else {}
+    with working() as progress:
+        trial = hiding.hide_and_discover(read(), hide, progress=progress, **choices)
+    trial.save(output)
+    say(f"{trial.description}.\n")
+    rows = (
+        [
+            *(str(row[name] or "-") for name in ("population", "ranks", "phenotype", "fold")),
+            *(number(row[name]) for name in ("events", "found")),
+            *(number(row[name], ".3f") for name in ("f1", "central_similarity")),
+        ]
+        for row in trial.rows
+    )
+    header = ["hidden", "findings", "phenotype", "fold", "events", "found", "F1", "CS"]
+    show_table(header, rows, text_columns=3)
+    say(f"\nCS is central similarity. Wrote {output / 'discovery.csv'}")

@@ -63,6 +63,10 @@ def find_artefacts(
     return found
 
 
+def is_viability(channel: Channel) -> bool:
+    return bool(_named([channel], _VIABILITY))
+
+
 def is_forward_scatter(channel: Channel) -> bool:
     return bool(re.fullmatch("fsc?(a|h|lin|int)?", name_key(channel.detector)))
 

@@ -1,7 +1,9 @@
 """Splitting a set of events into clouds that stand apart in marker space."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -53,7 +55,7 @@ class Cloud:
         doubt = shared / (shared + min(self.size, other.size))
         pooled = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + FINEST_SPREAD**2)
         chance = shared * (1 / self.size + 1 / other.size)
-        return float(np.sqrt(max(gap @ np.linalg.solve(pooled, gap) - chance, 0)))
+        return math.sqrt(max(float(gap @ np.linalg.solve(pooled, gap)) - chance, 0))
 
 
 def members(labels: Integers) -> list[Integers]:
@@ -81,7 +83,7 @@ def join_near(
     clouds = {index: Cloud.of(points[rows]) for index, rows in enumerate(groups)}
     groups = list(groups)
     gaps = np.full((len(groups), len(groups)), np.inf)
-    for first, second in zip(*np.triu_indices(len(groups), 1), strict=True):
+    for first, second in combinations(clouds, 2):
         gaps[first, second] = clouds[first].separation(clouds[second])
     while len(clouds) > fewest and gaps.min() < apart:
         kept, gone = divmod(int(gaps.argmin()), len(groups))

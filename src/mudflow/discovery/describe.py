@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.tree import ROOT, PopulationPath
-from mudflow.discovery.artefacts import ARTEFACTS, DEBRIS, is_forward_scatter
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.discovery.artefacts import ARTEFACTS, DEAD, DEBRIS, is_forward_scatter, is_viability
 from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud
 from mudflow.discovery.groups import Group, Status, labels_of
 from mudflow.discovery.known import KnownPopulations
@@ -22,11 +22,13 @@ from mudflow.discovery.phenotype import (
 )
 from mudflow.discovery.pool import Pool
 from mudflow.discovery.space import spaced
+from mudflow.evaluation.names import short_names
 
 PRESENT, RARER, ABSENT, UNCLEAR = "yes", "far fewer", "no", "cannot tell"
 HELD = 0.9  # of a cluster's events, for a population to be its parent
 _NEXT_TO_NONE = 0.1
 _FEWEST_EXPECTED = 4
+_CLEARLY_DYED = 2.5  # standard deviations above the nearest known population
 _COMPARED_EVENTS = 30_000
 _WIDEST_GAP = 10.0  # standard deviations; beyond this, farther is no more interesting
 _INTEREST = {ABSENT: 2.0, RARER: 1.5, UNCLEAR: 1.3, PRESENT: 1.0}
@@ -40,6 +42,7 @@ class Cluster:
     ----------
     parent : the deepest population that holds nine in ten of its events, or `()`.
     nearest : the known population that it most resembles, or `()`.
+    nearest_name : as much of that path as tells it from every other.
     separation : how far it is from that population, in standard deviations.
     differences : the markers that separate the two, such as "CD19 higher".
     in_training : "yes", "far fewer", "no" or "cannot tell".
@@ -55,6 +58,7 @@ class Cluster:
     parent: PopulationPath
     phenotype: str
     nearest: PopulationPath
+    nearest_name: str
     separation: float
     differences: tuple[str, ...]
     in_training: str
@@ -72,7 +76,7 @@ class Cluster:
         if self.rank:
             return f"Finding {self.rank}"
         if self.status == Status.KNOWN and self.nearest:
-            return self.nearest[-1]
+            return self.nearest_name
         return self.looks_like or "background"
 
 
@@ -91,7 +95,10 @@ def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Clust
     described = [describer.cluster(place) for place in range(len(groups))]
     order = sorted(
         range(len(groups)),
-        key=lambda at: (-_interest(described[at], groups[at]), -len(groups[at].rows)),
+        key=lambda at: (
+            -_interest(described[at], groups[at], describer.marked[at]),
+            -len(groups[at].rows),
+        ),
     )
     clusters = [
         replace(described[at], number=number, rank=number if groups[at].is_finding else 0)
@@ -100,12 +107,13 @@ def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Clust
     return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
 
 
-def _interest(cluster: Cluster, group: Group) -> float:
-    """Above 0 for a finding: more if it is distinct, large, absent from training and clean."""
+def _interest(cluster: Cluster, group: Group, marked: bool) -> float:
+    """Above 0 for a finding: more if it is distinct, large, novel, clean and stained."""
     if not group.is_finding:
         return 0.0
     distinct = min(cluster.separation, _WIDEST_GAP) + 0.01
     kind = (1.0 if cluster.status == Status.NEW else 0.6) * (0.1 if cluster.looks_like else 1.0)
+    kind *= 1.0 if marked else 0.5
     return float(distinct * np.log1p(len(group.rows)) * _INTEREST[cluster.in_training] * kind)
 
 
@@ -113,6 +121,7 @@ class _Describer:
     def __init__(self, pool: Pool, groups: Sequence[Group], seed: int) -> None:
         self.pool, self.groups, events = pool, groups, pool.events
         self.paths = (ROOT, *pool.view.model.tree)
+        self.names = short_names(self.paths[1:])
         self.labels = labels_of([group.rows for group in groups], len(events)) - 1
         is_finding = np.array([group.is_finding for group in groups])[self.labels]
         self.ordinary = replace(events, classes=np.where(is_finding, 0, events.classes))
@@ -124,6 +133,8 @@ class _Describer:
         quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
         self.quartiles = marker_levels(quartiles, events.values)
         self.levels = self.quartiles[:, 1]
+        stained = [channel.stained for channel in pool.view.channels]
+        self.marked = [bool((row[stained] >= POSITIVE).any()) for row in self.levels]
         self.sound = [
             group.status != Status.BACKGROUND and not np.median(pool.artefacts[group.rows])
             for group in groups
@@ -150,10 +161,11 @@ class _Describer:
             parent=holder(self.paths[1:], pool.masks[:, group.rows]),
             phenotype=phenotype(channels, self.quartiles[place], self.levels[self.sound], contrast),
             nearest=self.paths[nearest],
+            nearest_name=self.names.get(path_text(self.paths[nearest]), ""),
             separation=separation,
             differences=() if plain else differences(channels, contrast),
             in_training=in_training,
-            looks_like=self._looks_like(place, in_training),
+            looks_like=self._looks_like(place, in_training, contrast),
             levels=tuple(self.levels[place].tolist()),
             axes=best_axes(points, self.everyone, contrast),
         )
@@ -169,8 +181,8 @@ class _Describer:
         ):
             now = (pool.events.classes == kind) & (self.labels != apart_from)
         if now.sum() >= FEWEST_EVENTS:
-            return pool.events.values[now]
-        return pool.training.values[pool.training.classes == kind]
+            return pool.events.values.compress(now, axis=0)
+        return pool.training.values.compress(pool.training.classes == kind, axis=0)
 
     def _in_training(self, place: int, usual_class: int, contrast: Floats) -> str:
         group, training = self.groups[place], self.pool.training
@@ -188,17 +200,21 @@ class _Describer:
             return UNCLEAR  # the model keeps too few training events to have met it
         return ABSENT if then < _NEXT_TO_NONE else RARER
 
-    def _looks_like(self, place: int, in_training: str) -> str:
+    def _looks_like(self, place: int, in_training: str, contrast: Floats) -> str:
         group, channels = self.groups[place], self.pool.view.channels
         if group.status == Status.KNOWN:
             return ""
-        marked = (self.levels[place, [channel.stained for channel in channels]] >= POSITIVE).any()
+        marked = self.marked[place]
         counts = np.bincount(self.pool.artefacts[group.rows], minlength=len(ARTEFACTS))
         if counts[0] < len(group.rows) / 2:
             artefact = 1 + int(counts[1:].argmax())
             # Small, brightly stained and never seen before: more likely cells than fragments.
             cells = artefact == DEBRIS and marked and in_training == ABSENT
             return "" if cells else ARTEFACTS[artefact]
+        # One autofluorescent population can lift the limit for single events above the dead.
+        dyed = (self.levels[place] >= POSITIVE) & (contrast > _CLEARLY_DYED)
+        if dyed[[is_viability(channel) for channel in channels]].any():
+            return ARTEFACTS[DEAD]
         sizes = self.levels[:, [is_forward_scatter(channel) for channel in channels]].sum(axis=1)
         known = [other.status == Status.KNOWN for other in self.groups]
         small = any(known) and sizes[place] < 0.75 * sizes[known].min()

@@ -15,7 +15,7 @@ from mudflow.discovery.space import Events, spaced
 
 _FEWEST_EVENTS, _MOST_EVENTS = 20, 2_000
 _USUAL_SHARE = 0.7  # of the populations lie within the `remaining` drift
-_STEADY_GAIN = 0.05**2  # peaks closer than this say little about the gain
+_STEADY_GAIN = 0.1**2  # peaks closer than this say little about the gain
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
+from mudflow.core.parallel import map_threads
 from mudflow.discovery.graph import fuzzy_graph, guide_graph
 from mudflow.discovery.layout import lay_out
 from mudflow.discovery.neighbours import NeighbourIndex
@@ -51,18 +52,7 @@ def embed(
     if len(points) < 2:
         return np.zeros((len(points), 2), np.float32)
     index = NeighbourIndex(points, seed)
-    return embed_neighbours(index, *index.among_themselves(neighbours - 1), labels, seed, epochs)
-
-
-def embed_neighbours(
-    index: NeighbourIndex,
-    nearest: Integers,
-    distances: Floats,
-    labels: Integers | None,
-    seed: int,
-    epochs: int | None = None,
-) -> Floats:
-    """`embed`, for a caller that has searched for neighbours already."""
+    nearest, distances = index.among_themselves(neighbours - 1)
     order = index.order  # neighbours are then near in memory too
     place = np.empty(len(order), np.int32)
     place[order] = np.arange(len(order))
@@ -86,7 +76,11 @@ def _principal_plane(points: Floats) -> Floats:
 
 def _start(plane: Floats, graph: sparse.csr_array) -> Floats:
     """Average positions over the graph a few times: a step towards UMAP's spectral start."""
-    degrees = graph.sum(axis=1)[:, None]
-    for _ in range(_SMOOTHING_ROUNDS):
-        plane = graph @ plane / degrees
-    return plane
+    degrees = graph.sum(axis=1)
+
+    def smoothed(coordinate: Floats) -> Floats:
+        for _ in range(_SMOOTHING_ROUNDS):
+            coordinate = graph @ coordinate / degrees
+        return coordinate
+
+    return np.column_stack(map_threads(smoothed, plane.T))

@@ -104,7 +104,7 @@ def _legend(figure: Figure, shades: dict[str, str]) -> None:
 def _outline(axes: Axes, points: Floats, limits: Floats, shade: str) -> Floats:
     """Draw the contour, and return the densest place."""
     inside = np.clip(points, *limits.T)
-    counts, *edges = np.histogram2d(*inside.T, _GRID, limits)
+    counts, *edges = np.histogram2d(inside[:, 0], inside[:, 1], _GRID, limits)
     density = ndimage.gaussian_filter(counts, 2.5)
     level = np.quantile(
         density[counts > 0], 1 - _OUTLINED, weights=counts[counts > 0], method="inverted_cdf"
@@ -120,6 +120,7 @@ def _label(axes: Axes, cluster: Cluster, peak: Floats, limits: Floats, taken: li
     text = str(cluster.rank) if cluster.rank else shortened(cluster.name, 22)
     span = limits[:, 1] - limits[:, 0]
     half = np.array([0.0045 * len(text) + 0.004, 0.009]) * span
+    peak = np.clip(peak, limits[:, 0] + half, limits[:, 1] - half)
     places = (peak + (0, step * 0.02) * span for step in (1, -1, 2, -2, 3, -3))
     free = (p for p in places if all((np.abs(p - box[0]) > half + box[1]).any() for box in taken))
     if (place := next(free, None)) is not None:
@@ -187,9 +188,9 @@ def _draw_finding(axes: Axes, found: Discovery, finding: Cluster) -> None:
     for axis, column, span in zip((axes.xaxis, axes.yaxis), finding.axes, limits, strict=True):
         set_ticks(axis, PlotAxis("", view.axes[column].scale, *span.tolist()))
     tidy(axes, x, y)
-    beside = f", beside {shortened(finding.nearest[-1], 20)}" if finding.nearest else ""
+    beside = f", beside {shortened(finding.nearest_name, 18)}" if finding.nearest else ""
     heading = f"{finding.rank}. {finding.phenotype}"
-    heading = heading if len(heading) <= 38 else heading[:38].rsplit(" ", 1)[0] + " …"
+    heading = heading if len(heading) <= 32 else heading[:32].rsplit(" ", 1)[0] + " …"
     lines = heading, f"{counted(finding.events, 'event')}{beside}"
     axes.set_title("\n".join(map(literal, lines)), size=TEXT_SIZE, color=INK, loc="left")
     axes.set(xlim=limits[0], ylim=limits[1])

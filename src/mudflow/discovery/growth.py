@@ -1,5 +1,6 @@
-"""A model's panel and reference events, once it has gained populations."""
+"""A model's panel, reference events and baseline, once it has gained populations."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,13 +11,18 @@ from mudflow.core.sample import take_rows
 from mudflow.core.tree import PopulationPath
 from mudflow.discovery.neighbours import NeighbourIndex
 from mudflow.discovery.reading import Input, View
+from mudflow.discovery.space import spaced
 from mudflow.model import Model, Reference
 from mudflow.predict.passes import random_events
 from mudflow.preprocess.auto_scale import profile_values
 from mudflow.preprocess.panel import Panel
+from mudflow.review.baseline import Baseline
+from mudflow.review.neighbourhoods import to_points
+from mudflow.review.space import to_levels
 
 _EVENTS_PER_POPULATION = 2_000
 _PROFILE_EVENTS = 20_000
+_BASELINE_EVENTS = 2_000
 
 
 def grown_panel(panel: Panel, view: View, needed: Sequence[int], example: Input) -> Panel:
@@ -85,6 +91,24 @@ def grown_reference(
         np.concatenate([reference.weights, new_weights.astype(np.float32)]),
         np.concatenate([reference.samples, sample]),
     )
+
+
+def grown_baseline(old: Model, grown: Model) -> Baseline | None:
+    """What is usual, where the added populations have no usual size but are no longer strange."""
+    if (usual := old.baseline) is None:
+        return None
+    places = [0, *(old.tree.paths.index(p) + 1 if p in old.tree else -1 for p in grown.tree)]
+    last_column = ((0, 0), (0, 1))
+    counts = np.pad(usual.counts, last_column, constant_values=-1)[:, places]
+    doubt = np.pad(usual.doubt, last_column, constant_values=np.nan)[:, places]
+    points, axes = usual.points, grown.panel.axes
+    if all(signal.axis in axes for signal in usual.signals):
+        added = spaced(grown.reference.values[len(old.reference.values) :], _BASELINE_EVENTS)
+        values = [s.axis.scale.inverse(added[:, axes.index(s.axis)]) for s in usual.signals]
+        levels = to_levels(usual.signals, np.array(values))
+        more = to_points(usual.signals, levels, np.zeros(len(levels)), usual.atlas.widths)
+        points = np.concatenate([points, more.astype(points.dtype)])
+    return dataclasses.replace(usual, counts=counts, doubt=doubt, points=points)
 
 
 def _on_axes(values: Floats, source: Panel, target: Panel) -> Floats:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from mudflow.core.arrays import Array, Floats, Integers
+from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import fast_kernel, kernel
 from mudflow.core.parallel import map_threads, tiles
 
@@ -33,7 +33,7 @@ def lay_out(graph: sparse.csr_array, start: Floats, epochs: int, seed: int) -> F
     random = np.random.default_rng(seed)
     count = len(start)
     blocks = -(-count // BLOCK)
-    table = np.zeros((blocks, DRAWS, BLOCK), np.uint32)
+    table = np.zeros((DRAWS, blocks, BLOCK), np.uint32)
     offsets = random.random(count)
     pieces = tiles(blocks, _TILE_BLOCKS)
     edges = graph.indptr, graph.indices, graph.data
@@ -47,24 +47,10 @@ def lay_out(graph: sparse.csr_array, start: Floats, epochs: int, seed: int) -> F
         windows = random.integers(POOL, size=(blocks, PULLS, PUSHES))
         # Drawn neighbours are noisier than UMAP's fixed schedule, so the rate falls sooner.
         rate = np.float32((1 - epoch / epochs) ** 2)
-        map_threads(partial(_move, before, after, table, draws, pool, windows, rate), pieces)
+        move = partial(_descend, before, after, table, draws, pool, windows, rate)
+        map_threads(move, [(piece.start, piece.stop) for piece in pieces])
         before, after = after, before
     return np.asarray(before[:count] - before[:count].mean(axis=0, dtype=float), np.float32)
-
-
-def _move(
-    before: Floats,
-    after: Floats,
-    table: Integers,
-    draws: Integers,
-    pool: Floats,
-    windows: Integers,
-    rate: np.float32,
-    piece: slice,
-) -> None:
-    rows = slice(piece.start * BLOCK, piece.stop * BLOCK)
-    pairs = before.view(np.uint64).ravel()
-    _descend(pairs, before[rows], table[piece], draws, pool, windows[piece], rate, after[rows])
 
 
 @kernel
@@ -89,7 +75,7 @@ def _draw(
             while reached < (draw + offsets[event]) * mass / DRAWS and edge < last_edge:
                 edge += 1
                 reached += weights[edge]
-            table[event // BLOCK, (draw + shift) % DRAWS, event % BLOCK] = others[edge]
+            table[(draw + shift) % DRAWS, event // BLOCK, event % BLOCK] = others[edge]
 
 
 @fast_kernel
@@ -106,24 +92,25 @@ def _clipped(step: np.float32) -> np.float32:
 
 @fast_kernel
 def _descend(
-    pairs: Array,
     before: Floats,
+    after: Floats,
     table: Integers,
     draws: Integers,
     pool: Floats,
     windows: Integers,
     rate: np.float32,
-    after: Floats,
+    blocks: tuple[int, int],
 ) -> None:
+    pairs = before.reshape(-1).view(np.uint64)  # x and y in one load
     x, y = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
     fetched = np.empty(BLOCK, np.uint64)
     others = fetched.view(np.float32)
     one, two = np.float32(1), np.float32(2)
-    for block in range(len(table)):
+    for block in range(blocks[0], blocks[1]):
         for i in range(BLOCK):
             x[i], y[i] = before[block * BLOCK + i, 0], before[block * BLOCK + i, 1]
         for pull in range(len(draws)):
-            drawn = table[block, draws[pull]]
+            drawn = table[draws[pull], block]
             for i in range(BLOCK):
                 fetched[i] = pairs[drawn[i]]
             for i in range(BLOCK):

@@ -20,7 +20,7 @@ from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, PopulationTre
 from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud, members
 from mudflow.discovery.describe import holder
 from mudflow.discovery.folder import stored_samples
-from mudflow.discovery.growth import grown_panel, grown_reference
+from mudflow.discovery.growth import grown_baseline, grown_panel, grown_reference
 from mudflow.discovery.phenotype import best_axes, contrasts
 from mudflow.discovery.reading import Input, View, masks_of, scaled_events, shared_view
 from mudflow.model import Model, Population
@@ -116,7 +116,8 @@ def add_populations(
             notes=(*model.notes, *_notes(view, needed, [populations[path] for path in wanted])),
         )
         reference = grown_reference(model, grown, view, examples.values, examples.weights, wanted)
-    return replace(grown, reference=reference)
+    grown = replace(grown, reference=reference)
+    return replace(grown, baseline=grown_baseline(model, grown))
 
 
 def _check_names(names: Mapping[int, str], clusters: Sequence[Integers], seed: int) -> None:

@@ -6,6 +6,7 @@ Those centres are found by an index of the same kind. Small sets are searched ex
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
+from scipy.cluster import hierarchy
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
@@ -15,6 +16,7 @@ from mudflow.core.simd import (
     LANES,
     broadcast,
     load,
+    maximum,
     multiply_add,
     splat,
     store,
@@ -28,6 +30,7 @@ LARGEST_CELL = 4 * CELL_EVENTS  # identical events would otherwise fill one cell
 EXACT_EVENTS = 1_024
 PROBES = 16
 _QUERY_TILE = 2_048
+_FEW_BLOCKS = 6
 _LANE_BITS = (2.0 ** np.arange(LANES)).astype(np.float32)
 
 
@@ -92,14 +95,14 @@ class NeighbourIndex:
         if self._centres is None:
             cells: Integers = np.zeros((len(queries), 1), np.int32)
         else:
-            wanted = min(max(probes, k // 4), len(self._centres.points))
+            wanted = min(max(probes, k // 8), len(self._centres.points))
             cells, _ = self._centres._nearest(
-                queries, wanted, probes // 2, np.full_like(skipped, -1)
+                queries, wanted, max(probes // 3, 1), np.full_like(skipped, -1)
             )
         found = np.empty((len(queries), k), np.int32)
         squares = np.full((len(queries), k), np.inf, np.float32)
         layout = self._blocks, self._first_blocks, self._events
-        scratch = aligned_zeros(max(EXACT_EVENTS, LARGEST_CELL))
+        scratch = aligned_zeros(max(EXACT_EVENTS, LARGEST_CELL) + LANES)
         _scan(queries, cells, skipped, *layout, _LANE_BITS, scratch, found, squares)
         short = np.isinf(squares[:, -1])
         if short.any() and self._centres is not None:  # their cells held fewer than k events
@@ -112,18 +115,23 @@ def _cells(points: Floats, seed: int) -> tuple[Integers, Integers, Floats]:
     """One round of k-means. Returns the events cell by cell, and the cells' sizes and centres."""
     random = np.random.default_rng(seed)
     centres = points[random.choice(len(points), len(points) // CELL_EVENTS, replace=False)]
-    order: Integers = np.arange(len(points))
-    for probes in (1, 4):
+    # A share of the events is enough to place the centres.
+    for every, probes in ((4, 1), (1, 3)):
         index = NeighbourIndex(centres, seed)
-        nearest = index._in_tiles(points, order, 1, probes, skip_self=False)[0][:, 0]
-        cell = np.argsort(index.order)[nearest]
-        order = np.argsort(cell, kind="stable")
+        nearest = index.search(points[::every], 1, probes)[0][:, 0]
+        cell = np.argsort(_tour(centres) if len(centres) <= EXACT_EVENTS else index.order)[nearest]
+        order = np.argsort(cell, kind="stable") * every
         sizes = np.bincount(cell)
-        rank = np.arange(len(points)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        bounds = np.append(np.flatnonzero(rank % LARGEST_CELL == 0), len(points))
+        rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        bounds = np.append(np.flatnonzero(rank % LARGEST_CELL == 0), len(order))
         centres = np.zeros((len(bounds) - 1, points.shape[1]), np.float32)
         _average(points, order, bounds, centres)
     return order, np.diff(bounds), centres
+
+
+def _tour(centres: Floats) -> Integers:
+    """An order in which near centres follow each other, so that their events share the cache."""
+    return np.asarray(hierarchy.leaves_list(hierarchy.ward(centres)))
 
 
 @kernel
@@ -147,6 +155,23 @@ def _pack(points: Floats, events: Integers, blocks: Floats) -> None:
 
 
 @kernel
+def _bound(scratch: Floats, blocks: int, k: int) -> np.float32:
+    """Just over the k-th least of the lanes' minima. It spares a long cell most insertions."""
+    zero, one = splat(0.0), splat(1.0)
+    negated = splat(-np.inf)
+    for block in range(blocks):
+        negated = maximum(negated, subtract(zero, load(scratch, block * LANES)))
+    minima, spare = subtract(zero, negated), len(scratch) - LANES
+    store(scratch, spare, minima)
+    bound = np.float32(np.inf)
+    for lane in range(LANES):
+        above = scratch[spare + lane] * np.float32(1.0001) + np.float32(1e-30)
+        enough = total(where_positive(subtract(splat(above), minima), one)) >= k
+        bound = min(bound, above if enough else bound)
+    return bound
+
+
+@kernel
 def _scan(
     queries: Floats,
     cells: Integers,
@@ -161,20 +186,21 @@ def _scan(
 ) -> None:
     channels, last = queries.shape[1], np.uint64(found.shape[1] - 1)
     flat, one = queries.reshape(-1), np.uint64(1)
-    bits = load(lane_bits, 0)
+    bits, stride = load(lane_bits, 0), channels * LANES
     for query in range(len(queries)):
         worst = squares[query, last]
         for probe in range(cells.shape[1]):
             cell = cells[query, probe]
             first, count = first_blocks[cell], first_blocks[cell + 1] - first_blocks[cell]
             for block in range(count):
-                sums = splat(0.0)
-                start = (first + block) * channels * LANES
+                sums, start = splat(0.0), (first + block) * stride
                 for channel in range(channels):
                     value = broadcast(flat, query * channels + channel)
                     gap = subtract(value, load(blocks, start + channel * LANES))
                     sums = multiply_add(gap, gap, sums)
                 store(scratch, block * LANES, sums)
+            if count > _FEW_BLOCKS and not probe:
+                worst = _bound(scratch, count, found.shape[1] + (skipped[query] >= 0))
             for block in range(count):
                 margin = subtract(splat(worst), load(scratch, block * LANES))
                 nearer = np.int64(total(where_positive(margin, bits)))
@@ -192,4 +218,4 @@ def _scan(
                             found[query, place] = found[query, place - one]
                             place -= one
                         squares[query, place], found[query, place] = square, event
-                        worst = squares[query, last]
+                        worst = min(worst, squares[query, last])

@@ -54,4 +54,4 @@ def training_shares(events: Events, clusters: Integers, training: Events, seed: 
     spacing = index.search(index.points[nearest[:, 0]], 4, probes=8)[1][:, -1]
     close = distances[:, 0] <= 2 * spacing + FINEST_SPREAD
     weights = training.weights * close / training.weights.sum()
-    return np.bincount(clusters[nearest[:, 0]], weights, clusters.max() + 1)
+    return np.bincount(clusters[nearest[:, 0]], weights, clusters.max() + 1).astype(float)

@@ -216,7 +216,7 @@ class Discovery:
         size = (
             f"{counted(finding.events, 'event')} ({100 * finding.events / self.event_count:.3g}%)"
         )
-        nearest = finding.nearest[-1] if finding.nearest else ""
+        nearest = finding.nearest_name
         if finding.status == Status.SUBPOPULATION:
             kind, against = f"Subpopulation of {nearest}", "Against the rest"
         else:

@@ -8,12 +8,13 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel
 from mudflow.core.text import unique_names
+from mudflow.discovery.artefacts import is_viability
 from mudflow.discovery.clouds import FINEST_SPREAD
 from mudflow.discovery.space import spaced
 
 # Levels: 0 is an unstained cell, and 1 the brightest.
 DIM, POSITIVE, BRIGHT = 0.22, 0.4, 0.8
-_MOST_POSITIVE, _MOST_NEGATIVE, _MOST_DIFFERENCES = 6, 3, 3
+_MOST_POSITIVE, _MOST_NEGATIVE, _MOST_DIFFERENCES = 5, 3, 3
 _SMALLEST_SPAN = 0.6
 _CLEAR_DIFFERENCE = 1.5  # standard deviations
 _METAL = re.compile(r"^\d{2,3}[A-Z][a-z]?[ _]+(?=\w)")
@@ -57,10 +58,12 @@ def phenotype(
     stained = np.array([channel.stained for channel in channels])
     telling = np.abs(contrast) > _CLEAR_DIFFERENCE
     present = np.flatnonzero(stained & ((own >= POSITIVE) | mixed | ((own >= DIM) & telling)))
-    present = present[np.argsort(-(own + telling - mixed)[present], kind="stable")]
+    usual = np.median(others, axis=0) if len(others) else 0  # what all cells have says little
+    present = present[np.argsort(-(own - usual / 2 + telling - mixed)[present], kind="stable")]
     # The absences worth naming are those that tell it from the clusters most like it.
     likeness = np.exp(-np.abs(others - own)[:, stained].sum(axis=1, keepdims=True))
     missed = (likeness * (others >= POSITIVE)).max(axis=0, initial=0) * (1 + telling)
+    missed[[is_viability(channel) for channel in channels]] = 0
     absent = np.flatnonzero(stained & (own < DIM) & ~mixed & (missed > 0))
     absent = absent[np.argsort(-missed[absent], kind="stable")]
 
@@ -92,9 +95,10 @@ def best_axes(points: Floats, others: Floats, contrast: Floats) -> tuple[int, in
     low, high = np.quantile(spaced(points, _PLOTTED_EVENTS), [0.05, 0.95], axis=0)
     some = spaced(others, _PLOTTED_EVENTS)
     inside = (some >= low) & (some <= high)
-    first = int(np.abs(contrast).argmax() if contrast.any() else inside.sum(axis=0).argmin())
+    telling = np.where(contrast > 0, contrast, -contrast / 2)  # cells are known by what they have
+    first = int(telling.argmax() if contrast.any() else inside.sum(axis=0).argmin())
     # Between channels that clear it about as well, the one that differs more is the better view.
     intruders = inside[inside[:, first]].sum(axis=0) + 0.002 * len(some) + 1
-    cost = intruders / (1 + np.abs(contrast))
+    cost = intruders / (1 + telling)
     cost[first] = np.inf
     return first, int(cost.argmin())

@@ -51,7 +51,8 @@ class Pool:
 
     def place(self, scaled: Floats, sample: int) -> Floats:
         """More of a sample's events, as `events` has them."""
-        return self.space.place(scaled) * self.drift.gains[sample] + self.drift.offsets[sample]
+        gain, offset = self.drift.gains[sample], self.drift.offsets[sample]
+        return np.asarray(self.space.place(scaled) * gain + offset)
 
 
 def pool_events(
@@ -91,7 +92,7 @@ def pool_events(
     leaves = leaf_classes(model.tree.paths, available)
     placed_training = training.with_values(space.place(trained))
     kinds = leaves | uniform_parents(placed_training, reference.masks, leaves, seed)
-    sized = masks[_size_gates(view)].any(axis=0)
+    sized = np.asarray(masks[_size_gates(view)].any(axis=0))
     from_zero = (s.with_values(s.values - zeros[: s.values.shape[1]]) for s in (events, training))
     artefacts = find_artefacts(next(from_zero), next(from_zero), view.channels, kinds, sized)
     placed = events.with_values(space.place(scaled))

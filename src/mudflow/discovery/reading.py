@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import Channel, Role
+from mudflow.core.channels import Channel, Role, name_key
 from mudflow.core.sample import take_rows
 from mudflow.core.text import listed
 from mudflow.model import Model
@@ -23,6 +23,7 @@ from mudflow.sources import Source
 
 _EVENTS_KEPT_OPEN = 2_000_000
 _EVENTS_CHECKED = 1_000
+_SCATTER = (("fsca", "fsc", "fs"), ("fsch", "fscw"), ("ssca", "ssc", "ss", "ssch"))
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,10 @@ def shared_view(model: Model, inputs: Sequence[Input], exclude: Sequence[str] = 
 
 def _offered(prepared: Prepared) -> list[Channel]:
     offered = unmixed_channels(prepared.sample, prepared.compensation.matrix)
-    return [channel for channel in offered if channel.stained or channel.role == Role.SCATTER]
+    scatter = {name_key(c.detector): c for c in offered if c.role == Role.SCATTER}
+    # Enough scatter to tell debris and doublets by. More would outweigh the stains.
+    wanted = [next((scatter[n] for n in names if n in scatter), None) for names in _SCATTER]
+    return [channel for channel in offered if channel.stained or channel in wanted]
 
 
 def _added_axes(panel: Panel, prepared: Prepared) -> dict[Channel, Axis]:
