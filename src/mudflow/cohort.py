@@ -9,30 +9,33 @@ from typing import Any
 
 import msgspec
 
+from mudflow.assay import load_assay
 from mudflow.core.errors import InputError, OutputError
-from mudflow.core.parallel import map_threads, tiles
+from mudflow.core.parallel import map_threads
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import PopulationTree
 from mudflow.export import Exporter, check_exports
 from mudflow.formats.matrix_choice import read_compensation
-from mudflow.formats.read import natural_order
 from mudflow.model import Model
-from mudflow.model_file import load_model, model_bytes
-from mudflow.output.event_table import write_event_table
-from mudflow.output.folder import check_folder, claim_folder, file_hash, write_run
+from mudflow.output.folder import check_folder, claim_folder
 from mudflow.output.records import (
     Identity,
     Namer,
     Record,
-    event_table_path,
     forget,
     read_records,
-    write_record,
 )
-from mudflow.output.tables import Row, write_csv
-from mudflow.results import STATISTICS_COLUMNS, Result
-from mudflow.review.table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
+from mudflow.output.tables import Row
+from mudflow.output.writing import (
+    content_hash,
+    describe_model,
+    open_model,
+    write_report,
+    write_result,
+    write_summary,
+)
+from mudflow.review.table import failed_row
 from mudflow.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
 
 _COMMAND = "gate"
@@ -61,7 +64,9 @@ def gate_files(
     compensation: Any = None,
     min_confidence: float = 0.0,
     adapt: bool = True,
+    assay: Any = None,
     export: Sequence[str] = (),
+    report: bool = True,
     progress: Progress = silent,
 ) -> GatingRun:
     """Gate files, folders or a workspace's samples, and write a result folder.
@@ -81,6 +86,9 @@ def gate_files(
         "min_confidence": min_confidence,
         "adapt": adapt,
     }
+    if assay is not None:
+        options["assay"] = load_assay(assay)
+        options["assay"].check(model)
     made_with = hashlib.sha256(msgspec.json.encode([model_hash, options])).hexdigest()
     hashes = map_threads(content_hash, sources)
     run = GatingRun(folder, model.tree, notes=notes)
@@ -100,14 +108,17 @@ def gate_files(
                     identity = Identity(part.name, _resolved(part), digest)
                     part = with_sheet_row(part, sheet, run.notes)
                     result = model.gate(replace(part, name=namer.name(identity)), **options)
-                    run.records.append(write_result(folder, result, identity, made_with))
+                    record = write_result(folder, result, identity, made_with, plots=report)
+                    run.records.append(record)
                     run.notes += result.notes
                     run.exported += exporter.add(result)
             except InputError as error:
-                run.failures.append(str(error))
+                # Folder names can identify a patient, and this goes into the report.
+                message = str(error).replace(str(source.path or source.name), source.file_name)
+                run.failures.append(message)
                 with suppress(InputError):  # the sheet may be why the file failed
                     source = with_sheet_row(source, sheet, [])
-                failed.append(failed_row(source.name, str(error), source.info))
+                failed.append(failed_row(source.name, message, source.info))
         progress("Gating", len(sources), len(sources))
         if not run.records:
             raise InputError("\n".join(dict.fromkeys(run.failures[:5])))
@@ -118,67 +129,11 @@ def gate_files(
         about: dict[str, Any] = {"model": describe_model(model, model_hash), "settings": options}
         about |= {"failed": run.failures}
         write_summary(folder, _COMMAND, list(records.values()), about, failed)
+        if report:
+            write_report(folder, model, list(records.values()))
         run.exported += exporter.finish()
         run.notes += exporter.notes
     return run
-
-
-def open_model(model: Model | PathLike) -> tuple[Model, str]:
-    """The model, and the hash of its file."""
-    if isinstance(model, Model):
-        return model, hashlib.sha256(model_bytes(model)).hexdigest()
-    return load_model(model), file_hash(Path(model))
-
-
-def describe_model(model: Model, model_hash: str) -> dict[str, Any]:
-    return {"sha256": model_hash, "method": model.method, **msgspec.structs.asdict(model.settings)}
-
-
-def content_hash(source: Source) -> str:
-    if source.path:
-        return file_hash(source.path)
-    sample, digest = source.read(), hashlib.sha256()
-    for tile in tiles(sample.event_count):
-        digest.update(sample.read_rows(tile.start, tile.stop).tobytes())
-    return digest.hexdigest()
-
-
-def write_result(folder: Path, result: Result, identity: Identity, made_with: str) -> Record:
-    """Write a sample's event table, then the record that vouches for it."""
-    source, matrix = result.prepared.compensation.source, result.spillover
-    record = Record(
-        result.name,
-        identity,
-        made_with,
-        result.sample.event_count,
-        source,
-        matrix,
-        result.corrections,
-        result.notes,
-        result.statistics_rows,
-        result.review,
-        dict(result.source.info),
-    )
-    write_event_table(event_table_path(folder, result.name), result.columns(), record.events)
-    write_record(folder, record)
-    return record
-
-
-def write_summary(
-    folder: Path,
-    command: str,
-    records: Sequence[Record],
-    about: Mapping[str, Any],
-    failed: Sequence[Row] = (),
-) -> None:
-    """`statistics.csv`, `review.csv` and `run.json`, for every sample in the folder."""
-    ordered = sorted(records, key=lambda record: natural_order(record.name))
-    rows = (row for record in ordered for row in record.statistics)
-    write_csv(folder / "statistics.csv", rows, STATISTICS_COLUMNS)
-    verdicts = (review_row(record.name, record.review, record.info) for record in ordered)
-    write_csv(folder / REVIEW_FILE, [*verdicts, *failed], REVIEW_COLUMNS)
-    seed = about["model"]["seed"]
-    write_run(folder, command, {"seed": seed, **about, "samples": [r.summary() for r in ordered]})
 
 
 def _resolved(source: Source) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,6 +80,7 @@ class Model:
         compensation: Any = None,
         min_confidence: float = 0.0,
         adapt: bool = True,
+        assay: Any = None,
     ) -> Result:
         """Gate one sample: the path of a file, a `Sample`, a DataFrame or an AnnData.
 
@@ -89,6 +90,7 @@ class Model:
         compensation : "acquisition", "training", "none", or a file that holds a matrix.
         min_confidence : an event whose best class is less likely than this is `unassigned`.
         adapt : whether the model may adapt to this sample. See `Result.corrections`.
+        assay : "lst" or an assay file. See `Result.assay`.
         """
         if not 0 <= min_confidence <= 1:
             raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")
@@ -117,7 +119,7 @@ class Model:
         }
         incomplete = counted(gated.incomplete_count, "event")
         note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
-        return Result(
+        result = Result(
             source,
             prepared,
             self.tree,
@@ -134,6 +136,12 @@ class Model:
             (note,) if gated.incomplete_count else (),
             self,
         )
+        if assay is None:
+            return result
+        from mudflow.assay import load_assay
+
+        result, outcome = load_assay(assay).apply(result)
+        return replace(result, assay=outcome)
 
     def discover(self, inputs: Any, **options: Any) -> Discovery:
         """Find the populations that nobody gated. The options are those of `mudflow.discover`."""
@@ -156,6 +164,11 @@ class Model:
                 yield AppliedCorrection(
                     names, channel.title, float(change.gain), float(change.offset)
                 )
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         return (

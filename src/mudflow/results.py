@@ -25,7 +25,9 @@ from mudflow.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
+    from mudflow.assay.outcome import AssayOutcome
     from mudflow.model import Model
 
 STATISTICS_COLUMNS = (
@@ -79,6 +81,7 @@ class Result:
     corrections: tuple[AppliedCorrection, ...] = ()
     notes: tuple[str, ...] = ()
     model: Model | None = None
+    assay: AssayOutcome | None = None
 
     @property
     def name(self) -> str:
@@ -119,7 +122,7 @@ class Result:
         """The verdict, `pass` or `review`, with its reasons."""
         from mudflow.review.judge import review_sample
 
-        return review_sample(self)
+        return Review(review_sample(self).reasons + (self.assay.reasons if self.assay else ()))
 
     @cached_property
     def population_codes(self) -> Categories:
@@ -190,6 +193,17 @@ class Result:
         import pandas as pd
 
         return pd.DataFrame(self.statistics_rows).astype({"count": "Int64"})
+
+    def figure(self) -> Figure:
+        """The gating sequence, as in the report."""
+        from mudflow.report.figures import gating_figure
+
+        return gating_figure(self)
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         lines = [f"{self.name}: {self.sample.event_count:,} events"]

@@ -130,6 +130,11 @@ class Study:
     def _roles(self) -> dict[str, Role]:
         return {name_key(c.detector): c.role for each in self.samples for c in each.sample.channels}
 
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import study_html
+
+        return study_html(self)
+
     def __repr__(self) -> str:
         leaves = ", ".join(path_text(path[-1:]) for path in self.tree.leaves()[:4])
         sizes = f"{counted(len(self.samples), 'sample')}, {counted(len(self.tree), 'population')}"

@@ -1,6 +1,6 @@
 """Reading a study: finding its samples and where their labels come from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from mudflow.assay import load_assay
 from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels, Membership
@@ -30,6 +31,8 @@ from mudflow.study import ChannelChoices, Study, StudySample
 
 MAX_POPULATIONS = 2_000
 
+Parents = Callable[[Sequence[str]], Mapping[str, PopulationPath]] | None
+
 
 def read_study(
     inputs: Any,
@@ -38,6 +41,7 @@ def read_study(
     label_column: str | None = None,
     pattern: str | None = None,
     tree: PathLike | None = None,
+    assay: Any = None,
     samples: PathLike | None = None,
     root: str | None = None,
     populations: Sequence[str] = (),
@@ -58,6 +62,7 @@ def read_study(
     label_column : the column that holds each event's population, in place of gates.
     pattern : how the names of per-population files read, such as `export_{sample}_{population}`.
     tree : a table of `population` and `parent`, which gives flat labels their parents.
+    assay : "lst" or an assay file, to take those parents from instead.
     samples : a sample sheet, joined on the file name.
     root, populations : learn only these populations (by default the leaves), directly under root.
     channels : classify on these channels, in place of those that the gates use.
@@ -72,7 +77,8 @@ def read_study(
     choices = ChannelChoices(
         tuple(as_list(channels)), (), scale, channel_map or {}, read_compensation(compensation)
     )
-    sheet, parents = read_sheet(samples), read_tree(Path(tree)) if tree else None
+    sheet, assay = read_sheet(samples), assay and load_assay(assay)
+    parents: Parents = partial(_parents_in, Path(tree)) if tree else assay and assay.tree
     sources, notes = find_gated_sources(
         inputs, gates, group, (samples, tree, compensation), label_column is None and not pattern
     )
@@ -82,9 +88,9 @@ def read_study(
         raise InputError("--exclude leaves out every sample.")
 
     if label_column is not None:
-        found, paths = _from_label_column(sources, label_column, parents or {}, notes)
+        found, paths = _from_label_column(sources, label_column, parents, notes)
     elif gates or any(source.entry for source in sources):
-        if parents:
+        if tree:
             raise InputError("--tree is for flat labels. These gates have a tree of their own.")
         found = _usable(with_gates(sources, gates, choices), keep_controls, notes)
         paths = [path for each in found if each.gating for path in each.gating.definitions]
@@ -192,7 +198,7 @@ def _usable(
 
 
 def _from_label_column(
-    sources: Sequence[Source], column: str, parents: Mapping[str, PopulationPath], notes: list[str]
+    sources: Sequence[Source], column: str, parents: Parents, notes: list[str]
 ) -> tuple[list[StudySample], list[PopulationPath]]:
     parts = [(part, labels) for s in sources for part, labels in s.split(column) if labels]
     names = {name for _, labels in parts for name in labels.names}
@@ -202,15 +208,21 @@ def _from_label_column(
         fate = "left out of training" if blank_is_unknown else "taken as background"
         notes.append(f"{counted(blanks, 'event')} with an empty {column!r} cell: {fate}.")
     names -= {UNGATED, UNASSIGNED}
-    if parents and not names & parents.keys():
-        raise InputError(f"--tree names none of the labels ({listed(sorted(names))}).")
-    paths = {name: path for name, path in parents.items() if name in names}
+    placed = parents(sorted(names, key=natural_order)) if parents else {}
+    paths = {name: path for name, path in placed.items() if name in names}
     paths |= {name: (name,) for name in sorted(names - paths.keys(), key=natural_order)}
     found = [
         StudySample(part, part.origin, partial(_label_membership, labels, paths, blank_is_unknown))
         for part, labels in parts
     ]
     return found, list(paths.values())
+
+
+def _parents_in(tree: Path, labels: Sequence[str]) -> dict[str, PopulationPath]:
+    paths = read_tree(tree)
+    if not paths.keys() & labels:
+        raise InputError(f"--tree: {tree.name} names none of the labels ({listed(labels)}).")
+    return paths
 
 
 def _label_membership(
@@ -234,7 +246,7 @@ def _from_population_files(
     sources: Sequence[Source],
     pattern: str | None,
     sheet: SampleSheet | None,
-    parents: Mapping[str, PopulationPath] | None,
+    parents: Parents,
     notes: list[str],
 ) -> tuple[list[StudySample], list[PopulationPath]]:
     others = "Labels can come from a workspace that lists the files, --gates or --label-column."
@@ -249,7 +261,7 @@ def _from_population_files(
         "Each file was read as one population of one sample (change this with --pattern):\n"
         + "\n".join(f"  {f.path.name}: sample {f.sample}, population {f.population}" for f in files)
     )
-    merged = merge_study(files, parents)
+    merged = merge_study(files, parents([f.population for f in files]) if parents else None)
 
     def study_sample(sample: Sample, membership: Membership) -> StudySample:
         return StudySample(Source(sample.name, sample), sample, lambda: membership)

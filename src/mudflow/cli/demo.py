@@ -1,11 +1,22 @@
 """`mudflow demo`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from mudflow.cli import options
+from mudflow.cli.demo_lst import demo_lst
+from mudflow.core.errors import InputError
 
 
-def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed = 0) -> None:
+def demo(
+    output: options.OutputFolder = Path("mudflow-demo"),
+    seed: options.Seed = 0,
+    assay: Annotated[
+        str | None, Option(metavar="lst", help="Simulate Lymphoid Screening Tubes instead.")
+    ] = None,
+) -> None:
     """Simulate a small study, learn its gates, gate new donors, and discover populations."""
     from mudflow.cli.discover import knockout_demo
     from mudflow.cli.display import say, working
@@ -14,6 +25,11 @@ def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed
     from mudflow.output.folder import claim_folder, write_run
     from mudflow.simulate import write_demo_study
 
+    if assay is not None:
+        if assay.casefold() != "lst":
+            raise InputError(f"There is no demo of the assay {assay!r}. Give --assay lst.")
+        demo_lst(output, seed)
+        return
     with claim_folder(output, "demo"):
         with working():
             study = write_demo_study(output / "study", seed=seed)
@@ -27,5 +43,6 @@ def demo(output: options.OutputFolder = Path("mudflow-demo"), seed: options.Seed
         train(inputs=[study.workspace], output=model, seed=seed)
         say(f"\n$ mudflow gate {model} {new} --samples {study.sample_sheet} -o {results}\n")
         gate(model, [new], results, samples=study.sample_sheet)
-        say(f"The counts, percentages and medians are in {results / 'statistics.csv'}")
         knockout_demo(output, new, seed)
+    say(f"\nThe counts, percentages and medians are in {results / 'statistics.csv'}")
+    say(f"Open the report in a browser: {results / 'report.html'}")

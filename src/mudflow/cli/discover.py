@@ -72,10 +72,12 @@ def discover(
             progress=progress,
         )
         progress("Writing the results", 0, 1)
-        notes = found.save(output, kinds)
+        notes = found.save(output, kinds, report=not no_report)
     say(f"{found}\n")
     show_notes([*found.notes, *notes])
-    say(f"Wrote findings.csv, the figures and the event tables to {output}")
+    say(f"Wrote findings.csv and the event tables to {output}")
+    if not no_report:
+        say(f"The report is {output / 'report.html'}")
     if found.findings:
         say("To gate a finding from now on, name it by its number:")
         say(f"  mudflow train --from {model} --add {output} --name 1=NAME -o NEW.mudflow")

@@ -37,6 +37,7 @@ def evaluate(
         bool, Option("--no-learning-curve", help="Skip the extra training on fewer samples.")
     ] = False,
     figure_format: Annotated[str, Option(metavar="F", help="png, pdf or svg.")] = "png",
+    no_report: options.NoReport = False,
 ) -> None:
     """Compare methods with the manual gates of samples that they were not trained on."""
     from mudflow.cli.display import say, show_notes, working
@@ -65,9 +66,11 @@ def evaluate(
     try:
         with working() as progress:
             progress("Drawing the figures", 0, 1)
-            evaluation.save(output, figure_format)
+            evaluation.save(output, figure_format, report=not no_report)
     finally:
         # The work was long, so its findings are shown even if they cannot be written.
         show_notes(study.notes)
         say(f"{evaluation}\n")
     say(f"Wrote the tables and figures to {output}")
+    if not no_report:
+        say(f"The report is {output / 'report.html'}")

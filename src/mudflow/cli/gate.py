@@ -28,11 +28,12 @@ def gate(
     no_adapt: Annotated[
         bool, Option("--no-adapt", help="Make no correction for drift in a sample.")
     ] = False,
+    assay: options.Assay = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
 ) -> None:
     """Apply a model to new samples, and write a result folder."""
-    from mudflow.cli.display import working
+    from mudflow.cli.display import say, working
     from mudflow.cohort import gate_files
     from mudflow.formats.matrix_choice import read_channel_map
 
@@ -48,9 +49,13 @@ def gate(
             min_confidence=min_confidence,
             adapt=not no_adapt,
             export=options.split_names(export),
+            assay=assay,
+            report=not no_report,
             progress=progress,
         )
     show_run(run)
+    if not no_report:
+        say(f"\nThe report is {output / 'report.html'}")
     for failure in run.failures:
         print(f"Not gated: {failure}", file=sys.stderr)
     if run.failures:

@@ -42,7 +42,8 @@ Export = Annotated[
     list[str] | None,
     _text("KINDS", "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."),
 ]
-NoReport = Annotated[bool, Option("--no-report", help="Write no report.html.")]
+NoReport = Annotated[bool, Option("--no-report", help="Write no report.")]
+Assay = Annotated[str | None, _text("FILE", "An assay file, or lst for the lymphoid tube.")]
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class StudyOptions:
         str | None, _text("TEXT", "How per-population files are named: '{sample}_{population}'.")
     ] = None
     tree: Annotated[Path | None, _text("FILE", "A population,parent table for flat labels.")] = None
+    assay: Assay = None
     samples: Samples = None
     root: Annotated[str | None, _text("NAME", "Learn only the leaves under this population.")] = (
         None

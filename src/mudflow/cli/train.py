@@ -87,6 +87,11 @@ def train(
         say("\n\n".join(_rules(model)) + "\n")
     show_training(study, model, counts)
     say(f"Wrote {output}")
+    if not no_report:
+        from mudflow.report.training import write_training_report
+
+        report = write_training_report(f"{output}.html", study, model, counts)
+        say(f"The training report is {report}")
 
 
 def show_training(study: "Study", model: "Model", counted_samples: list["Inspection"]) -> None:

@@ -17,20 +17,18 @@ from mudflow.discovery.groups import Status
 from mudflow.discovery.outcome import SHOWN_FINDINGS, Discovery
 from mudflow.discovery.phenotype import marker_names
 from mudflow.discovery.space import spaced
-from mudflow.evaluation.figures.style import (
-    GREY,
-    INK,
+from mudflow.evaluation.names import shortened
+from mudflow.report.axis import PlotAxis, room_for
+from mudflow.report.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
-    colour,
     literal,
     name_rows,
     new_figure,
+    set_ticks,
     tidy,
 )
-from mudflow.evaluation.names import shortened
-from mudflow.report.axis import PlotAxis, room_for
-from mudflow.report.drawing import set_ticks
+from mudflow.report.style import GREY, INK, colour
 
 _PALE = "#d0d0d0"
 _KNOWN, _OTHER = "#b5cbdc", "#b09f86"

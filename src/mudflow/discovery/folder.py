@@ -2,15 +2,15 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mudflow.cohort import content_hash, describe_model, open_model, write_result, write_summary
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.files import atomic_path
@@ -23,14 +23,27 @@ from mudflow.model import Model
 from mudflow.output.folder import claim_folder, file_hash, read_run
 from mudflow.output.records import Identity, Namer, Record, event_table_path, forget, read_records
 from mudflow.output.tables import write_csv
+from mudflow.output.writing import (
+    content_hash,
+    describe_model,
+    open_model,
+    write_report,
+    write_result,
+    write_summary,
+)
 from mudflow.predict.steps import Learned
 from mudflow.sources import PathLike, Source
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 COMMAND = "discover"
 _FIGURES = ("embedding", "markers", "findings")
 
 
-def save_discovery(found: Discovery, output: PathLike, export: Sequence[str] = ()) -> list[str]:
+def save_discovery(
+    found: Discovery, output: PathLike, export: Sequence[str], report: bool
+) -> list[str]:
     folder = Path(output)
     kinds = check_exports(export)
     sources = [each.source for each in found.inputs]
@@ -53,13 +66,14 @@ def save_discovery(found: Discovery, output: PathLike, export: Sequence[str] = (
             forget(folder, name)
         records = []
         for name, identity in zip(found.samples, identities, strict=True):
-            records.append(write_result(folder, found.result(name), identity, made_with))
+            result = found.result(name)
+            records.append(write_result(folder, result, identity, made_with, plots=report))
             if kinds:
                 exporter.add(found.result(name, with_findings=True))
         exporter.finish()
         write_csv(folder / "findings.csv", found.rows(found.findings), CLUSTER_COLUMNS)
         write_csv(folder / "clusters.csv", found.rows(found.clusters), CLUSTER_COLUMNS)
-        _write_figures(found, folder / "figures")
+        _write_figures(found.figures() if report else {}, folder / "figures")
         about = {
             "model": describe_model(found.model, model_hash),
             "seed": found.settings["seed"],
@@ -67,6 +81,8 @@ def save_discovery(found: Discovery, output: PathLike, export: Sequence[str] = (
             "channels": [channel.title for channel in found.pool.view.channels],
         }
         write_summary(folder, COMMAND, records, about)
+        if report:
+            write_report(folder, found.model, records, found)
     stale = [kind for kind in EXPORTS if kind not in kinds and (folder / kind).is_dir()]
     warning = (
         f"An earlier run wrote {listed(stale)} in {folder}: its findings may differ from these."
@@ -97,8 +113,7 @@ def _refuse_to_drop(folder: Path, names: Sequence[str]) -> None:
         )
 
 
-def _write_figures(found: Discovery, folder: Path) -> None:
-    figures = found.figures()
+def _write_figures(figures: "Mapping[str, Figure]", folder: Path) -> None:
     for name in _FIGURES:
         if name not in figures:
             (folder / f"{name}.png").unlink(missing_ok=True)

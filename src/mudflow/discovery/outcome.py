@@ -165,11 +165,13 @@ class Discovery:
         clusters = [placement.clusters for placement in self.placements]
         return add_populations(self.model, self.inputs, clusters, names, seed=self.settings["seed"])
 
-    def save(self, folder: PathLike, export: Sequence[str] = ()) -> list[str]:
+    def save(
+        self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
+    ) -> list[str]:
         """Write a result folder, as `mudflow discover` does. Returns the exports' notes."""
         from mudflow.discovery.folder import save_discovery
 
-        return save_discovery(self, folder, export)
+        return save_discovery(self, folder, export, report)
 
     def finding_paths(self) -> dict[int, PopulationPath]:
         """Where each finding goes in the population tree, by cluster number."""

@@ -18,7 +18,7 @@ _WIDTH = 92
 _WEAKEST, _WORST = 5, 3
 _SIGNIFICANT = 0.05
 _SMALLEST_LEAD = 0.002
-_ONE_SAMPLE = (
+ONE_SAMPLE = (
     "Training and test events come from the same tube, so these scores are optimistic: they say "
     "nothing about other donors, days or instruments. Gate more samples to measure that."
 )
@@ -26,16 +26,16 @@ _ONE_SAMPLE = (
 
 def findings(evaluation: Evaluation) -> str:
     names = short_names(evaluation.paths)
-    caveat = _ONE_SAMPLE if evaluation.plan.within_sample else ""
+    caveat = ONE_SAMPLE if evaluation.plan.within_sample else ""
     parts = [
         _wrapped(f"Evaluated on {evaluation.plan.description}. {caveat}"),
         _methods(evaluation),
-        _wrapped(_verdict(evaluation)),
+        _wrapped(verdict(evaluation)),
         _weakest(evaluation, names),
         _worst(evaluation, names),
         _wrapped(evaluation.advice),
-        _wrapped(_weighting(evaluation)),
-        "\n".join(map(_wrapped, _left_out(evaluation, names))),
+        _wrapped(weighting_effect(evaluation)),
+        "\n".join(map(_wrapped, left_out_notes(evaluation, names))),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -56,7 +56,7 @@ def _methods(evaluation: Evaluation) -> str:
     return _table(["method", *columns.values()], rows)
 
 
-def _verdict(evaluation: Evaluation) -> str:
+def verdict(evaluation: Evaluation) -> str:
     if len(evaluation.summary) < 2:
         return ""
     (best, second), (top, next_best) = (evaluation.summary[c][:2] for c in ("method", "mean_f1"))
@@ -103,7 +103,7 @@ def _worst(evaluation: Evaluation, names: Mapping[str, str]) -> str:
     return "\n  ".join([f"Worst samples ({evaluation.best_classifier})", *lines])
 
 
-def _weighting(evaluation: Evaluation) -> str:
+def weighting_effect(evaluation: Evaluation) -> str:
     if not len(evaluation.anova):
         return ""
     f1 = evaluation.summary.set_index("method")["mean_f1"]
@@ -120,7 +120,7 @@ def _weighting(evaluation: Evaluation) -> str:
     )
 
 
-def _left_out(evaluation: Evaluation, names: Mapping[str, str]) -> Iterator[str]:
+def left_out_notes(evaluation: Evaluation, names: Mapping[str, str]) -> Iterator[str]:
     scores = evaluation.scores
     missing = scores[scores["unavailable"] != ""].groupby("population", sort=False)
     each = missing.agg(samples=("sample", "nunique"), reason=("unavailable", "first"))

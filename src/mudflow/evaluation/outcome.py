@@ -19,7 +19,7 @@ from mudflow.evaluation import tables
 from mudflow.evaluation.findings import findings
 from mudflow.evaluation.folds import Plan
 from mudflow.evaluation.steps import GatingStep
-from mudflow.output.folder import claim_folder, file_hash, write_run
+from mudflow.output.folder import REPORT_FILE, claim_folder, file_hash, write_run
 from mudflow.output.tables import write_csv
 from mudflow.sources import PathLike
 
@@ -110,9 +110,10 @@ class Evaluation:
 
         return dict(draw_figures(self))
 
-    def save(self, folder: PathLike, figure_format: str = "png") -> None:
+    def save(self, folder: PathLike, figure_format: str = "png", *, report: bool = True) -> None:
         """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
         from mudflow.evaluation.figures import draw_figures
+        from mudflow.report.evaluation import write_evaluation_report
 
         check_figure_format(figure_format)
         folder = Path(folder)
@@ -123,20 +124,24 @@ class Evaluation:
             for name in TABLES:
                 if len(table := getattr(self, name)):
                     written.append(write_csv(folder / f"{name}.csv", table.to_dict("records")))
-            for name, figure in draw_figures(self):
+            figures = list(draw_figures(self))
+            for name, figure in figures:
                 written.append(folder / "figures" / f"{name}.{figure_format}")
                 with atomic_path(written[-1]) as partial, warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Glyph .* missing from")
                     metadata = _FIGURE_METADATA[figure_format]
                     figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
+            (folder / REPORT_FILE).unlink(missing_ok=True)
+            if report:
+                written.append(write_evaluation_report(folder / REPORT_FILE, self, figures))
             files = [path.relative_to(folder).as_posix() for path in written]
             stale = set(earlier.get("files", ())) - set(files)
             for path in (*folder.glob("*.csv"), *folder.glob("figures/*")):
                 if path.relative_to(folder).as_posix() in stale:
                     path.unlink()
-            write_run(folder, COMMAND, {**self.settings, **self._inputs(), "files": files})
+            write_run(folder, COMMAND, {**self.settings, **self.input_hashes(), "files": files})
 
-    def _inputs(self) -> dict[str, Any]:
+    def input_hashes(self) -> dict[str, Any]:
         folds = self.plan.folds
         sources = [trial.gated.source for fold in folds for trial in fold.trials]
         paths = {path for each in sources for path in (each.path, each.workspace) if path}
@@ -145,6 +150,11 @@ class Evaluation:
             "folds": [[trial.name for trial in fold.trials] for fold in folds],
             "inputs": [{"file": path.name, "sha256": file_hash(path)} for path in sorted(paths)],
         }
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import evaluation_html
+
+        return evaluation_html(self)
 
     def __repr__(self) -> str:
         return findings(self)

@@ -20,6 +20,7 @@ from mudflow.core.text import listed
 
 RESULT_FORMAT = 1
 RUN_FILE = "run.json"
+REPORT_FILE = "report.html"
 _LOCK_FILE = ".mudflow.lock"
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE}
 

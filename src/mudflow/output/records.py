@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from mudflow.assay.outcome import AssayOutcome
 from mudflow.core.errors import OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.sample import Spillover
@@ -39,6 +40,7 @@ class Record(msgspec.Struct, frozen=True):
     statistics: list[dict[str, Cell]]
     review: Review = Review()
     info: dict[str, str] = {}
+    assay: AssayOutcome | None = None
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `run.json`."""
@@ -74,7 +76,13 @@ def write_record(folder: Path, record: Record) -> None:
         partial.write_bytes(msgspec.json.encode(record))
 
 
+def plots_path(folder: Path, name: str) -> Path:
+    """Kept so that a later run's report can show this sample without gating it again."""
+    return folder / _RECORDS / f"{name}.plots"
+
+
 def forget(folder: Path, name: str) -> None:
+    plots_path(folder, name).unlink(missing_ok=True)
     (folder / _RECORDS / f"{name}.json").unlink(missing_ok=True)
     event_table_path(folder, name).unlink(missing_ok=True)
 

@@ -40,7 +40,7 @@ def write_evaluation_report(
         pictures={name: Picture.of(figure) for name, figure in drawn if name not in others},
         samples=evaluation.samples[evaluation.samples["method"] == best].to_dict("records"),
         settings=settings_rows(evaluation.settings),
-        inputs=[(each["file"], each["sha256"]) for each in evaluation._inputs()["inputs"]],
+        inputs=[(each["file"], each["sha256"]) for each in evaluation.input_hashes()["inputs"]],
     )
 
 
@@ -51,10 +51,10 @@ def evaluation_summary(evaluation: Evaluation) -> dict[str, Any]:
     table = evaluation.populations.merge(limits, "left", ["method", "population"])
     scored = {row["population"]: row for row in table[table["method"] == best].to_dict("records")}
     lines = [
-        findings._verdict(evaluation),
+        findings.verdict(evaluation),
         evaluation.advice,
-        findings._weighting(evaluation),
-        *findings._left_out(evaluation, names),
+        findings.weighting_effect(evaluation),
+        *findings.left_out_notes(evaluation, names),
     ]
     return {
         "evaluation": evaluation,
@@ -62,7 +62,7 @@ def evaluation_summary(evaluation: Evaluation) -> dict[str, Any]:
         "names": names,
         "methods": evaluation.summary.to_dict("records"),
         "scored": scored,
-        "caveat": findings._ONE_SAMPLE if evaluation.plan.within_sample else "",
+        "caveat": findings.ONE_SAMPLE if evaluation.plan.within_sample else "",
         "conclusions": list(filter(None, lines)),
         "weak_f1": WEAK_F1,
     }

@@ -58,7 +58,7 @@ class Entry:
 
     @property
     def assay(self) -> Any:
-        return getattr(self.record, "assay", None)
+        return self.record.assay
 
 
 def write_gating_report(

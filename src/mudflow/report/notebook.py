@@ -20,14 +20,13 @@ if TYPE_CHECKING:
 def result_html(result: Result) -> str:
     plots = sample_plots(result) if result.model else SamplePlots(())
     statistics = Statistics.of(result.tree, result.statistics_rows, plots, result.info)
-    assay = getattr(result, "assay", None)
     return render(
         "notebook.html",
         kind="result",
         result=result,
         plots=plots,
         statistics=statistics,
-        assay=assay,
+        assay=result.assay,
     )
 
 

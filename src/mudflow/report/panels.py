@@ -98,7 +98,7 @@ def sample_plots(
     result: Result, assay: AssayOutcome | None = None, *, pixels: int = PIXELS
 ) -> SamplePlots:
     """Every plot that a report shows for one sample, with those that an assay asks for."""
-    outcome = assay or getattr(result, "assay", None)
+    outcome = assay or result.assay
     asked = [asked_view(result, plot) for plot in outcome.plots] if outcome else []
     panels = draw(result, [*time_view(result), *gating_views(result), *asked], pixels)
     return SamplePlots(panels, int(np.count_nonzero(result.unassigned)))

@@ -40,7 +40,7 @@ def write_training_report(
     path: Path | str, study: Study, model: Model, counts: Sequence[Inspection] | None = None
 ) -> Path:
     """`counts` spares counting the manual gates again, if `inspect_study` has already run."""
-    from mudflow.cohort import open_model
+    from mudflow.output.writing import open_model
     from mudflow.training.fit import held_out_names
 
     inspected = list(inspect_study(study) if counts is None else counts)
