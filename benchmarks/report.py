@@ -20,8 +20,8 @@ from common import best_seconds, run_process, show_ratio
 from matplotlib.figure import Figure
 
 import mudflow
-from mudflow.cohort import write_result
 from mudflow.output.records import Identity
+from mudflow.output.writing import write_result
 from mudflow.preprocess.axes import Projection
 from mudflow.report import panels
 from mudflow.report.gating import write_gating_report
@@ -88,7 +88,9 @@ def main(samples, keep, scratch):
     records, plots, ours, theirs = [], {}, 0.0, []
     for donor in range(samples):
         result = model.gate(simulate_tube(10 + donor).sample)
-        records.append(write_result(scratch, result, Identity(result.name, None, "0" * 64), ""))
+        records.append(
+            write_result(scratch, result, Identity(result.name, None, "0" * 64), "", plots=False)
+        )
         start = time.perf_counter()
         plots[result.name] = panels.sample_plots(result)
         ours += time.perf_counter() - start

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import lxml.html
 
-from mudflow.cohort import write_result
 from mudflow.output.records import Identity
+from mudflow.output.writing import write_result
 
 CHROMIUM = shutil.which("chromium")
 _QUIET = (
@@ -19,7 +19,9 @@ _QUIET = (
 
 
 def record_of(result, folder, path=None):
-    return write_result(folder, result, Identity(result.name, path, "ab" * 32), "settings")
+    return write_result(
+        folder, result, Identity(result.name, path, "ab" * 32), "settings", plots=False
+    )
 
 
 def parsed(path):
