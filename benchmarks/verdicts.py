@@ -154,9 +154,11 @@ def main():
     parser.add_argument("sets", nargs="*", default=[*RAW, *SCALED, *MIXED_SITES])
     parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--seed", type=int, default=0, help="chooses the faults")
+    parser.add_argument("--train-on", type=int, help="use only so many training samples")
     asked = parser.parse_args()
 
     def fit(study):
+        study = replace(study, samples=study.samples[: asked.train_on])
         return mudflow.train(study, asked.method, check=False)
 
     rows = []
