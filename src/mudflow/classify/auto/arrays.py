@@ -15,7 +15,7 @@ Columns = Floats
 
 
 def as_columns(values: Array) -> Columns:
-    return np.require(values, np.float32, "CW")
+    return np.require(values, np.float32, ["C", "W"])
 
 
 def normalised(odds: Columns) -> Columns:

@@ -18,7 +18,7 @@ from mudflow.core.arrays import Array, Floats
 from mudflow.core.parallel import tiles
 
 _CACHED_EVENTS = 4_096
-NOVEL = 0.5
+_FOLLOWING_NEW_DRIFT = 0.5  # training cannot say whether gates would follow drift that it never saw
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,26 @@ class Auto(Classifier):
             events, lambda moved: network_probabilities(self.follower, moved)
         )
         novelty = self.reference.novelty(drift)
-        following = max(self.policy.following, NOVEL * float(novelty.max()))
+        following = max(self.policy.following, _FOLLOWING_NEW_DRIFT * float(novelty.max()))
         context = Context(following, drift.scaled(novelty), drift)
         if self.policy.cloud_weight:
             votes = replace(self, context=context)._vote(events)
-            context = replace(context, clouds=Clouds.fit(drift.corrected(events), votes))
+            clouds = Clouds.fit(drift.corrected(events), votes, self.reference.class_shares)
+            context = replace(context, clouds=clouds)
         corrections = self._in_given_units(drift) if following else ()
         return replace(self, context=context, corrections=corrections)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        findings = {
+            "The gates move with the events, so each new sample is corrected for drift.": (
+                self.policy.following
+            ),
+            "The labels go by whole clouds, so an event's cloud weighs on its label.": (
+                self.policy.cloud_weight
+            ),
+        }
+        return tuple(note for note, applies in findings.items() if applies)
 
     def _vote(self, events: Columns) -> Columns:
         none = Drift.none(len(events))

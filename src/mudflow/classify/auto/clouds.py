@@ -24,7 +24,7 @@ class Clouds:
     makeup: Floats
 
     @classmethod
-    def fit(cls, events: Columns, probabilities: Columns) -> Self:
+    def fit(cls, events: Columns, probabilities: Columns, class_shares: Floats) -> Self:
         axes = np.eye(len(events))
         if len(events) > _MOST_AXES:
             everything = Mixture.fit(events, np.ones_like(events[:1]), rounds=1)
@@ -33,8 +33,9 @@ class Clouds:
         memberships = split_classes(events, probabilities.argmax(axis=0), _CLOUDS, seed=0)
         mixture = Mixture.fit(events, memberships, _ROUNDS)
         makeup = weighted_centres(probabilities, mixture.assign(events)[0])[1]
-        return cls(axes, mixture, makeup.T + _LEAST_SHARE)
+        # The voters already hold a class's rarity against it. Doing so twice would erode it.
+        return cls(axes, mixture, (makeup + _LEAST_SHARE).T / np.sqrt(class_shares)[:, None])
 
     def surroundings(self, events: Columns) -> Columns:
-        """Each class's share of the clouds that each event lies in."""
+        """How much the clouds that each event lies in favour each class."""
         return product(self.makeup, self.mixture.assign(product(self.axes, events))[0])

@@ -17,16 +17,14 @@ from mudflow.classify.auto.mixture import Mixture, split_classes, weighted_centr
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.core.parallel import map_threads
 
-FEWEST_EVENTS = 300
-_MOST_EVENTS = 5_000
+FEWEST_EVENTS, _MOST_EVENTS = 300, 5_000
 _REFERENCE_EVENTS = 12_000
+_CLOUDS, _DEGREES = 16, 6.0
+_STAGES, _ROUNDS = 3, 5
+_MOST_EXCESS = 2.0  # times its usual share, past which a population counts as expanded
+_LEAST_ORDINARY = 0.05  # a sorted sample has too little else to steer by
+_LARGE_SHARE, _MOST_SHRINKAGE = 0.2, 1.02
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-_MOST_EXCESS = 2.0
-_LEAST_ORDINARY = 0.05
-_STAGES = 3
-_CLOUDS = 16
-_DEGREES = 6.0
-_ROUNDS = 5
 _HALF_VOTE_EVENTS = 100
 _GAIN_RESTRAINT = 1.0  # in cloud variances: clouds closer than their width say little about gain
 _OUTLIER = 6.0  # in typical residuals
@@ -96,7 +94,25 @@ class Reference:
         for _ in range(_STAGES):
             ordinary = _ordinary(classify(drift.corrected(events)), self.class_shares)
             drift = _refined(self.mixture, (events[:, ordinary], drift))
-        return drift
+        return self._sparing_expansions(drift, as_columns(events[:, :_MOST_EVENTS]), classify)
+
+    def _sparing_expansions(
+        self, drift: Drift, events: Columns, classify: Callable[[Columns], Columns]
+    ) -> Drift:
+        """Leave a feature alone if correcting it would shrink a greatly expanded population.
+
+        A strong response also lifts the events just under the gate, which looks like drift.
+        """
+
+        def shares(amounts: Floats) -> Floats:
+            return np.asarray(classify(drift.scaled(amounts).corrected(events)).mean(axis=1))
+
+        found = shares(np.ones(len(events)))
+        expanded = found > np.maximum(_MOST_EXCESS * self.class_shares, _LARGE_SHARE)
+        if not expanded.any():
+            return drift
+        without = np.array([shares(amounts) for amounts in 1 - np.eye(len(events))])
+        return drift.scaled(1.0 * (without < found * _MOST_SHRINKAGE)[:, expanded].all(axis=1))
 
     def novelty(self, drift: Drift) -> Floats:
         """Per feature, from 0 for drift within the tolerance to 1 for twice as much."""
@@ -140,8 +156,8 @@ def _class_clouds(events: Columns, labels: Integers, class_shares: Floats, seed:
         shares.append(own.shares * class_shares[owner])
         centres.append(own.centres)
         covariances.append(own.covariances)
-    joined = (as_columns(np.concatenate(part)) for part in (shares, centres, covariances))
-    return Mixture(*joined, degrees=_DEGREES)
+    joined = [as_columns(np.concatenate(part)) for part in (shares, centres, covariances)]
+    return Mixture(joined[0], joined[1], joined[2], _DEGREES)
 
 
 def _ordinary(probabilities: Columns, class_shares: Floats) -> Integers:

@@ -1,7 +1,9 @@
 """Training: align the samples, try the voters on held-out ones, and fit them to everything."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +18,10 @@ from mudflow.core.parallel import map_threads
 
 _MOST_EVENTS = 250_000
 _MOST_TRIAL_EVENTS = 60_000
-_TRIAL_EFFORT = 0.4
+_TRIAL_EFFORT, _FOLLOWER_EFFORT = 0.4, 0.67
 _MOST_HELD_OUT = 12
 _HELD_OUT_EVENTS = 120_000
-_FARTHEST = 30.0
+_WIDEST_RANGE = 30.0  # in spreads; a feature with a few distinct values has none of its own
 
 
 def thinned(training: TrainingSet, seed: int, most: int = _MOST_EVENTS) -> TrainingSet:
@@ -46,7 +48,9 @@ def standard_units(training: TrainingSet) -> tuple[Floats, Floats]:
         values = (values if np.ptp(values) else column).astype(np.float64)
         centres.append(np.average(values, weights=weights))
         within = values - np.bincount(groups, weights * values)[groups] / totals
-        spread = max(np.sqrt(np.average(within**2, weights=weights)), np.ptp(values) / _FARTHEST)
+        spread = max(
+            np.sqrt(np.average(within**2, weights=weights)), np.ptp(values) / _WIDEST_RANGE
+        )
         spreads.append(spread if np.ptp(values) > 1e-30 else np.inf)
     return np.array(centres, np.float32), (1 / np.array(spreads)).astype(np.float32)
 
@@ -79,15 +83,19 @@ def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Refe
         ]
         return _held_out(training, aligned, halves != half, [t for t in tests if len(t)], seed)
 
-    jobs = [
+    jobs: list[Callable[[], Any]] = [
         partial(Template.fit, training, seed, 1.0),
         partial(trial, 0),
         partial(trial, 1),
-        partial(fit_follower, aligned, seed, 0.67),
+        partial(fit_follower, aligned, seed, _FOLLOWER_EFFORT),
     ]
     template, first, second, follower = map_threads(lambda job: job(), jobs)
     held_out = first + second
-    policy = choose_policy(held_out, training.background, several) if held_out else Policy()
+    policy = (
+        choose_policy(held_out, reference.class_shares, training.background, several)
+        if held_out
+        else Policy()
+    )
     return template, follower, reference, policy
 
 

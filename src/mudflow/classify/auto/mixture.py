@@ -49,6 +49,7 @@ class Mixture:
         """Each event's memberships, and its pull on each centre, which fades in heavy tails."""
         distances = np.zeros((len(self.centres), events.shape[1]), np.float32)
         _add_squared_distances(events, as_columns(self.centres), self.whitening, distances)
+        scores: Columns
         if self.degrees:
             closeness = (self.degrees + len(events)) / (self.degrees + distances)
             scores = np.log(closeness) * ((self.degrees + len(events)) / 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,24 +57,26 @@ class HeldOut:
         return (1 - following) * self.template + following * self.follower
 
 
-def choose_policy(samples: Sequence[HeldOut], background: int | None, adapt: bool) -> Policy:
+def choose_policy(
+    samples: Sequence[HeldOut], class_shares: Floats, background: int | None, adapt: bool
+) -> Policy:
     """Take each further step of adapting only if it clearly labels the samples better."""
     following = cloud_weight = 0.0
     if adapt:
         answers = [[sample.vote(share) for sample in samples] for share in _FOLLOWING]
         following = _FOLLOWING[_boldest_justified(samples, answers, background)]
     votes = [sample.vote(following) for sample in samples]
-    if following:
-        around = map_threads(_surroundings, zip(samples, votes, strict=True))
+    if adapt:
+        around = map_threads(partial(_surroundings, class_shares), zip(samples, votes, strict=True))
         answers = [[v * a**w for v, a in zip(votes, around, strict=True)] for w in _CLOUD_WEIGHTS]
         choice = _boldest_justified(samples, answers, background)
         cloud_weight, votes = _CLOUD_WEIGHTS[choice], answers[choice]
     return Policy(following, cloud_weight, *_calibration(samples, votes))
 
 
-def _surroundings(voted: tuple[HeldOut, Columns]) -> Columns:
+def _surroundings(class_shares: Floats, voted: tuple[HeldOut, Columns]) -> Columns:
     sample, vote = voted
-    return Clouds.fit(sample.events, vote).surroundings(sample.events)
+    return Clouds.fit(sample.events, vote, class_shares).surroundings(sample.events)
 
 
 def _boldest_justified(
