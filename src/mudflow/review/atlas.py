@@ -92,7 +92,7 @@ class Likeness:
         for stained, signal in {signal.stained: signal for signal in signals}.items():
             rows = [at for at, each in enumerate(signals) if each.stained == stained]
             overlaps[rows] = _along_gains(products[rows], signal, blind[rows])
-        for at in np.flatnonzero(blind):
+        for at in map(int, np.flatnonzero(blind)):
             overlaps[at] += _in_pile(signals[at], found[at], usual[at], weights[at])
         return cls(overlaps)
 

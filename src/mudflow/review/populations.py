@@ -71,7 +71,8 @@ def doubts(tree: PopulationTree, found: Floats, usual: Floats, unassigned: float
         return [
             Reason("biology", "unassigned", f"{unassigned:.0%} of events were left unassigned.")
         ]
-    typical = np.ma.median(np.ma.masked_invalid(usual), axis=0).filled(np.nan)
+    known = (column[np.isfinite(column)] for column in usual.T)
+    typical = np.array([np.median(each) if len(each) else np.nan for each in known])
     judged = 1 + np.flatnonzero(np.isfinite(found + typical)[1:])
     events, at = "all events", 0
     if not found[0] > min(0.05 + 1.5 * typical[0], _ALWAYS_DOUBTFUL):

@@ -45,13 +45,14 @@ class Signal(msgspec.Struct, frozen=True):
     blind_bins: int = 0
 
     def levels(self, values: Floats) -> Floats:
-        units = (values - self.zero) / self.unit
+        units: Floats = (values - self.zero) / self.unit
         if not self.stained:
-            return _SCATTER_MIDDLE + SCATTER_STRETCH * np.log(np.maximum(units, 0.01))
+            return np.asarray(_SCATTER_MIDDLE + SCATTER_STRETCH * np.log(np.maximum(units, 0.01)))
         if not self.raw:
             return units
         # An arcsinh, several times faster than NumPy's own on most processors.
-        return np.copysign(np.log(np.abs(units) + np.sqrt(units * units + 1)), units)
+        sizes = np.log(np.abs(units) + np.sqrt(units * units + 1))
+        return np.asarray(np.copysign(sizes, units))
 
     def values(self, levels: Floats) -> Floats:
         if not self.stained:
@@ -62,7 +63,7 @@ class Signal(msgspec.Struct, frozen=True):
         """Where levels would lie after a change of gain."""
         if not self.stained:
             return levels + SCATTER_STRETCH * log_gain
-        return np.arcsinh(np.exp(log_gain) * np.sinh(np.clip(levels, -20, 20)))
+        return np.asarray(np.arcsinh(np.exp(log_gain) * np.sinh(np.clip(levels, -20, 20))))
 
     def fitted(self, values: Floats, raw: bool, zero: float, unit: float) -> Self:
         signal = replace(self, raw=raw, zero=zero, unit=unit if unit > 1e-20 else 1.0)

@@ -65,7 +65,7 @@ def leaks(found: Floats, usual: Floats) -> Floats:
 
 
 def leak_reason(signals: Sequence[Signal], found: Floats) -> Reason:
-    source, target = np.unravel_index(np.abs(found).argmax(), found.shape)
+    source, target = divmod(int(np.abs(found).argmax()), len(signals))
     way = "rises" if found[source, target] > 0 else "falls"
     others = np.count_nonzero(found) - 1
     return Reason(
@@ -94,7 +94,7 @@ def matrix_reason(
     changes *= (certain & applied.any()) | ((changes > _CHANGED) & disturbed)
     if not changes.any():
         return None
-    at = np.unravel_index(changes.argmax(), changes.shape)
+    at = divmod(int(changes.argmax()), len(signals))
     pair = f"{signals[at[0]].title} into {signals[at[1]].title}"
     if applied.any():
         text = (

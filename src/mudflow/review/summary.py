@@ -109,7 +109,7 @@ def summarise(
 def _offered(prepared: Prepared, signals: Sequence[Signal]) -> tuple[Integers, Projection]:
     def project(wanted: list[bool]) -> tuple[Integers, Projection]:
         places = np.flatnonzero(wanted)
-        return places, prepared.projection(tuple(signals[at].axis for at in places))
+        return places, prepared.projection(tuple(signals[int(at)].axis for at in places))
 
     try:
         return project([signal.axis.detector in prepared.matched for signal in signals])
