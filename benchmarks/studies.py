@@ -16,9 +16,15 @@ from common import DATA
 
 import mudflow
 from mudflow.evaluation.metrics import compare
+from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Gate
+from mudflow.gates.shapes import Rectangle
+from mudflow.preprocess.axes import Axis
 from mudflow.simulate import write_demo_study
+from mudflow.study import StudySample
 
 FEWEST_EVENTS = 200
+EVERYTHING = Gate((Axis("FSC-A"),), Rectangle((None,), (None,)))
 
 
 def three_folds(study):
@@ -81,13 +87,48 @@ def show(name, splits, methods):
     print(table.pivot_table("F1", "drift", "method", sort=False).round(4).to_string(), flush=True)
 
 
+def from_live_singlets(study):
+    """The study as it would be had the lab exported only its live singlets."""
+    live = study.tree.find("Live")
+
+    def cut(each):
+        rows = each.sample.to_numpy()[study.membership(each).masks[live]]
+        sample = replace(each.sample, event_count=len(rows), read_rows=lambda a, b: rows[a:b])
+        above = {live[:depth]: EVERYTHING for depth in range(1, len(live) + 1)}
+        gating = replace(each.gating, definitions={**each.gating.definitions, **above})
+        source = replace(each.source, origin=sample)
+        return StudySample(source, sample, lambda: apply_gating(sample, gating), gating)
+
+    return replace(study, samples=tuple(map(cut, study.samples)))
+
+
+def show_cost_of_whole_samples(splits, method):
+    below = {
+        "/".join(p[-2:]) for p in splits[0][0].tree.descendants(splits[0][0].tree.find("Live"))
+    }
+    whole, live = (
+        np.mean(
+            [
+                f1
+                for _, drift, node, f1, _ in score(each, method)
+                if drift == "none" and node in below
+            ]
+        )
+        for each in (splits, [tuple(map(from_live_singlets, split)) for split in splits])
+    )
+    print(f"{method}, below Live: F1 {whole:.4f} from whole samples, {live:.4f} from live singlets")
+
+
 def main(methods):
     for name in ("covid", "spectral"):
-        show(name, list(three_folds(mudflow.read_study(DATA / "studies" / name))), methods)
+        splits = list(three_folds(mudflow.read_study(DATA / "studies" / name)))
+        show(name, splits, methods)
+    show_cost_of_whole_samples(splits, methods[0])
     with tempfile.TemporaryDirectory() as folder:
         demo = write_demo_study(Path(folder))
         split = mudflow.read_study(demo.workspace), mudflow.read_study(demo.truth_workspace)
         show("demo (simulated)", [split], methods)
+        show_cost_of_whole_samples([split], methods[0])
 
 
 if __name__ == "__main__":

@@ -2,11 +2,18 @@
 
 import numpy as np
 import pytest
+from support.tubes import CD19, signals, tube
 
 import mudflow
 from mudflow.evaluation.metrics import compare, mean_f1
 from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Gate, Gating
+from mudflow.gates.shapes import Polygon
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.scales import Linear
 from mudflow.simulate import Drift, draw_gates, simulate_tube
+from mudflow.sources import Source
+from mudflow.study import Study, StudySample
 
 
 def mean_error(model, study, **options):
@@ -67,3 +74,12 @@ def test_a_gain_change_is_undone_recorded_and_optional(demo_model):
     changes = [c for c in adapted.corrections if c.channel.startswith("CD45RA")]
     assert min(0.6 * change.gain + change.offset for change in changes) > 0.63
     assert not fixed.corrections
+
+
+def test_off_scale_events_stay_in_a_gate_that_reaches_the_axis_end():
+    sample, square = tube(), Polygon(((0.5, 0.0), (1.01, 0.0), (1.01, 1.0), (0.5, 1.0)))
+    short = Axis("FITC-A", True, Linear(0, 10_000))
+    gating = Gating({("T",): Gate((short, CD19), square, True, ((0, 1), (0, 1)))}, sample.spillover)
+    gated = StudySample(Source.of(sample), sample, lambda: apply_gating(sample, gating), gating)
+    found = mudflow.train(Study((gated,), gating.tree)).gate(sample).mask("T")
+    assert np.array_equal(found, signals()[1] == 0)

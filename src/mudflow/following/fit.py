@@ -13,6 +13,7 @@ from mudflow.following.clouds import find_peaks, follow_peaks
 from mudflow.following.gates import CONFIDENCE_CELLS, FollowedGates, Landmarks, Outline, label_by
 from mudflow.gates.gating import Definition, Gate
 from mudflow.gates.geometry import build, coordinates, mean_shape, moved
+from mudflow.gates.shapes import Shape
 
 _MOST_SAMPLES = 24
 _LEAST_SLACK, _SLACK_PER_WIDTH = 0.01, 0.3
@@ -32,6 +33,9 @@ class _Tube:
     weights: Floats
     outlines: tuple[Outline, ...] | None
 
+    def aligned(self, gains: Floats, offsets: Floats) -> Floats:
+        return self.features * gains.astype(np.float32) + offsets.astype(np.float32)
+
 
 def follow_gates(
     training: TrainingSet,
@@ -47,7 +51,7 @@ def follow_gates(
 
     def outlines_of(gates: Sequence[Definition | None]) -> tuple[Outline, ...] | None:
         alike = [
-            Outline(gate.shape, gate.inside, tuple(used))
+            Outline(gate, tuple(used))
             for gate, model, used in zip(gates, usual, columns, strict=False)
             if isinstance(gate, Gate) and _form(gate) == _form(model)
         ]
@@ -94,7 +98,7 @@ def _landmarks(
     gaps = np.full(len(peaks), np.inf)
     for outline in template:
         squares = np.zeros(len(peaks))
-        for column, places in zip(outline.columns, coordinates(outline.shape), strict=True):
+        for column, places in zip(outline.columns, coordinates(outline.gate.shape), strict=True):
             if len(places) > 1:
                 ends = (np.array([min(places), max(places)]) - marks.zeros[column]) / marks.spans[
                     column
@@ -161,7 +165,7 @@ class _Search:
         gates = FollowedGates(outlines, marks, follow, spreads, usual, low, high, np.empty(0))
         events, wrong = np.zeros((2, CONFIDENCE_CELLS))
         for tube, (gains, offsets) in zip(self.tubes, self._frames(follow, spreads), strict=True):
-            features = (tube.features * gains + offsets).astype(np.float32)
+            features = tube.aligned(gains, offsets)
             cells = gates.cell_of(features)
             events += np.bincount(cells, minlength=CONFIDENCE_CELLS)
             wrong += np.bincount(
@@ -176,7 +180,7 @@ class _Search:
 
     def _mean(self, aligned: Sequence[tuple[Outline, ...] | None]) -> tuple[Outline, ...]:
         means = (
-            msgspec.structs.replace(each[0], shape=mean_shape([outline.shape for outline in each]))
+            _reshaped(each[0], mean_shape([outline.gate.shape for outline in each]))
             for each in zip(*filter(None, aligned), strict=True)
         )
         return tuple(means) or self.template
@@ -184,8 +188,8 @@ class _Search:
 
 def _error(outlines: tuple[Outline, ...], tube: _Tube, frame: tuple[Floats, Floats]) -> float:
     """One minus F1, summed over the gates. Tiny counts weigh little."""
-    (gains, offsets), size = frame, len(outlines) + 1
-    found = label_by(_moved(outlines, 1 / gains, -offsets / gains), tube.features)
+    size = len(outlines) + 1
+    found = label_by(outlines, tube.aligned(*frame))
     table = np.bincount(tube.labels * size + found, tube.weights, size**2).reshape(size, size)
     totals = table.sum(axis=0) + table.sum(axis=1)
     return float(((totals - 2 * table.diagonal()) / (totals + 40))[:-1].sum())
@@ -193,8 +197,10 @@ def _error(outlines: tuple[Outline, ...], tube: _Tube, frame: tuple[Floats, Floa
 
 def _moved(outlines: tuple[Outline, ...], gains: Floats, offsets: Floats) -> tuple[Outline, ...]:
     return tuple(
-        msgspec.structs.replace(
-            each, shape=moved(each.shape, gains[list(each.columns)], offsets[list(each.columns)])
-        )
+        _reshaped(each, moved(each.gate.shape, gains[[*each.columns]], offsets[[*each.columns]]))
         for each in outlines
     )
+
+
+def _reshaped(outline: Outline, shape: Shape) -> Outline:
+    return Outline(msgspec.structs.replace(outline.gate, shape=shape), outline.columns)

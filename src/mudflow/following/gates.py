@@ -12,7 +12,7 @@ import numpy as np
 from mudflow.classify.contract import Correction, Predictor, corrected
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.following.clouds import BANDWIDTH, Cells, follow_peaks
-from mudflow.gates.shapes import Shape
+from mudflow.gates.gating import Gate
 
 FOLLOWED_GATES = "followed gates"
 CONFIDENCE_CELLS = 4096
@@ -23,8 +23,7 @@ _GAIN_SPREAD = 0.15
 class Outline(msgspec.Struct, frozen=True):
     """A gate on some columns of the features."""
 
-    shape: Shape
-    inside: bool
+    gate: Gate
     columns: tuple[int, ...]
 
 
@@ -32,7 +31,7 @@ def label_by(outlines: tuple[Outline, ...], features: Floats) -> Integers:
     """Each event's gate, or the number of gates if it is in none. The first wins a sliver."""
     labels = np.full(len(features), len(outlines), np.int16)
     for label, outline in reversed(list(enumerate(outlines))):
-        inside = outline.shape.contains(features.T[list(outline.columns)]) == outline.inside
+        inside = outline.gate.contains(features.T[list(outline.columns)])
         labels += inside * (np.int16(label) - labels)
     return labels
 

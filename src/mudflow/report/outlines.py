@@ -52,7 +52,9 @@ def applied_gates(
                 }
                 titles = (model.panel.channel_of(model.panel.axes[at]).title for at in axes)
                 gains, offsets = np.array([changes.get(title, (1, 0)) for title in titles]).T
-                gates[path] = AppliedGate(moved(outline.shape, 1 / gains, -offsets / gains), axes)
+                gates[path] = AppliedGate(
+                    moved(outline.gate.shape, 1 / gains, -offsets / gains), axes
+                )
     return gates
 
 
