@@ -1,5 +1,6 @@
 """The `mudflow` command. Commands import their work when they run, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -53,8 +54,12 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # mudflow runs its own threads. BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's import makes many lasting objects, and sweeping them is a fifth of a short run.
+    gc.set_threshold(50_000)
     try:
         build_app()(prog_name="mudflow")
     except MudflowError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -74,5 +74,8 @@ def _show(each: "Inspection", earlier: "Inspection | None") -> None:
         say()
         rows = ([indented(c.path), number(c.count), number(c.stored_count)] for c in each.counts)
         show_table(["population", "mudflow", "FlowJo"], rows)
-        show_notes(f"{'/'.join(c.path)}: {c.problem}" for c in each.counts if c.problem)
+        problems = {count.path: count.problem for count in each.counts if count.problem}
+        show_notes(
+            f"{'/'.join(p)}: {text}" for p, text in problems.items() if p[:-1] not in problems
+        )
     say()

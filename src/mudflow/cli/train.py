@@ -110,8 +110,9 @@ def show_training(study: "Study", model: "Model", counted_samples: list["Inspect
     )
     show_table(["channel", "compensated", "scale"], rows, text_columns=3)
     say()
-    show_notes([*study.notes, *count_warnings(counted_samples), *model.notes])
-    say()
+    if notes := [*study.notes, *count_warnings(counted_samples), *model.notes]:
+        show_notes(notes)
+        say()
 
     def total(at: int, name: str) -> str:
         counts = [getattr(each.counts[at], name) for each in counted_samples]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from mudflow.evaluation.steps import gating_steps
 from mudflow.model import Model
 from mudflow.predict.steps import Drawn
 from mudflow.study import Study
-from mudflow.training.fit import TEMPLATE, train
+from mudflow.training.fit import TEMPLATE, gate_known, train
 
 WEIGHTED = "+weights"
 _OWN_GATE = "with too few events to learn from, the model keeps this very sample's drawn gate"
@@ -260,14 +260,9 @@ class _Runs:
         return train(study, check=False, **self.entries[label])
 
     def _test(self, model: Model, trial: Trial) -> tuple[Comparison, float]:
-        gated, choices = trial.gated, self.study.choices
+        gated = trial.gated
         start = time.perf_counter()
-        result = model.gate(
-            replace(gated.source, origin=gated.sample),
-            channel_map=choices.channel_map,
-            compensation=(gated.gating and gated.gating.spillover) or choices.compensation,
-            adapt=self.adapt,
-        )
+        result = gate_known(model, self.study, gated, adapt=self.adapt)
         seconds = time.perf_counter() - start
         everything = np.ones(gated.sample.event_count, bool)
         held_out = everything if trial.held_out is None else trial.held_out

@@ -80,7 +80,12 @@ def claim_folder(folder: Path, command: str) -> Iterator[dict[str, Any]]:
         if not earlier:
             # Written first, so that an interrupted run's folder is still known to be ours.
             write_run(folder, command, {})
-        yield earlier
+        try:
+            yield earlier
+        except BaseException:
+            if not earlier and {path.name for path in folder.iterdir()} <= {RUN_FILE, _LOCK_FILE}:
+                (folder / RUN_FILE).unlink()
+            raise
 
 
 def write_run(folder: Path, command: str, details: Mapping[str, Any]) -> None:

@@ -24,7 +24,7 @@ from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.results import Result
 from mudflow.review.learn import learn_baseline
-from mudflow.study import Study
+from mudflow.study import Study, StudySample
 from mudflow.training.deciders import fit_decider
 from mudflow.training.events import EventDrawer, SampleEvents, join_references
 from mudflow.training.labels import SampleLabels
@@ -93,16 +93,15 @@ def _check(study: Study, fit: "partial[Model]") -> dict[PopulationPath, float]:
         return mean_f1(
             score
             for each in held_out.samples
-            for score in compare(study.membership(each), gate_known(model, study, each.name))
+            for score in compare(study.membership(each), gate_known(model, study, each))
         )
     except InputError:
         # Part of a study can lack what the whole has. The model of the whole reports real faults.
         return {}
 
 
-def gate_known(model: Model, study: Study, name: str, *, adapt: bool = True) -> Result:
+def gate_known(model: Model, study: Study, each: StudySample, *, adapt: bool = True) -> Result:
     """Gate one of a study's samples, compensated as it was for its manual gates."""
-    each = next(each for each in study.samples if each.name == name)
     return model.gate(
         replace(each.source, origin=each.sample),
         channel_map=study.choices.channel_map,
@@ -229,8 +228,9 @@ def _notes(plan: Plan, sequence: GatingSequence, incomplete: int) -> Iterator[st
             f"so the drawn gate is used: {listed(map(path_text, plan.scarce), 30)}."
         )
     for path in plan.study.tree:
-        if path in plan.unavailable:
-            yield f"{path_text(path)} is not available. {plan.unavailable[path]}"
+        if path in plan.unavailable and path[:-1] not in plan.unavailable:
+            below = ", nor is anything under it" if plan.study.tree.children(path) else ""
+            yield f"{path_text(path)} is not available{below}. {plan.unavailable[path]}"
     if incomplete:
         yield f"Left out {counted(incomplete, 'event')} with missing values (NaN)."
     for position, decider in sequence.deciders.items():
