@@ -242,6 +242,7 @@ class ChannelCheck:
 
 
 def _shrunk_root_mean(squares: Floats, prior: float) -> Floats:
-    total = squares.sum(axis=0) + _PRIOR_SAMPLES * prior
+    # A lone training sample is as far from the lab's average as the new one is.
+    total = squares.sum(axis=0) + _PRIOR_SAMPLES * prior * (1 if len(squares) else 2)
     root: Floats = np.sqrt(total / (len(squares) + _PRIOR_SAMPLES))
     return root

@@ -17,7 +17,7 @@ from mudflow.review.verdict import Reason
 
 # A cloud is reported from this share of the sample, or from half of it if it is twice as far.
 _LEAST_SHARE = 0.01
-_LEAST_NOVELTY, _PRIOR_NOVELTY = 0.4, 0.4
+_LEAST_NOVELTY, _PRIOR_NOVELTY = 0.4, 0.8
 _LARGEST_ALIGNMENT = 1.2
 _MOST_CLOUDS = 2
 
