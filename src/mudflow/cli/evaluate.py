@@ -6,6 +6,7 @@ from typer import Option
 
 from mudflow.classify import METHODS
 from mudflow.cli import options
+from mudflow.cli.discover import evaluate_hidden
 
 _METHODS_HELP = f"Any of {', '.join(METHODS)}, template; or all. By default the quick ones."
 
@@ -38,12 +39,33 @@ def evaluate(
     ] = False,
     figure_format: Annotated[str, Option(metavar="F", help="png, pdf or svg.")] = "png",
     no_report: options.NoReport = False,
+    hide: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Train without these, and try to discover them."),
+    ] = None,
+    keep_events: Annotated[
+        bool, Option("--keep-events", help="--hide: remove only the gate, not its events.")
+    ] = False,
+    published: Annotated[bool, Option("--published", help="--hide: as in discover.")] = False,
 ) -> None:
     """Compare methods with the manual gates of samples that they were not trained on."""
     from mudflow.cli.display import say, show_notes, working
     from mudflow.evaluation import outcome, run
     from mudflow.output.folder import check_folder
 
+    if hide or keep_events or published:
+        evaluate_hidden(
+            lambda: study_options.read(inputs),
+            options.split_names(hide),
+            options.split_names(methods),
+            output,
+            keep_events=keep_events,
+            published=published,
+            folds=folds,
+            group_by=group_by,
+            seed=seed,
+        )
+        return
     check_folder(output, outcome.COMMAND)
     outcome.check_figure_format(figure_format)
     with working() as progress:
