@@ -8,6 +8,7 @@ from typer import Exit, Option
 from mudflow.cli import options
 
 if TYPE_CHECKING:
+    from mudflow.assay.outcome import AssayOutcome, Measure
     from mudflow.cohort import GatingRun
 
 _MOST_SAMPLES_SHOWN = 6
@@ -64,19 +65,20 @@ def gate(
 
 def show_run(run: "GatingRun") -> None:
     from mudflow.cli.display import indented, number, say, show_notes, show_table
-    from mudflow.core.text import counted
+    from mudflow.core.text import counted, unique_names
 
     shown = run.records[:_MOST_SAMPLES_SHOWN]
     say("Percent of parent" + (f", first {len(shown)} samples" if shown != run.records else ""))
-    names = [
-        record.name if len(record.name) <= 16 else f"..{record.name[-14:]}" for record in shown
-    ]
+    names = unique_names(r.name if len(r.name) <= 16 else f"..{r.name[-14:]}" for r in shown)
     rows = (
         [indented(path), *(number(r.statistics[at]["percent_of_parent"], ".2f") for r in shown)]
         for at, path in enumerate(run.tree)
     )
     show_table(["population", *names], rows)
     say()
+    if outcomes := {name: r.assay for name, r in zip(names, shown, strict=True) if r.assay}:
+        show_outcomes(outcomes)
+        say()
     show_notes(run.notes)
     for folder in dict.fromkeys(path.relative_to(run.folder).parts[0] for path in run.exported):
         say(f"Exported {run.folder / folder}")
@@ -96,3 +98,22 @@ def show_verdicts(run: "GatingRun") -> None:
         show_notes(f"{each.kind.capitalize()}: {each.text}" for each in record.review.reasons)
     if flagged[_MOST_REVIEWS_SHOWN:]:
         say(f"The others are in {run.folder / REVIEW_FILE}")
+
+
+def show_outcomes(outcomes: "dict[str, AssayOutcome]") -> None:
+    """The measures of some samples side by side."""
+    from mudflow.cli.display import say, show_table
+
+    def cell(measure: "Measure") -> str:
+        mark = {"low": " L", "high": " H"}.get(measure.status, "  ")
+        value = measure.value_text.removesuffix(f" {measure.unit}")
+        return ("-" if measure.value is None else value) + mark
+
+    rows = (
+        [f"{row[0].name} {row[0].unit.strip('%')}", *map(cell, row)]
+        for row in zip(*(outcome.measures for outcome in outcomes.values()), strict=True)
+    )
+    show_table(["measure", *outcomes], rows)
+    say("L, H: outside the reference range. -: too few events, or not available.")
+    for statement in dict.fromkeys(text for each in outcomes.values() for text in each.statements):
+        say(statement)

@@ -85,7 +85,9 @@ def simulate_tube(
         codes[tile], states[:, tile], signal = cells.draw(tile.stop - tile.start, random)
         unsteady = max(0, min(tile.stop, int(events * UNSTEADY_SHARE)) - tile.start)
         signal[:unsteady] *= random.uniform(0.75, 1.0, (unsteady, 1))
-        values[tile, :-1] = np.minimum(_measure(signal, actual, random) * gain + offset, TOP - 1)
+        values[tile, :-1] = np.minimum(
+            measure_signals(signal, actual, random) * gain + offset, TOP - 1
+        )
     seconds = np.cumsum(random.exponential(1 / panel.EVENTS_PER_SECOND, events))
     values[:, -1] = np.floor(seconds / panel.TIMESTEP) * panel.TIMESTEP
 
@@ -113,7 +115,7 @@ def _check_names(given: Mapping[str, float], known: tuple[str, ...], what: str) 
             raise InputError(f"There is no simulated {what} {name!r}. Choose from: {known}.")
 
 
-def _measure(signal: Floats, spillover: Floats, random: np.random.Generator) -> Floats:
+def measure_signals(signal: Floats, spillover: Floats, random: np.random.Generator) -> Floats:
     light = signal[:, len(SCATTER) :] @ spillover.astype(np.float32)
     noise = np.sqrt(_VARIANCE_PER_SIGNAL * np.abs(light) + _ELECTRONIC_NOISE**2)
     signal[:, len(SCATTER) :] = light + noise * random.standard_normal(light.shape, np.float32)

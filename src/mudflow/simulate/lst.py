@@ -18,9 +18,9 @@ from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Definition, Gate, Gating
 from mudflow.gates.shapes import Polygon
-from mudflow.simulate.events import SCATTER, Tube, _measure
+from mudflow.simulate.events import SCATTER, Tube, measure_signals
 from mudflow.simulate.lst_panel import CELL_TYPES, CLONES, SPILLOVER, STAINS
-from mudflow.simulate.manual_gates import _Plots
+from mudflow.simulate.manual_gates import Plots
 from mudflow.simulate.panel import DOUBLET, EVENTS_PER_SECOND, TIMESTEP, TOP, CellType
 
 _BACKGROUND = 55.0
@@ -89,7 +89,7 @@ def simulate_lst(
     signal[doublets] += partners
     signal[doublets, 1], codes[doublets] = 1.1 * heights, len(types)
 
-    measured = np.minimum(_measure(signal, np.array(SPILLOVER), random), TOP - 1)
+    measured = np.minimum(measure_signals(signal, np.array(SPILLOVER), random), TOP - 1)
     seconds = np.cumsum(random.exponential(1 / EVENTS_PER_SECOND, events))
     values = np.column_stack([measured, np.floor(seconds / TIMESTEP) * TIMESTEP]).astype("f4")
     channels = (
@@ -139,7 +139,7 @@ def _light(types: list[CellType], codes: Integers, random: np.random.Generator) 
 
 def draw_lst_gates(tube: LstTube, seed: int = 0) -> Gating:
     """Rothwell's gating sequence, as a simulated operator would fit it to this tube."""
-    plots = _Plots(tube, np.random.default_rng([seed, 4]))
+    plots = Plots(tube, np.random.default_rng([seed, 4]))
     kappa, lambda_ = "Kappa+CD56", "Lambda+CD8"
     slope = plots.centre("FSC-H", "CD4 T") / plots.centre("FSC-A", "CD4 T")
     cd45 = plots.centre("CD45", "CD4 T") - 0.11

@@ -34,7 +34,7 @@ def draw_gates(
     """
     even = {name: 1 / cell.share for name, cell in panel.CELL_TYPES.items()}
     tube = simulate_tube(donor, seed=seed, events=_EVENTS_SEEN, abundance=even, drift=drift)
-    plots = _Plots(tube, np.random.default_rng([seed, donor, 2]))
+    plots = Plots(tube, np.random.default_rng([seed, donor, 2]))
 
     duration = events / panel.EVENTS_PER_SECOND
     clock = Axis("Time", scale=Linear(0.0, 1.1 * duration))
@@ -51,7 +51,7 @@ def draw_gates(
     return Gating(definitions, tube.sample.spillover, scales)
 
 
-class _Plots:
+class Plots:
     """Where one donor's clouds lie on the displayed axes, which go by marker."""
 
     def __init__(self, tube: Tube, random: np.random.Generator) -> None:
@@ -100,7 +100,7 @@ class _Plots:
         return self.polygon("FSC-A", "SSC-A", centre * np.array(multiples))
 
 
-def _template(plots: _Plots) -> dict[PopulationPath, Definition]:
+def _template(plots: Plots) -> dict[PopulationPath, Definition]:
     cells = ("Cells",)
     singlets = (*cells, "Singlets")
     live = (*singlets, "Live")
@@ -160,7 +160,7 @@ def _template(plots: _Plots) -> dict[PopulationPath, Definition]:
 
 
 def _subsets(
-    plots: _Plots, parent: PopulationPath, naive: str, memory: str
+    plots: Plots, parent: PopulationPath, naive: str, memory: str
 ) -> dict[PopulationPath, Definition]:
     cd45ra = plots.valley("CD45RA", [memory], [naive])
     cytokines = [(*parent, f"{cytokine}+") for cytokine in panel.CYTOKINES]
