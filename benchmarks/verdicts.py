@@ -17,7 +17,7 @@ from verdict_faults import FAULTS, Target
 import mudflow
 from mudflow.classify import DEFAULT_METHOD
 from mudflow.core.channels import name_key
-from mudflow.evaluation.folds import _some_events
+from mudflow.evaluation.folds import some_events
 from mudflow.evaluation.metrics import compare
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.simulate import write_demo_study
@@ -59,7 +59,7 @@ def splits(name, scratch):
     parts = np.random.default_rng(0).permutation(only.sample.event_count) % 3
     return [
         tuple(
-            replace(study, samples=(_some_events(only, np.flatnonzero(events)),))
+            replace(study, samples=(some_events(only, np.flatnonzero(events)),))
             for events in (parts != part, parts == part)
         )
         for part in range(3)

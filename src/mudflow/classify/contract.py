@@ -41,7 +41,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     class_weights: bool = False
     tune: bool = False
-    dropout: float = 0.0
+    dropout: float | None = None
     rejection: float = 0.0
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mudflow.classify.contract import TrainingSet
 from mudflow.classify.labelling import most_likely
+from mudflow.classify.mlp import DROPOUT
 from mudflow.classify.network_training import Recipe, train_network
 from mudflow.core.arrays import Array, Floats
 from mudflow.core.parallel import map_threads, tiles
@@ -22,7 +23,7 @@ class MLPGater(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     hidden : the units of each hidden layer.
     steps : batches of 256 events to train on, however many events there are.
-    dropout : the share of the first hidden layer dropped in training. The paper uses 0.25.
+    dropout : the share of the first hidden layer dropped in training.
     random_state : the seed.
     """
 
@@ -30,7 +31,7 @@ class MLPGater(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         hidden: tuple[int, ...] = Recipe.hidden,
         steps: int = Recipe.steps,
-        dropout: float = Recipe.dropout,
+        dropout: float = DROPOUT,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden

@@ -9,6 +9,8 @@ from mudflow.classify.network import Network
 from mudflow.classify.network_training import Recipe, train_network
 from mudflow.core.arrays import Array, Floats
 
+DROPOUT = 0.25  # the paper's, and it measures better than none
+
 
 @dataclass(frozen=True)
 class Mlp(Classifier):
@@ -16,7 +18,7 @@ class Mlp(Classifier):
 
     @classmethod
     def fit(cls, training: TrainingSet, settings: Settings) -> Self:
-        recipe = Recipe(dropout=settings.dropout)
+        recipe = Recipe(dropout=DROPOUT if settings.dropout is None else settings.dropout)
         if settings.class_weights:
             recipe = replace(recipe, balance=0.0, prior=0.0)
         return cls(train_network(training, recipe, settings.seed))

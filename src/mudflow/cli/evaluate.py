@@ -31,7 +31,7 @@ def evaluate(
         bool, Option("--compare-weighting", help="Try both with and without, and add an ANOVA.")
     ] = False,
     tune: Annotated[bool, Option("--tune", help="xgboost: search within each fold.")] = False,
-    dropout: Annotated[float, Option(metavar="P", help="mlp: as in train.")] = 0.0,
+    dropout: options.Dropout = None,
     rejection: Annotated[float, Option(metavar="P", help="As in train.")] = 0.0,
     no_adapt: Annotated[bool, Option("--no-adapt", help="As in gate.")] = False,
     no_learning_curve: Annotated[

@@ -43,6 +43,7 @@ Export = Annotated[
     _text("KINDS", "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."),
 ]
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.")]
+Dropout = Annotated[float | None, _text("P", "mlp: 0.25 by default, as in the paper.")]
 Assay = Annotated[str | None, _text("FILE", "An assay file, or lst for the lymphoid tube.")]
 
 

@@ -30,7 +30,7 @@ def train(
         bool, Option("--class-weights", help="Make small populations count as much as large ones.")
     ] = False,
     tune: Annotated[bool, Option("--tune", help="xgboost: search for its settings.")] = False,
-    dropout: Annotated[float, Option(metavar="P", help="mlp: the paper uses 0.25.")] = 0.0,
+    dropout: options.Dropout = None,
     rejection: Annotated[
         float, Option(metavar="P", help="Always leave events less certain than this unassigned.")
     ] = 0.0,

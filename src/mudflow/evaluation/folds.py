@@ -124,7 +124,7 @@ def _within_one_sample(study: Study, folds: int, seed: int) -> Plan:
     planned = [
         Fold(
             part + 1,
-            replace(study, samples=(_some_events(only, np.flatnonzero(parts != part)),)),
+            replace(study, samples=(some_events(only, np.flatnonzero(parts != part)),)),
             (Trial(f"{only.name}, part {part + 1}", only, parts == part),),
         )
         for part in range(folds)
@@ -132,7 +132,7 @@ def _within_one_sample(study: Study, folds: int, seed: int) -> Plan:
     return Plan(planned, f"ONE sample, its events dealt into {folds} folds", None, True)
 
 
-def _some_events(whole: StudySample, events: Integers) -> StudySample:
+def some_events(whole: StudySample, events: Integers) -> StudySample:
     def read_rows(start: int, stop: int) -> Floats:
         return take_rows(whole.sample, events[start:stop])
 

@@ -45,7 +45,7 @@ def evaluate(
     class_weights: bool = False,
     compare_weighting: bool = False,
     tune: bool = False,
-    dropout: float = 0.0,
+    dropout: float | None = None,
     rejection: float = 0.0,
     adapt: bool = True,
     learning_curve: bool = True,
@@ -77,7 +77,7 @@ def evaluate(
             "seed": seed,
             "class_weights": weighted,
             "tune": tune and method == "xgboost",
-            "dropout": dropout if method == "mlp" else 0.0,
+            "dropout": dropout if method == "mlp" else None,
             "rejection": rejection,
         }
         for method in chosen

@@ -43,7 +43,7 @@ def train(
     seed: int = 0,
     class_weights: bool = False,
     tune: bool = False,
-    dropout: float = 0.0,
+    dropout: float | None = None,
     rejection: float = 0.0,
     check: bool = True,
     progress: Progress = silent,
@@ -55,7 +55,7 @@ def train(
     method : a classifier's name, or "template" to copy the first sample's gates unchanged.
     class_weights : make every population count equally, however small.
     tune : run Rothwell's random search (`xgboost` only).
-    dropout : the share of the first layer to drop in training (`mlp` only).
+    dropout : the share of the first layer to drop in training (`mlp` only; 0.25 if None).
     rejection : leave an event unassigned if its best class is less likely than this.
     check : also train without a third of the samples, to give each population a held-out F1.
     """
@@ -117,7 +117,7 @@ def _check_settings(study: Study, method: str, settings: Settings) -> None:
         (not study.samples, "The study has no samples to train on."),
         (method == TEMPLATE and not study.has_gates, "Only drawn gates can serve as a template."),
         (not 0 <= settings.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}."),
-        (not 0 <= settings.dropout < 1, "--dropout must be at least 0, and under 1."),
+        (not 0 <= (settings.dropout or 0) < 1, "--dropout must be at least 0, and under 1."),
         (not 0 <= settings.rejection <= 1, "--rejection must be from 0 to 1."),
         (settings.tune and method != "xgboost", "--tune applies to --method xgboost only."),
         (settings.dropout and method != "mlp", "--dropout applies to --method mlp only."),
