@@ -81,10 +81,10 @@ class Auto(Classifier):
     @property
     def notes(self) -> tuple[str, ...]:
         findings = {
-            "The gates move with the events, so each new sample is corrected for drift.": (
+            "New samples are corrected for drift: held-out ones gained by it.": (
                 self.policy.following
             ),
-            "The labels go by whole clouds, so an event's cloud weighs on its label.": (
+            "An event's cloud weighs on its label: held-out samples gained by it.": (
                 self.policy.cloud_weight
             ),
         }
