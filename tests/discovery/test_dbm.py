@@ -51,7 +51,7 @@ def test_every_level_separates_distant_blobs(detail):
     clusters = dbm(three_blobs(1_000), detail=detail)
     first, second, third = (set(part) - {0} for part in np.split(clusters, [20_000, 30_000]))
     assert min(map(len, (first, second, third))) >= 1
-    assert not (first & second or first & third or second & third)
+    assert len(first | second | third) == len(first) + len(second) + len(third)
     assert (clusters == 0).mean() < 0.1
 
 

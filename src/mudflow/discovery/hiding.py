@@ -17,7 +17,7 @@ from mudflow.discovery.outcome import SHOWN_FINDINGS, Discovery
 from mudflow.discovery.pipeline import Settings, discover_in
 from mudflow.discovery.reading import Input
 from mudflow.evaluation.agreement import central_similarity
-from mudflow.evaluation.folds import Fold, _some_events, plan_folds
+from mudflow.evaluation.folds import Fold, plan_folds, some_events
 from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
 from mudflow.output.folder import claim_folder, file_hash, write_run
 from mudflow.output.tables import Cell, write_csv
@@ -109,14 +109,14 @@ def _without(study: Study, each: StudySample, hidden: Sequence[PopulationPath]) 
                 "be taken out of it. Leave the file out with --exclude."
             )
         kept &= ~membership.masks[path]
-    return _some_events(each, np.flatnonzero(kept))
+    return some_events(each, np.flatnonzero(kept))
 
 
 def _tested(fold: Fold) -> list[StudySample]:
     return [
         trial.gated
         if trial.held_out is None
-        else _some_events(trial.gated, np.flatnonzero(trial.held_out))
+        else some_events(trial.gated, np.flatnonzero(trial.held_out))
         for trial in fold.trials
     ]
 

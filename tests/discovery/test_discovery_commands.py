@@ -1,0 +1,142 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.mixtures import f1, table, trained, unlabelled
+from typer.testing import CliRunner
+
+import mudflow
+from mudflow.cli import build_app
+from mudflow.core.errors import InputError, OutputError
+from mudflow.discovery.knockout import write_knockout_study
+from mudflow.simulate import simulate_tube
+
+KNOWN = {"T": 1_500, "B": 1_000, "Mono": 600}
+
+
+def run(*arguments):
+    done = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    trained(folder / "training", table(0, **KNOWN)).save(folder / "lab.mudflow")
+    (folder / "new").mkdir()
+    for seed in (1, 2):
+        unlabelled(table(seed, **KNOWN, NK=300)).to_parquet(folder / "new" / f"tube{seed}.parquet")
+    run(
+        "discover",
+        folder / "lab.mudflow",
+        folder / "new",
+        "-o",
+        folder / "found",
+        "--export",
+        "csv",
+    )
+    return folder
+
+
+def test_the_result_folder(lab):
+    events = pd.read_parquet(lab / "found" / "events" / "tube2.parquet")
+    assert {"population", "confidence", "umap_1", "umap_2", "cluster", "status", "T"} < set(events)
+    assert f1(table(2, **KNOWN, NK=300).label == "NK", events["rank"] == 1) > 0.98
+    first = pd.read_csv(lab / "found" / "findings.csv").iloc[0]
+    assert first["events in tube2"] == (events["rank"] == 1).sum()
+    assert len(list((lab / "found" / "figures").glob("*.png"))) == 3
+    key = pd.read_csv(lab / "found" / "csv" / "key.csv").set_index(["sample", "population"])
+    assert key["count"]["tube2", "Finding 1"] == first["events in tube2"]
+
+
+def test_a_rerun_does_not_drop_a_sample(lab):
+    before = (lab / "found" / "findings.csv").read_bytes()
+    with pytest.raises(OutputError, match="tube2"):
+        run("discover", lab / "lab.mudflow", lab / "new" / "tube1.parquet", "-o", lab / "found")
+    assert (lab / "found" / "findings.csv").read_bytes() == before
+
+
+def test_a_named_finding_is_gated_from_then_on(lab, tmp_path):
+    extend = "train", "--from", lab / "lab.mudflow", "--add", lab / "found"
+    run(*extend, "--name", "1=NK cells", "-o", tmp_path / "new.mudflow")
+    events = table(3, **KNOWN, NK=200)
+    result = mudflow.load_model(tmp_path / "new.mudflow").gate(unlabelled(events))
+    assert (result.population == events.label.replace("NK", "NK cells")).mean() > 0.998
+    assert result.review.verdict
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "which finding"),
+        (["--name", "NK"], "cannot read 'NK'"),
+        (["--name", "99=NK"], "no cluster 99"),
+        (["--name", "1=B"], "already has B"),
+        (["--name", "1=ungated"], "cannot be called"),
+        (["--name", "1=NK", "--name", "1=X"], "two names"),
+        (["--name", "1=NK", "--method", "cart"], "its own method"),
+    ],
+)
+def test_a_wrong_name_is_explained(lab, tmp_path, options, message):
+    extend = "train", "--from", lab / "lab.mudflow", "--add", lab / "found"
+    with pytest.raises(InputError, match=message):
+        run(*extend, *options, "-o", tmp_path / "new.mudflow")
+    assert not (tmp_path / "new.mudflow").exists()
+
+
+def test_match_on_the_same_and_on_other_samples(lab, tmp_path):
+    run("gate", lab / "lab.mudflow", lab / "new", "-o", tmp_path / "same", "--no-report")
+    unlabelled(table(5, T=500, B=900)).to_parquet(tmp_path / "other.parquet")
+    run(
+        "gate",
+        lab / "lab.mudflow",
+        tmp_path / "other.parquet",
+        "-o",
+        tmp_path / "other",
+        "--no-report",
+    )
+    clusters = pd.read_csv(lab / "found" / "clusters.csv").query("status == 'known'")
+    number_of = dict(zip(clusters.nearest_population, clusters.cluster, strict=True))
+    for name, mode, populations in (("same", "f1", KNOWN), ("other", "qf", ("T", "B"))):
+        run("match", tmp_path / name, lab / "found", "-o", tmp_path / "matches.csv")
+        matches = pd.read_csv(tmp_path / "matches.csv")
+        paired = matches.dropna(subset="similarity")
+        assert dict(zip(paired.reference, paired.test, strict=True)) == {
+            p: number_of[p] for p in populations
+        }
+        assert paired.similarity.min() > 0.85
+        assert set(matches["mode"]) == {mode}
+        assert 1 in set(matches.test[matches.reference.isna()])
+
+    with pytest.raises(OutputError, match="no table of matches"):
+        run("match", tmp_path / "other", lab / "found", "-o", tmp_path / "other.parquet")
+    shutil.copy(lab / "new" / "tube1.parquet", tmp_path / "other.parquet")
+    with pytest.raises(InputError, match=r"other\.parquet, which has changed"):
+        run("match", tmp_path / "other", lab / "found")
+
+
+@pytest.mark.parametrize("keep_events", [False, True])
+def test_a_hidden_population_is_scored(tmp_path, keep_events):
+    table(0, **KNOWN, NK=300, ungated=300).to_parquet(tmp_path / "tube.parquet")
+    labels = "--label-column", "label", "--scale", "none", "--methods", "cart"
+    hide = "--hide", "NK", *(["--keep-events"] if keep_events else [])
+    run("evaluate", tmp_path / "tube.parquet", *labels, *hide, "-o", tmp_path / "out")
+    scores = pd.read_csv(tmp_path / "out" / "discovery.csv")
+    assert scores.events.sum() == 300
+    assert min(scores.f1.min(), scores.central_similarity.min()) > 0.97
+
+
+def test_the_knockout_experiment_on_raw_files(tmp_path):
+    study = mudflow.read_study(write_knockout_study(tmp_path, events=6_000))
+    model, tube = mudflow.train(study, "cart", check=False), simulate_tube(7, events=15_000)
+    found = model.discover(tube.sample)
+    [b_cells] = [f for f in found.findings[:4] if "CD19+" in f.phenotype]
+    assert f1(tube.of_type("B"), found.to_frame()["rank"] == b_cells.rank) > 0.9
+    assert b_cells.in_training == "no"
+
+    other = simulate_tube(8, events=15_000)
+    before, after = (m.gate(other.sample) for m in (model, found.learn({b_cells.number: "B"})))
+    assert f1(other.of_type("B"), after.mask("B")) > 0.85
+    assert all(np.array_equal(before.mask(path), after.mask(path)) for path in model.tree)
