@@ -17,34 +17,46 @@ from mudflow.core.arrays import Array
 _RECIPE = Recipe(hidden=(64, 32), weight_decay=0.1)
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 50, 300, 3_000
 _BLUR = 0.3
+_SEARCHES = 3
 
 
 @dataclass(frozen=True)
 class Template:
     """For gates that stay where they are drawn: recovered outlines, and a network for the rest."""
 
-    outlines: Outlines
+    outlines: tuple[Outlines, ...]
     network: Network
 
     @classmethod
     def fit(cls, training: TrainingSet, seed: int, effort: float) -> Self:
-        outlines = find_outlines(training, seed)
-        inputs = outlines.with_ramps(as_columns(training.features.T))
+        # Many outlines fit a handful of events equally well, so several searches are averaged.
+        searches = range(seed * _SEARCHES, seed * _SEARCHES + round(_SEARCHES * effort))
+        outlines = tuple(find_outlines(training, search) for search in searches)
+        inputs = outlines[0].with_ramps(as_columns(training.features.T))
         recipe = _recipe(training, effort)
         return cls(outlines, train_network(replace(training, features=inputs.T), recipe, seed))
 
     def probabilities(self, events: Columns) -> Columns:
-        learned = network_probabilities(self.network, self.outlines.with_ramps(events))
-        return normalised(self.outlines.weigh(events, learned))
+        learned = network_probabilities(self.network, self.outlines[0].with_ramps(events))
+        votes = np.zeros_like(learned)
+        for outlines in self.outlines:
+            votes += normalised(outlines.weigh(events, learned))
+        return votes / len(self.outlines)
 
     def to_arrays(self) -> dict[str, Array]:
-        return self.outlines.to_arrays() | prefixed("network", self.network.to_arrays())
+        arrays = prefixed("network", self.network.to_arrays())
+        for search, outlines in enumerate(self.outlines):
+            arrays |= prefixed(f"search{search}", outlines.to_arrays())
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], features: int) -> Self:
         network = Network.from_arrays(unprefixed("network", arrays))
-        outlines = Outlines.from_arrays(arrays, features, network.sizes[-1])
-        if network.sizes[0] != features + len(outlines.ramps):
+        outlines = tuple(
+            Outlines.from_arrays(unprefixed(f"search{search}", arrays), features, network.sizes[-1])
+            for search in range(_SEARCHES)
+        )
+        if network.sizes[0] != features + len(outlines[0].ramps):
             raise ValueError("the network does not fit the outlines")
         return cls(outlines, network)
 
