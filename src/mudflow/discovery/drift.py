@@ -29,6 +29,10 @@ class Drift:
     offsets: Floats
     remaining: Floats
 
+    def undone(self, events: Events) -> Events:
+        samples = events.samples
+        return events.with_values(events.values * self.gains[samples] + self.offsets[samples])
+
 
 def measure_drift(events: Events, training: Events, kinds: Collection[int], samples: int) -> Drift:
     shared = training.values.shape[1]

@@ -1,7 +1,7 @@
 """The events of all samples, pooled and made comparable with the training events."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -97,7 +97,10 @@ def pool_events(
     artefacts = find_artefacts(next(from_zero), next(from_zero), view.channels, kinds, sized)
     placed = events.with_values(space.place(scaled))
     drift = measure_drift(placed, placed_training, kinds, len(inputs))
-    placed = replace(placed, values=placed.values * drift.gains[samples] + drift.offsets[samples])
+    placed = drift.undone(placed)
+    # The training samples are aligned alike, or their own differences would look like absences.
+    own_drift = measure_drift(placed_training, placed_training, kinds, reference.samples.max() + 1)
+    placed_training = own_drift.undone(placed_training)
     return Pool(
         view=view,
         drawn=drawn,
