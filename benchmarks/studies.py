@@ -1,8 +1,8 @@
-"""Accuracy from a workspace and raw FCS files: `python benchmarks/studies.py [METHOD ...]`.
+"""Accuracy from a workspace and raw FCS files: `python benchmarks/studies.py [main] [second]`.
 
 Each study is scored on held-out samples, beside one sample's gates copied unchanged. The drift
 check then changes the held-out files as an instrument would, and scores against the labels that
-the unchanged events had.
+the unchanged events had. `second` is a check that no constant was chosen on.
 """
 
 import sys
@@ -21,6 +21,7 @@ from mudflow.gates.gating import Gate
 from mudflow.gates.shapes import Rectangle
 from mudflow.preprocess.axes import Axis
 from mudflow.simulate import write_demo_study
+from mudflow.simulate.lst import write_lst_study
 from mudflow.study import StudySample
 
 FEWEST_EVENTS = 200
@@ -74,13 +75,13 @@ def score(splits, method):
     return rows
 
 
-def show(name, splits, methods):
+def show(name, splits, methods, per_node=True):
     rows = [row for method in methods for row in score(splits, method)]
     table = pd.DataFrame(rows, columns=["method", "drift", "node", "F1", "count error %"])
     plain = table[table.drift == "none"]
     nodes = plain.pivot_table(["F1", "count error %"], "node", "method", sort=False)
     nodes.loc["mean"] = nodes.mean()
-    print(f"\n{name}\n{nodes.round(4).to_string()}")
+    print(f"\n{name}\n{(nodes if per_node else nodes[-1:]).round(4).to_string()}")
     print(
         "lowest F1 of any node in any sample:", plain.groupby("method").F1.min().round(3).to_dict()
     )
@@ -119,7 +120,7 @@ def show_cost_of_whole_samples(splits, method):
     print(f"{method}, below Live: F1 {whole:.4f} from whole samples, {live:.4f} from live singlets")
 
 
-def main(methods):
+def main(methods=("auto", "mlp", "template")):
     for name in ("covid", "spectral"):
         splits = list(three_folds(mudflow.read_study(DATA / "studies" / name)))
         show(name, splits, methods)
@@ -131,5 +132,28 @@ def main(methods):
         show_cost_of_whole_samples([split], methods[0])
 
 
+def as_flat_labels(inputs):
+    """The leaves as one level of labels, with the gates' shapes hidden from the classifier."""
+    study = mudflow.read_study(inputs)
+    panel = mudflow.train(study, "template", check=False).panel
+    channels = [channel.detector for channel in panel.gated_channels]
+    return mudflow.read_study(inputs, populations=list(study.tree.leaves()), channels=channels)
+
+
+def second():
+    with tempfile.TemporaryDirectory() as folder:
+        tubes = mudflow.read_study(write_lst_study(Path(folder) / "lst", seed=11).workspace)
+        mouse = mudflow.read_study(DATA / "studies" / "mouse")
+        show("lymphoid tube (simulated)", list(three_folds(tubes)), ["auto", "template"], False)
+        show("mouse, its one sample drifted", [(mouse, mouse)], ["auto", "template"], False)
+        demo = write_demo_study(Path(folder) / "demo", seed=11)
+        flat = {"demo": [tuple(map(as_flat_labels, (demo.workspace, demo.truth_workspace)))]}
+        for name in ("covid", "spectral"):
+            flat[name] = list(three_folds(as_flat_labels(DATA / "studies" / name)))
+        for name, splits in flat.items():
+            show(f"{name}, flat labels", splits, ["auto", "mlp", "cart"], False)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["auto", "mlp", "template"])
+    for job in sys.argv[1:] or ["main", "second"]:
+        {"main": main, "second": second}[job]()
