@@ -21,7 +21,7 @@ _CLEAR_GAIN = 0.9
 _FOLLOW_CHOICES = (0.5, 0.75, 1.0)
 _OFFSET_SPREADS = (0.008, 0.05)
 # Drift is the instrument's once it is well past both the training samples' and the clouds' widths.
-_UNUSUAL_SCATTER, _UNUSUAL_WIDTHS = 3.0, 1.0
+_UNUSUAL_SCATTER, _UNUSUAL_WIDTHS = 3.0, 1.5
 
 
 @dataclass(frozen=True)
