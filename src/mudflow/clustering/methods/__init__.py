@@ -1,0 +1,75 @@
+"""The unsupervised methods, one file each. A method's module is imported only when it is run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mudflow.core.errors import InputError
+
+if TYPE_CHECKING:
+    from mudflow.core.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class ClusterMethod:
+    """`random` if the seed can change the result, `takes_count` if it accepts `clusters`."""
+
+    module: str
+    random: bool
+    takes_count: bool
+    summary: str
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """`labels` count from 0 by falling size, and noise is -1. `notes` are for the user."""
+
+    labels: Integers
+    notes: tuple[str, ...] = ()
+
+
+CLUSTER_METHODS = {
+    "flowsom": ClusterMethod(
+        "flowsom", True, True, "a self-organising map, grouped into consensus metaclusters"
+    ),
+}
+DEFAULT_CLUSTER_METHOD = "flowsom"
+
+
+def cluster_method(method: str) -> ClusterMethod:
+    if method not in CLUSTER_METHODS:
+        choices = ", ".join(CLUSTER_METHODS)
+        raise InputError(f"There is no clustering method {method!r}. Choose from: {choices}.")
+    return CLUSTER_METHODS[method]
+
+
+def cluster_events(
+    values: Floats,
+    method: str = DEFAULT_CLUSTER_METHOD,
+    *,
+    clusters: int | None = None,
+    seed: int = 0,
+    **settings: Any,
+) -> Clusters:
+    """Cluster events without labels. The result is the same on any number of threads.
+
+    Parameters
+    ----------
+    values : (events, channels), finite, compensated and on display scales. Ranges may differ.
+    method : a key of `CLUSTER_METHODS`.
+    clusters : how many to make, for a method that `takes_count`. By default the method chooses.
+    settings : the method's own, as listed in docs/clustering-methods.md.
+    """
+    from mudflow.clustering.methods.contract import run
+
+    described = cluster_method(method)
+    if clusters is not None and not described.takes_count:
+        counted = ", ".join(name for name, other in CLUSTER_METHODS.items() if other.takes_count)
+        raise InputError(
+            f"{method} finds the number of clusters by itself. Leave the number out, "
+            f"or use one of: {counted}."
+        )
+    module = import_module(f"{__name__}.{described.module}")
+    return run(module, described, values, clusters, seed, settings)
