@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support.cluster import running_cluster
 
 import mudflow
 from mudflow.simulate import write_demo_study
@@ -30,3 +31,10 @@ def demo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo_model(demo):
     return mudflow.train(mudflow.read_study(demo.workspace), check=False)
+
+
+@pytest.fixture(scope="session")
+def dask_cluster(tmp_path_factory):
+    """A real scheduler and two workers on loopback. A test may kill one of the workers."""
+    with running_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster

@@ -42,6 +42,7 @@ Export = Annotated[
     list[str] | None,
     _text("KINDS", "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."),
 ]
+Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.")]
 Dropout = Annotated[float | None, _text("P", "mlp: 0.25 by default, as in the paper.")]
 Assay = Annotated[str | None, _text("FILE", "An assay file, or lst for the lymphoid tube.")]

@@ -23,3 +23,7 @@ class ModelError(MudflowError):
 
 class OutputError(MudflowError):
     """Results cannot be written where they were asked for."""
+
+
+class WorkerError(MudflowError):
+    """The processes or the cluster that should do the work cannot."""

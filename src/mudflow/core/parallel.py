@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -22,6 +23,16 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    """Work started from this thread uses `count` threads."""
+    before, _worker.share = getattr(_worker, "share", 0), count
+    try:
+        yield
+    finally:
+        _worker.share = before
 
 
 def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:

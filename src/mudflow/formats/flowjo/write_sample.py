@@ -179,7 +179,8 @@ class SampleEditor:
 
         def add_population(path: PopulationPath, definition: Gate | Boolean) -> None:
             siblings = child(nodes[path[:-1]], "Subpopulations")
-            gate, operands = None, ()
+            gate = None
+            operands: tuple[PopulationPath, ...] = ()
             if isinstance(definition, Gate):
                 tag, gate = "Population", definition
             elif len(definition.operands) == 1 and definition.operands[0].negated:
