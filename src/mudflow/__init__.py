@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mudflow.classify.estimators import MLPGater
+    from mudflow.clustering.outcome import Clustering
+    from mudflow.clustering.pipeline import cluster
     from mudflow.cohort import gate_files
     from mudflow.core.errors import MudflowError
     from mudflow.core.sample import Sample
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Clustering": "clustering.outcome",
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
     "MLPGater": "classify.estimators",
@@ -37,6 +40,7 @@ _HOMES = {
     "Result": "results",
     "Sample": "core.sample",
     "Study": "study",
+    "cluster": "clustering.pipeline",
     "dbm": "discovery.density",
     "discover": "discovery.pipeline",
     "embed": "discovery.embedding",
@@ -49,6 +53,7 @@ _HOMES = {
     "train": "training.fit",
 }
 __all__ = [
+    "Clustering",
     "Discovery",
     "Evaluation",
     "MLPGater",
@@ -57,6 +62,7 @@ __all__ = [
     "Result",
     "Sample",
     "Study",
+    "cluster",
     "dbm",
     "discover",
     "embed",

@@ -19,6 +19,7 @@ _COMMANDS = {
     "evaluate": "evaluate",
     "gate": "gate",
     "discover": "discover",
+    "cluster": "cluster",
     "match": "discover",
 }
 

@@ -1,0 +1,101 @@
+"""`mudflow cluster`."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from mudflow.cli import options
+from mudflow.clustering.methods import CLUSTER_METHODS, DEFAULT_CLUSTER_METHOD
+from mudflow.core.errors import InputError
+
+_COUNTED = ", ".join(name for name, method in CLUSTER_METHODS.items() if method.takes_count)
+
+
+def cluster(
+    inputs: options.Inputs,
+    output: options.OutputFolder,
+    method: Annotated[
+        str, Option(metavar="M", help=f"One of {', '.join(CLUSTER_METHODS)}.")
+    ] = DEFAULT_CLUSTER_METHOD,
+    clusters: Annotated[int | None, Option(metavar="N", help=f"How many, for {_COUNTED}.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A setting of the method. May be repeated."),
+    ] = None,
+    channels: Annotated[
+        list[str] | None,
+        Option(metavar="A,B", help="Cluster on these, not on every stain with FSC and SSC."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Samples or channels to leave out.")
+    ] = None,
+    root: Annotated[
+        str | None, Option(metavar="NAME", help="Cluster only the events in this gate.")
+    ] = None,
+    gates: options.Gates = None,
+    scale: Annotated[
+        str, Option(metavar="NAME", help="auto, none, logicle or arcsinh, without a workspace.")
+    ] = "auto",
+    max_events: Annotated[
+        int, Option(metavar="N", help="Cluster this many. The rest follow their neighbours.")
+    ] = 250_000,
+    seed: options.Seed = 0,
+    samples: options.Samples = None,
+    group: options.Group = None,
+    channel_map: options.ChannelMap = None,
+    compensation: options.Compensation = None,
+    export: options.Export = None,
+    no_report: options.NoReport = False,
+) -> None:
+    """Find populations without labels or training. All the samples share one clustering."""
+    from mudflow.cli.display import say, show_notes, working
+    from mudflow.clustering import folder, pipeline
+    from mudflow.export import check_exports
+    from mudflow.formats.matrix_choice import read_channel_map
+    from mudflow.output.folder import check_folder
+
+    check_folder(output, folder.COMMAND)
+    kinds = check_exports(export or ())
+    with working() as progress:
+        found = pipeline.cluster(
+            inputs,
+            method.strip().lower(),
+            clusters=clusters,
+            settings=dict(map(_setting, settings or ())),
+            channels=options.split_names(channels),
+            exclude=options.split_names(exclude),
+            scale=scale,
+            root=root,
+            gates=gates,
+            max_events=max_events,
+            seed=seed,
+            samples=samples,
+            group=group,
+            channel_map=read_channel_map(channel_map or ()),
+            compensation=compensation,
+            progress=progress,
+        )
+        progress("Writing the results", 0, 1)
+        notes = found.save(output, kinds, report=not no_report)
+    say(f"{found}\n")
+    used = ", ".join(channel.title for channel in found.reader.channels)
+    show_notes([f"Clustered on {used}.", *found.notes, *notes])
+    say(f"Wrote clusters.csv, statistics.csv and the event tables to {output}")
+    if not no_report:
+        say(f"The report is {output / 'report.html'}")
+    for failure in found.failures:
+        print(f"Not clustered: {failure.message}", file=sys.stderr)
+    if found.failures:
+        raise Exit(1)
+
+
+def _setting(entry: str) -> tuple[str, Any]:
+    name, equals, text = (part.strip() for part in entry.partition("="))
+    if not (name and equals):
+        raise InputError(f"--set takes NAME=VALUE, not {entry!r}.")
+    try:
+        return name.replace("-", "_"), json.loads(text)
+    except ValueError:
+        return name.replace("-", "_"), text

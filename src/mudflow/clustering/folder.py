@@ -1,0 +1,114 @@
+"""Writing a clustering to a result folder."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mudflow.classify.contract import Settings
+from mudflow.clustering.outcome import CLUSTER_COLUMNS, Clustering
+from mudflow.core.errors import OutputError
+from mudflow.core.files import atomic_path
+from mudflow.core.text import counted, listed
+from mudflow.export import EXPORTS, Exporter, check_exports
+from mudflow.model import Model, Population, Reference
+from mudflow.output.folder import REPORT_FILE, claim_folder
+from mudflow.output.records import Identity, Namer, Record, forget, read_records
+from mudflow.output.tables import write_csv
+from mudflow.output.writing import content_hash, write_result, write_summary
+from mudflow.predict.sequence import GatingSequence
+from mudflow.predict.steps import Learned
+from mudflow.review.table import failed_row
+from mudflow.sources import PathLike
+
+COMMAND = "cluster"
+_FIGURES = ("map", "markers", "clusters")
+
+
+def save_clustering(
+    found: Clustering, output: PathLike, export: Sequence[str], report: bool
+) -> list[str]:
+    folder, kinds, reader = Path(output), check_exports(export), found.reader
+    sources = [each.source for each in found.members]
+    identities = [
+        Identity(each.name, str(each.path.resolve()) if each.path else None, content_hash(each))
+        for each in sources
+    ]
+    made_with = hashlib.sha256(msgspec.json.encode([found.settings, reader.axes, identities]))
+    made_with.update(found.partition.numbers.tobytes())
+    exporter = Exporter(folder, kinds, _for_export(found), made_with.hexdigest())
+    exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
+    with claim_folder(folder, COMMAND):
+        earlier = read_records(folder)
+        namer = Namer(earlier.values(), {identity.sha256 for identity in identities})
+        names = [namer.name(identity) for identity in identities]
+        if others := sorted(earlier.keys() - set(names)):
+            raise OutputError(
+                f"{folder} holds the clusters of {counted(len(others), 'sample')} that this run "
+                f"lacks ({listed(others, 3)}), so nothing was changed. Give a new folder."
+            )
+        members = (each._replace(name=n) for each, n in zip(found.members, names, strict=True))
+        found = replace(found, members=tuple(members))
+        # An interrupted run must not leave cluster numbers of two runs side by side.
+        for name in earlier:
+            forget(folder, name)
+        records = []
+        for place, identity in enumerate(identities):
+            result = found.result(place)
+            records.append(
+                write_result(folder, result, identity, made_with.hexdigest(), plots=False)
+            )
+            exporter.add(result)
+        exporter.finish()
+        write_csv(folder / "clusters.csv", found.rows(), CLUSTER_COLUMNS)
+        about: dict[str, Any] = {
+            "model": {name: found.settings[name] for name in ("method", "seed")},
+            "settings": found.settings,
+            "channels": [
+                {"channel": channel.title, "compensated": axis.compensated, "scale": axis.scale}
+                for channel, axis in zip(reader.channels, reader.axes, strict=True)
+            ],
+            "notes": found.notes,
+            "failed": [each.message for each in found.failures],
+        }
+        failed = [failed_row(*each) for each in found.failures]
+        write_summary(folder, COMMAND, records, about, failed)
+        for name in _FIGURES:
+            (folder / "figures" / f"{name}.png").unlink(missing_ok=True)
+        if report:
+            _write_report(folder, found, records)
+    notes = [*(note for record in records for note in record.notes), *exporter.notes]
+    if stale := [kind for kind in EXPORTS if kind not in kinds and (folder / kind).is_dir()]:
+        notes.append(f"An earlier run wrote {listed(stale)} in {folder}: its clusters may differ.")
+    return notes
+
+
+def _write_report(folder: Path, found: Clustering, records: Sequence[Record]) -> None:
+    from mudflow.report.clustering import write_clustering_report
+    from mudflow.report.drawing import Picture
+
+    pictures = {name: Picture.of(figure) for name, figure in found.figures().items()}
+    for name, picture in pictures.items():
+        with atomic_path(folder / "figures" / f"{name}.png") as partial:
+            partial.write_bytes(picture.png)
+    write_clustering_report(folder / REPORT_FILE, found, records, pictures)
+
+
+def _for_export(found: Clustering) -> Model:
+    """What exports read of a model: its axes, and which populations exclude each other."""
+    tree, nothing = found.tree, np.zeros((0, 0))
+    parents = dict.fromkeys(path[:-1] for path in tree)
+    steps = tuple(Learned(parent, tree.children(parent), ()) for parent in parents)
+    return Model(
+        found.settings["method"],
+        Settings(seed=found.settings["seed"]),
+        found.reader.panel,
+        tuple(Population(path, 0) for path in tree),
+        GatingSequence(steps, {}),
+        Reference(nothing, nothing, nothing, nothing, nothing),
+        len(found.members),
+    )

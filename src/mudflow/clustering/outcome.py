@@ -1,0 +1,209 @@
+"""What `cluster` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mudflow.clustering.describe import Cluster
+from mudflow.clustering.partition import Partition
+from mudflow.clustering.reading import Reader
+from mudflow.core.arrays import Integers
+from mudflow.core.errors import InputError
+from mudflow.core.membership import Membership
+from mudflow.core.parallel import tiles
+from mudflow.core.text import counted, listed
+from mudflow.core.tree import PopulationPath, PopulationTree, path_text
+from mudflow.output.tables import Cell
+from mudflow.results import Column, Result
+from mudflow.review.verdict import Reason, Review
+from mudflow.sources import PathLike, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+CLUSTER_COLUMNS = ("cluster", "events", "percent", "phenotype", "nearest_cluster", "differences")
+UNCHECKED = Reason("technical", "unchecked", "Clustering does not check a sample's quality.")
+_MOST_PRINTED = 40
+_PLACED_AT_ONCE = 131_072
+
+
+class Member(NamedTuple):
+    """A sample. Of the events `within` its root, those `drawn` were clustered directly."""
+
+    name: str
+    source: Source
+    drawn: Integers
+    within: int
+
+
+class Failure(NamedTuple):
+    name: str
+    message: str
+    info: Mapping[str, str]
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ClusteredResult(Result):
+    """A sample whose populations are clusters. `cluster` is each event's number, or 0."""
+
+    cluster: Integers
+
+    @cached_property
+    def review(self) -> Review:
+        return Review((UNCHECKED,))
+
+    def columns(self) -> dict[str, Column]:
+        columns = super().columns()
+        leading = {name: columns[name] for name in ("population", "confidence")}
+        return leading | {"cluster": self.cluster} | columns
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Clustering:
+    """Clusters over one or more samples. No sample's events are held: `result` reads them."""
+
+    reader: Reader
+    members: tuple[Member, ...]
+    partition: Partition
+    clusters: tuple[Cluster, ...]
+    settings: Mapping[str, Any]
+    failures: tuple[Failure, ...]
+    notes: tuple[str, ...]
+    _counts: dict[int, Integers] = field(default_factory=dict)
+
+    @property
+    def samples(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.members)
+
+    @property
+    def paths(self) -> list[PopulationPath]:
+        return [(*self.reader.root, each.name) for each in self.clusters]
+
+    @property
+    def tree(self) -> PopulationTree:
+        return PopulationTree([self.reader.root, *self.paths])
+
+    @cached_property
+    def counts(self) -> Integers:
+        """`(samples, clusters)`."""
+        for place in range(len(self.members)):
+            if place not in self._counts:
+                self.result(place)
+        return np.array([self._counts[place] for place in range(len(self.members))])
+
+    @property
+    def event_count(self) -> int:
+        """The events of all samples, or of their root gates."""
+        return sum(each.within for each in self.members)
+
+    def rows(self) -> Iterator[dict[str, Cell]]:
+        for each, counts in zip(self.clusters, self.counts.T.tolist(), strict=True):
+            cells: list[Cell] = [
+                each.number,
+                sum(counts),
+                100 * sum(counts) / self.event_count,
+                each.phenotype,
+                each.nearest or None,
+                ", ".join(each.differences),
+            ]
+            per_sample = zip((f"events in {name}" for name in self.samples), counts, strict=True)
+            yield dict(zip(CLUSTER_COLUMNS, cells, strict=True)) | dict(per_sample)
+
+    def table(self) -> pd.DataFrame:
+        """A row per cluster, as in `clusters.csv`, with its events in each sample."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows(), columns=None if self.clusters else list(CLUSTER_COLUMNS))
+
+    def result(self, sample: str | int = 0) -> ClusteredResult:
+        """One sample, by name or position."""
+        if sample not in (*self.samples, *range(len(self.members))):
+            raise InputError(
+                f"No sample is called {sample!r}. Choose from: {listed(self.samples)}."
+            )
+        place = self.samples.index(sample) if isinstance(sample, str) else sample
+        member, reader = self.members[place], self.reader
+        prepared, masks, inside = reader.open(member.source)
+        if inside.sum() != member.within:
+            raise InputError(f"{member.source.file_name} has changed. Cluster it again.")
+        numbers = np.zeros(len(inside), np.int32)
+        start = sum(len(each.drawn) for each in self.members[:place])
+        numbers[member.drawn] = self.partition.numbers[start : start + len(member.drawn)]
+        waiting, projection = inside.copy(), prepared.projection(reader.axes)
+        waiting[member.drawn] = False
+        for tile in tiles(len(inside), _PLACED_AT_ONCE):
+            if len(events := np.flatnonzero(waiting[tile])):
+                rows = prepared.sample.read_rows(tile.start, tile.stop)[events]
+                values = projection.scaled(rows).T
+                finite = np.isfinite(values).all(axis=1)
+                numbers[tile.start + events[finite]] = self.partition.place(values[finite])
+                waiting[tile.start + events[finite]] = False
+        self._counts[place] = np.bincount(numbers, minlength=len(self.clusters) + 1)[1:]
+
+        shown = dict(reader.root_axes)
+        for each, path in zip(self.clusters, self.paths, strict=True):
+            masks[path] = numbers == each.number
+            shown[path] = tuple(reader.axes[at] for at in each.axes)
+        stains = {
+            axis.detector: prepared.own_axis(axis)
+            for axis in reversed(reader.panel.axes)
+            if axis.detector in prepared.matched and reader.panel.channel_of(axis).stained
+        }
+        missing = counted(int(waiting.sum()), "event")
+        note = f"{member.source.file_name}: {missing} with missing values (NaN) left unassigned."
+        return ClusteredResult(
+            source=replace(member.source, name=member.name),
+            prepared=prepared,
+            tree=self.tree,
+            membership=Membership(masks),
+            confidence=np.full(len(numbers), np.nan, np.float32),
+            unassigned=waiting,
+            plot_axes={path: tuple(map(prepared.own_axis, axes)) for path, axes in shown.items()},
+            stained_axes=tuple(reversed(stains.values())),
+            notes=(note,) if waiting.any() else (),
+            cluster=numbers,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per input event, sample after sample."""
+        import pandas as pd
+
+        frames = {name: self.result(name).to_frame() for name in self.samples}
+        return pd.concat(frames, names=["sample", "event"])
+
+    def figures(self) -> dict[str, Figure]:
+        """`map`, `markers` and `clusters`."""
+        from mudflow.clustering.figures import draw_figures
+
+        return draw_figures(self)
+
+    def save(
+        self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
+    ) -> list[str]:
+        """Write a result folder, as `mudflow cluster` does. Returns notes for the user."""
+        from mudflow.clustering.folder import save_clustering
+
+        return save_clustering(self, folder, export, report)
+
+    def __repr__(self) -> str:
+        within = f" in {path_text(self.reader.root)}" if self.reader.root else ""
+        lines = [
+            f"{self.settings['method']}: {counted(len(self.clusters), 'cluster')} among "
+            f"{counted(self.event_count, 'event')}{within} of {counted(len(self.members), 'sample')}."
+        ]
+        sizes = self.counts.sum(axis=0).tolist()
+        width = len(f"{max(sizes, default=0):,}")
+        for each, size in zip(self.clusters[:_MOST_PRINTED], sizes, strict=False):
+            share = size / self.event_count
+            lines.append(f"{each.number:>3}  {size:>{width},}  {share:>6.2%}  {each.phenotype}")
+        if others := self.clusters[_MOST_PRINTED:]:
+            lines.append(f"     and {counted(len(others), 'smaller one')}")
+        if noise := self.event_count - sum(sizes):
+            lines.append(f"In no cluster: {noise:,} ({noise / self.event_count:.2%}).")
+        return "\n".join(lines)

@@ -1,0 +1,66 @@
+"""Clusters among a bounded number of events, which any other event can then join."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mudflow.clustering.methods import cluster_events
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.channels import Channel
+from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.discovery.space import Space
+from mudflow.preprocess.axes import Axis
+
+MOST_EVENTS = 250_000
+_PROBES = 6
+
+
+@dataclass(frozen=True)
+class Partition:
+    """`scaled` is `(events, channels)` and finite. `numbers` count from 1, largest cluster first,
+    and are 0 for noise."""
+
+    scaled: Floats
+    space: Space
+    numbers: Integers
+    seed: int
+    notes: tuple[str, ...]
+
+    @classmethod
+    def find(
+        cls,
+        scaled: Floats,
+        axes: Sequence[Axis],
+        channels: Sequence[Channel],
+        method: str,
+        *,
+        clusters: int | None,
+        seed: int,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        with np.errstate(all="ignore"):
+            zeros = np.concatenate([axis.scale.forward(np.zeros(1)) for axis in axes])
+        space = Space.of(scaled, channels, np.where(np.isfinite(zeros), zeros, scaled.min(axis=0)))
+        # Only the ranges are evened out, so that linear scatter cannot drown the stains.
+        points = scaled / space.spans
+        found = cluster_events(points, method, clusters=clusters, seed=seed, **(settings or {}))
+        return cls(scaled, space, (found.labels + 1).astype(np.int32), seed, found.notes)
+
+    @property
+    def points(self) -> Floats:
+        """What the method saw."""
+        return np.asarray(self.scaled / self.space.spans)
+
+    def place(self, scaled: Floats) -> Integers:
+        """The cluster of each event's nearest clustered one."""
+        if not len(scaled):
+            return np.zeros(0, np.int32)
+        nearest, _ = self._index.search(scaled / self.space.spans, 1, _PROBES)
+        return np.asarray(self.numbers[nearest[:, 0]])
+
+    @cached_property
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.points, self.seed)

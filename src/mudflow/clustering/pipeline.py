@@ -1,0 +1,242 @@
+"""`cluster`: populations without labels, shared by any number of samples."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from mudflow.clustering.describe import describe
+from mudflow.clustering.methods import DEFAULT_CLUSTER_METHOD, cluster_method
+from mudflow.clustering.outcome import Clustering, Failure, Member
+from mudflow.clustering.partition import MOST_EVENTS, Partition
+from mudflow.clustering.reading import Reader
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.errors import InputError
+from mudflow.core.progress import Progress, silent
+from mudflow.core.sample import take_rows
+from mudflow.core.text import counted, listed, safe_file_name, unused_name
+from mudflow.formats.matrix_choice import read_compensation
+from mudflow.predict.passes import random_events
+from mudflow.preprocess.value_profile import (
+    ValueProfile,
+    check_same_scale,
+    profile_values,
+)
+from mudflow.sources import PathLike, Source, as_list, read_sheet, with_sheet_row
+from mudflow.study import ChannelChoices
+from mudflow.study_reading import find_gated_sources
+
+MOST_CLUSTERS = 200
+FEWEST_EVENTS = 20
+
+
+def cluster(
+    inputs: Any,
+    method: str = DEFAULT_CLUSTER_METHOD,
+    *,
+    clusters: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    channels: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    scale: str = "auto",
+    root: str | None = None,
+    gates: PathLike | None = None,
+    max_events: int = MOST_EVENTS,
+    seed: int = 0,
+    samples: PathLike | None = None,
+    group: str | None = None,
+    channel_map: Mapping[str, str] | None = None,
+    compensation: Any = None,
+    progress: Progress = silent,
+) -> Clustering:
+    """Cluster events without labels. All the samples share one set of clusters.
+
+    Parameters
+    ----------
+    inputs : files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+    method : see docs/clustering-methods.md, which also lists each one's own `settings`.
+    clusters : how many to make, for a method that takes a number.
+    channels : cluster on these, in place of every stain with forward and side scatter.
+    exclude : samples (wildcards allowed) or channels to leave out.
+    root : cluster only the events in this gate, of a workspace among the inputs or of `gates`.
+    max_events : past this many, events take the cluster of their nearest clustered event.
+    scale, samples, group, channel_map, compensation : as in `read_study`.
+    """
+    _check(method, clusters, max_events, seed)
+    sheet = read_sheet(samples)
+    sources, notes = find_gated_sources(inputs, gates, group, (samples, compensation))
+    sources, excluded = _chosen(sources, as_list(exclude), notes)
+    if channels and excluded:
+        raise InputError(f"--exclude: no sample is called {listed(excluded)}.")
+    matrix = read_compensation(compensation)
+    choices = ChannelChoices(tuple(as_list(channels)), excluded, scale, channel_map or {}, matrix)
+    pool = _Pool(progress)
+    parts = [with_sheet_row(part, sheet, notes) for part in pool.readable(sources)]
+    reader = Reader.of(parts, choices, root, gates)
+    members, scaled = pool.draw(reader, parts, max_events, seed)
+
+    task = f"Clustering with {method}"
+    progress(task, 0, 1)
+    partition = Partition.find(
+        scaled, reader.axes, reader.channels, method,
+        clusters=clusters, seed=seed, settings=settings,
+    )  # fmt: skip
+    notes += partition.notes
+    if (found := int(partition.numbers.max())) > MOST_CLUSTERS:
+        notes.append(
+            f"{method} made {found:,} clusters. The {MOST_CLUSTERS} largest are kept, and the "
+            "events of the others are in no cluster."
+        )
+        numbers = np.where(partition.numbers > MOST_CLUSTERS, 0, partition.numbers)
+        partition = replace(partition, numbers=numbers)
+    if (total := sum(each.within for each in members)) > max_events:
+        notes.append(
+            f"Clusters were found among {len(scaled):,} of the {total:,} events, drawn at random "
+            "and evenly from the samples. Each other event joined the cluster of the nearest of "
+            "those. --max-events draws more."
+        )
+    described = describe(partition, reader.channels)
+    progress(task, 1, 1)
+    used = {
+        "method": method,
+        "clusters": clusters,
+        "method_settings": dict(settings or {}),
+        "root": root,
+        "scale": scale,
+        "max_events": max_events,
+        "seed": seed,
+        "channel_map": dict(choices.channel_map),
+        "compensation": matrix,
+    }
+    return Clustering(
+        reader, members, partition, described, used, tuple(pool.failures), tuple(notes)
+    )
+
+
+def _check(method: str, clusters: int | None, max_events: int, seed: int) -> None:
+    """Before any file is read."""
+    for wrong, message in (
+        (
+            not cluster_method(method).takes_count and clusters is not None,
+            f"{method} finds the number of clusters by itself. Leave out --clusters.",
+        ),
+        (
+            clusters is not None and not 1 <= clusters <= MOST_CLUSTERS,
+            f"--clusters must be from 1 to {MOST_CLUSTERS}.",
+        ),
+        (max_events < 1_000, "--max-events must be at least 1000."),
+        (not 0 <= seed < 2**31, f"--seed must be from 0 to {2**31 - 1}."),
+    ):
+        if wrong:
+            raise InputError(message)
+
+
+def _chosen(
+    sources: list[Source], exclude: Sequence[str], notes: list[str]
+) -> tuple[list[Source], tuple[str, ...]]:
+    """The samples to cluster, and the excluded names that must be channels."""
+    channels = tuple(name for name in exclude if not any(s.is_called(name) for s in sources))
+    kept = [source for source in sources if not any(map(source.is_called, exclude))]
+    if not kept:
+        raise InputError("--exclude leaves out every sample.")
+    controls = [source for source in kept if source.entry and source.entry.control]
+    if 0 < len(controls) < len(kept):
+        notes.append(f"Left out as controls: {listed(source.file_name for source in controls)}.")
+        kept = [source for source in kept if not (source.entry and source.entry.control)]
+    return kept, channels
+
+
+def even_shares(counts: Sequence[int], most: int) -> list[int]:
+    """Equal shares of `most`, except that what a small sample cannot fill goes to the others."""
+    shares = [0] * len(counts)
+    for done, at in enumerate(np.argsort(counts, kind="stable").tolist()):
+        shares[at] = min(counts[at], most // (len(counts) - done))
+        most -= shares[at]
+    return shares
+
+
+@dataclass
+class _Pool:
+    """Reads one sample at a time. One that cannot be used does not stop the others."""
+
+    progress: Progress
+    failures: list[Failure] = field(default_factory=list)
+
+    def readable(self, sources: Sequence[Source]) -> list[Source]:
+        """Each sample. A file that holds just one is closed, and read again when needed."""
+        found = []
+        for source in self._tracked("Opening", sources):
+            with self._attempt(source):
+                parts = [part for part, _ in source.split()]
+                found += [source] if source.path and len(parts) == 1 else parts
+        self._need(found)
+        return found
+
+    def draw(
+        self, reader: Reader, sources: Sequence[Source], most: int, seed: int
+    ) -> tuple[tuple[Member, ...], Floats]:
+        sized: list[tuple[Source, int]] = []
+        for source in self._tracked("Counting events", sources):
+            with self._attempt(source):
+                sized.append((source, int(reader.open(source).inside.sum())))
+        shares = even_shares([count for _, count in sized], most)
+        members, parts, taken = [], [], set[str]()
+        profile: ValueProfile | None = None
+        for at, source in enumerate(self._tracked("Drawing events", [each for each, _ in sized])):
+            with self._attempt(source):
+                prepared, _, inside = reader.open(source)
+                events: Integers = np.flatnonzero(inside)
+                events = events[random_events(len(events), shares[at], seed)]
+                rows, projection = (
+                    take_rows(prepared.sample, events),
+                    prepared.projection(reader.axes),
+                )
+                profile = _on_one_scale(profile, projection.unscaled(rows), source)
+                values = projection.scaled(rows).T
+                finite = np.isfinite(values).all(axis=1)
+                name = unused_name(safe_file_name(source.name), taken)
+                taken.add(name.casefold())
+                members.append(Member(name, source, events[finite], sized[at][1]))
+                parts.append(values[finite])
+        self._need(members)
+        if (count := sum(map(len, parts))) < FEWEST_EVENTS:
+            raise InputError(
+                f"There {'is' if count == 1 else 'are'} only {counted(count, 'complete event')} to "
+                f"cluster. Give at least {FEWEST_EVENTS}, or --exclude a channel that is empty."
+            )
+        return tuple(members), np.ascontiguousarray(np.concatenate(parts), np.float32)
+
+    @contextmanager
+    def _attempt(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            # Folder names can identify a patient, and this goes into the report.
+            message = str(error).replace(str(source.path or source.name), source.file_name)
+            self.failures.append(Failure(source.name, message, source.info))
+
+    def _need(self, usable: Sequence[object]) -> None:
+        if not usable:
+            raise InputError("\n".join(dict.fromkeys(each.message for each in self.failures[:5])))
+
+    def _tracked(self, task: str, sources: Sequence[Source]) -> Iterator[Source]:
+        for done, source in enumerate(sources):
+            self.progress(task, done, len(sources))
+            yield source
+        self.progress(task, len(sources), len(sources))
+
+
+def _on_one_scale(profile: ValueProfile | None, unscaled: Floats, source: Source) -> ValueProfile:
+    """The profile of the fullest sample so far, if this one is on the same scale."""
+    if profile:
+        try:
+            check_same_scale(profile, unscaled, source.file_name)
+        except InputError:
+            raise InputError(
+                f"{source.file_name} is on another scale than the samples before it. "
+                "Export every sample the same way."
+            ) from None
+    own = profile_values(unscaled)
+    return profile if profile and profile.events >= own.events else own
