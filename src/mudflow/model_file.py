@@ -16,6 +16,7 @@ from mudflow.classify.familiarity import Familiarity
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError, ModelError, OutputError
 from mudflow.core.files import atomic_path
+from mudflow.core.limits import MAX_MODEL_BYTES
 from mudflow.core.tree import ROOT
 from mudflow.following.gates import FOLLOWED_GATES, FollowedGates
 from mudflow.model import Model, Population, Reference
@@ -26,7 +27,6 @@ from mudflow.review.baseline import Baseline
 from mudflow.sources import PathLike
 
 MODEL_FORMAT = 1
-MAX_MODEL_BYTES = 8 << 30
 _MANIFEST = "model.json"
 _DAMAGE = (
     zipfile.BadZipFile,

@@ -13,8 +13,10 @@ from msgspec import structs
 from mudflow.assay import load_assay
 from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_LEARNED_POPULATIONS
 from mudflow.core.membership import Labels, Membership
 from mudflow.core.sample import Sample
+from mudflow.core.shelf import Shelved
 from mudflow.core.text import counted, listed, unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.formats.gatingml import read_gatingml
@@ -28,8 +30,6 @@ from mudflow.preprocess.compensation import chosen_matrix
 from mudflow.preprocess.matching import channels_called
 from mudflow.sources import PathLike, Source, as_list, find_sources, read_sheet, with_sheet_row
 from mudflow.study import ChannelChoices, Study, StudySample
-
-MAX_POPULATIONS = 2_000
 
 Parents = Callable[[Sequence[str]], Mapping[str, PopulationPath]] | None
 
@@ -104,10 +104,10 @@ def read_study(
         for each, name in zip(found, names, strict=True)
     ]
     whole, excluded_channels = _excluding(PopulationTree(paths), found, unused)
-    if not 0 < len(whole) <= MAX_POPULATIONS:
+    if not 0 < len(whole) <= MAX_LEARNED_POPULATIONS:
         raise InputError(
             f"{listed((each.sample.source for each in found), 3)}: the labels give "
-            f"{counted(len(whole), 'population')}. There must be 1 to {MAX_POPULATIONS:,}."
+            f"{counted(len(whole), 'population')}. There must be 1 to {MAX_LEARNED_POPULATIONS:,}."
         )
     kept, flattened = _leaves_only(whole, root, as_list(populations))
     choices = replace(choices, excluded=excluded_channels)
@@ -200,11 +200,16 @@ def _usable(
 def _from_label_column(
     sources: Sequence[Source], column: str, parents: Parents, notes: list[str]
 ) -> tuple[list[StudySample], list[PopulationPath]]:
-    parts = [(part, labels) for s in sources for part, labels in s.split(column) if labels]
-    names = {name for _, labels in parts for name in labels.names}
+    parts, blanks = [], 0
+    for source in sources:
+        for part, labels in source.split(column):
+            assert labels is not None
+            parts.append((part, labels.names, Shelved(labels.codes.astype(np.int16))))
+            blanks += int((labels.codes < 0).sum())
+    names = {name for _, own, _ in parts for name in own}
     # Where background has a name, an empty cell can only mean that nobody decided.
     blank_is_unknown = UNGATED in names
-    if blanks := sum(int((labels.codes < 0).sum()) for _, labels in parts):
+    if blanks:
         fate = "left out of training" if blank_is_unknown else "taken as background"
         notes.append(f"{counted(blanks, 'event')} with an empty {column!r} cell: {fate}.")
     names -= {UNGATED, UNASSIGNED}
@@ -212,8 +217,10 @@ def _from_label_column(
     paths = {name: path for name, path in placed.items() if name in names}
     paths |= {name: (name,) for name in sorted(names - paths.keys(), key=natural_order)}
     found = [
-        StudySample(part, part.origin, partial(_label_membership, labels, paths, blank_is_unknown))
-        for part, labels in parts
+        StudySample(
+            part, part.origin, partial(_label_membership, own, codes, paths, blank_is_unknown)
+        )
+        for part, own, codes in parts
     ]
     return found, list(paths.values())
 
@@ -226,9 +233,12 @@ def _parents_in(tree: Path, labels: Sequence[str]) -> dict[str, PopulationPath]:
 
 
 def _label_membership(
-    labels: Labels, paths: Mapping[str, PopulationPath], blank_is_unknown: bool
+    names: Sequence[str],
+    codes: Shelved,
+    paths: Mapping[str, PopulationPath],
+    blank_is_unknown: bool,
 ) -> Membership:
-    tree = PopulationTree(paths.values())
+    tree, labels = PopulationTree(paths.values()), Labels(tuple(names), codes.load())
     masks = {path: np.zeros(len(labels.codes), bool) for path in tree}
     unknown = (labels.codes < 0) & blank_is_unknown
     for code, name in enumerate(labels.names):
@@ -263,11 +273,10 @@ def _from_population_files(
     )
     merged = merge_study(files, parents([f.population for f in files]) if parents else None)
 
-    def study_sample(sample: Sample, membership: Membership) -> StudySample:
-        return StudySample(Source(sample.name, sample), sample, lambda: membership)
-
-    found = [path for _, each in merged for path in (*each.masks, *each.unavailable)]
-    return [study_sample(*pair) for pair in merged], found
+    memberships = (labelled() for _, labelled in merged)
+    found = dict.fromkeys(path for each in memberships for path in (*each.masks, *each.unavailable))
+    samples = [StudySample(Source(each.name, each), each, labelled) for each, labelled in merged]
+    return samples, list(found)
 
 
 def _excluding(

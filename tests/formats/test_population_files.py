@@ -125,7 +125,7 @@ def test_empty_tiny_and_missing_populations_keep_their_place(export):
     files = export("full", **usual, Treg=range(35, 45), B=range(70, 80))
     files += export("tiny", **usual, Treg=[41]) + export("empty", **usual, Treg=[])
     files += export("missing", **usual)
-    _, tiny, empty, missing = (membership for _, membership in merge_study(files))
+    _, tiny, empty, missing = (labelled() for _, labelled in merge_study(files))
     assert counts(tiny) == {"T": 50, "T/Treg": 1, "Ki67": 20, "B": 0}
     assert counts(empty)["T/Treg"] == 0
     assert list(missing.unavailable) == [("T", "Treg")]

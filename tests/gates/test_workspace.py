@@ -223,6 +223,6 @@ def test_limits_are_stated(tmp_path):
         with pytest.raises(InputError, match=message):
             read_workspace(write_workspace(tmp_path / "w.wsp", workspace_sample("a", {}, gates)))
     with (tmp_path / "huge.wsp").open("wb") as file:
-        file.truncate(257 * 2**20)
-    with pytest.raises(InputError, match="limit is 256 MB"):
+        file.truncate(1025 * 2**20)
+    with pytest.raises(InputError, match="limit is 1,024 MB"):
         read_workspace(tmp_path / "huge.wsp")

@@ -23,7 +23,7 @@ from mudflow.core.errors import InputError
 from mudflow.evaluation.metrics import compare
 from mudflow.gates.gating import Boolean, Operand
 from mudflow.predict.steps import Drawn, Learned
-from mudflow.training.events import thin
+from mudflow.training.quotas import thin
 
 BRIGHT = float(SCALE.forward(np.array([20_000.0]))[0])
 

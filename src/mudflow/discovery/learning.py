@@ -28,8 +28,8 @@ from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by
 from mudflow.preprocess.matching import titles
 from mudflow.sources import PathLike
-from mudflow.training.events import thin
 from mudflow.training.plan import FEWEST_TO_LEARN
+from mudflow.training.quotas import thin
 
 MOST_EVENTS = 400_000
 _ENOUGH_APART, _MOST_OF_THE_GAP = 8.0, 0.9

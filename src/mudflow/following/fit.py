@@ -15,7 +15,7 @@ from mudflow.gates.gating import Definition, Gate
 from mudflow.gates.geometry import build, coordinates, mean_shape, moved
 from mudflow.gates.shapes import Shape
 
-_MOST_SAMPLES = 24
+MOST_FOLLOWED_SAMPLES = 24
 _LEAST_SLACK, _SLACK_PER_WIDTH = 0.01, 0.3
 _CLEAR_GAIN = 0.9
 _FOLLOW_CHOICES = (0.5, 0.75, 1.0)
@@ -60,7 +60,7 @@ def follow_gates(
     template = outlines_of(usual)
     assert template is not None
     tubes = []
-    for number in range(0, len(own), max(1, -(-len(own) // _MOST_SAMPLES))):
+    for number in range(0, len(own), max(1, -(-len(own) // MOST_FOLLOWED_SAMPLES))):
         rows = slice(*np.searchsorted(training.samples, (number, number + 1)))
         features = np.asfortranarray(training.features[rows])
         tubes.append(

@@ -12,13 +12,12 @@ import msgspec
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, name_key, parse_channel, unique_channels
 from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_CHANNELS, MAX_EVENTS
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_data import Layout, read_layout, read_parameter
 from mudflow.formats.fcs_spillover import read_spillover, read_subtractions
 from mudflow.formats.fcs_text import DataSet, FcsFault, read_data_sets
 
-MAX_CHANNELS = 5_000
-MAX_EVENTS = 500_000_000
 _WELL = re.compile(r"[A-Za-z]{1,2}[0-9]{1,2}")
 _ROLE_OF_TYPE = {
     "time": Role.TIME,

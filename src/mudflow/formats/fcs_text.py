@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from mudflow.core.limits import MAX_DATA_SETS, MAX_KEYWORDS, MAX_TEXT_BYTES
+
 HEADER_BYTES = 58
-MAX_TEXT_BYTES = 16 << 20
-MAX_KEYWORDS = 250_000
-MAX_DATA_SETS = 2_000
 _PADDING_BYTES = 512
 _VERSIONS = (b"FCS2.0", b"FCS3.0", b"FCS3.1", b"FCS3.2")
 _STANDARD_KEYWORD = re.compile(r"\$[A-Z0-9]+")

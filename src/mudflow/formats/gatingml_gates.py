@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from mudflow.core.limits import MAX_DIMENSIONS
 from mudflow.core.tree import PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader, channel_name
 from mudflow.formats.gatingml_outline import holder_of
@@ -23,7 +24,7 @@ from mudflow.formats.xml import (
     values,
 )
 from mudflow.gates.gating import UNBOUNDED, Boolean, Bounds, Gate, Operand
-from mudflow.gates.shapes import MAX_DIMENSIONS, Ellipsoid, Polygon, Rectangle, Shape
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle, Shape
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import LOWEST_FLOOR, Linear, Log, Scale, positions
 

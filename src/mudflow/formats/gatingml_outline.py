@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from mudflow.core.limits import MAX_DEPTH, MAX_POPULATIONS
 from mudflow.core.sample import Sample
 from mudflow.formats.xml import Element, attribute, children, find, find_all, flag, tag_of
-from mudflow.gates.gating import MAX_DEPTH, MAX_POPULATIONS
 
 
 class Node(NamedTuple):

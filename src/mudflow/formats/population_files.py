@@ -4,53 +4,63 @@ An event that was exported with several populations is the same row in each of t
 matching rows shows which populations overlap, and which lies within which.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Mask
 from mudflow.core.channels import Channel, Role, name_key
 from mudflow.core.errors import ChannelError, InputError
+from mudflow.core.limits import MAX_POPULATION_FILES
 from mudflow.core.membership import Membership
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
+from mudflow.core.shelf import Shelved
 from mudflow.core.tree import PopulationPath, PopulationTree
 from mudflow.formats.population_names import PopulationFile, group_population_files
 from mudflow.formats.read import read
+from mudflow.formats.tables_rows import TableBuilder
 
 __all__ = ["PopulationFile", "group_population_files", "merge_population_files", "merge_study"]
 
-MAX_POPULATIONS = 1_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class _Merged:
+    """`bits` has a packed row of flags for each of the `names`."""
+
     sample: Sample
-    masks: dict[str, Mask]
+    names: list[str]
+    bits: Shelved
+
+    def masks(self) -> Mask:
+        return np.unpackbits(self.bits.load(), axis=1, count=self.sample.event_count).view(bool)
 
 
 def merge_population_files(
     name: str, files: Sequence[PopulationFile], tree: Mapping[str, PopulationPath] | None = None
 ) -> tuple[Sample, Membership]:
     """Join one sample's files. For several samples use `merge_study`, which gives them one tree."""
-    return merge_study([file._replace(sample=name) for file in files], tree)[0]
+    sample, labelled = merge_study([file._replace(sample=name) for file in files], tree)[0]
+    return sample, labelled()
 
 
 def merge_study(
     files: Sequence[PopulationFile], tree: Mapping[str, PopulationPath] | None = None
-) -> list[tuple[Sample, Membership]]:
-    """Each sample with its events once, and their populations.
+) -> list[tuple[Sample, Callable[[], Membership]]]:
+    """Each sample with its events once, and what gives their populations.
 
     A population's parent is the smallest one that holds all its events in every sample, unless
     `tree` gives its path.
     """
     populations = list(dict.fromkeys(file.population for file in files))
-    if not 0 < len(populations) <= MAX_POPULATIONS:
+    if not 0 < len(populations) <= MAX_POPULATION_FILES:
         raise InputError(
             f"The files name {len(populations):,} populations; there must be 1 to "
-            f"{MAX_POPULATIONS:,}. Check how their names were read."
+            f"{MAX_POPULATION_FILES:,}. Check how their names were read."
         )
     by_sample: dict[str, list[PopulationFile]] = {}
     for file in files:
@@ -62,7 +72,7 @@ def merge_study(
         name: {populations[other] for other in np.flatnonzero(row)}
         for name, row in zip(populations, shared, strict=True)
     }
-    return [(one.sample, _membership(one, paths, overlaps)) for one in merged]
+    return [(one.sample, partial(_membership, one, paths, overlaps)) for one in merged]
 
 
 def _merge(name: str, files: Sequence[PopulationFile]) -> _Merged:
@@ -82,11 +92,18 @@ def _merge(name: str, files: Sequence[PopulationFile]) -> _Merged:
     masks = {file.population: np.zeros(len(firsts), bool) for file in files}
     for at, members in zip(order, np.split(positions, bounds), strict=True):
         masks[files[at].population][members] = True
-    kept = zip(rows, np.split(is_first, bounds), strict=True)
-    values = np.concatenate([part[new] for part, new in kept])
-    sample = Sample.from_array(name, channels, values, spillover=largest.spillover)
-    sample = replace(sample, keywords=largest.keywords, spillover_problem=largest.spillover_problem)
-    return _Merged(sample, masks)
+    table = TableBuilder(len(channels))
+    for values, new in zip(rows, np.split(is_first, bounds), strict=True):
+        table.add(list(values[new].T))
+    sample = replace(
+        largest,
+        name=name,
+        channels=channels,
+        event_count=len(firsts),
+        read_rows=table.rows(),
+        path=None,
+    )
+    return _Merged(sample, list(masks), Shelved(np.packbits(list(masks.values()), axis=1)))
 
 
 def _rows(part: Sample, channels: Sequence[Channel], reference: Sample) -> Floats:
@@ -123,10 +140,10 @@ def _count_shared(merged: Sequence[_Merged], populations: Sequence[str]) -> tupl
     """For each pair, over the samples that have both: the events they share, and the first's."""
     shared, sizes = np.zeros((2, len(populations), len(populations)), np.int64)
     for one in merged:
-        present = [populations.index(name) for name in one.masks]
+        present, masks = [populations.index(name) for name in one.names], one.masks()
         pairs = np.ix_(present, present)
         for tile in tiles(one.sample.event_count):
-            flags = np.array([mask[tile] for mask in one.masks.values()], np.float32)
+            flags = masks[:, tile].astype(np.float32)
             together = (flags @ flags.T).astype(np.int64)
             shared[pairs] += together
             sizes[pairs] += together.diagonal()[:, None]
@@ -159,16 +176,17 @@ def _membership(
 ) -> Membership:
     """A population without a file has none of the sample's events, unless it overlaps others."""
     names = {path: name for name, path in paths.items()}
+    own = dict(zip(merged.names, merged.masks(), strict=True))
     masks: dict[PopulationPath, Mask] = {}
     unavailable: dict[PopulationPath, str] = {}
     for path in PopulationTree(paths.values()):
         name = names.get(path)
         if path[:-1] in unavailable:
             unavailable[path] = unavailable[path[:-1]]
-        elif name in merged.masks:
-            masks[path] = merged.masks[name].copy()
+        elif name in own:
+            masks[path] = own[name]
         elif name is not None and any(
-            paths[other][: len(path)] != path for other in overlaps[name] & merged.masks.keys()
+            paths[other][: len(path)] != path for other in overlaps[name] & own.keys()
         ):
             unavailable[path] = f"{merged.sample.name} has no file for {name}"
         else:

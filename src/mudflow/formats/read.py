@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
-from mudflow.formats.anndata import load_h5ad, read_anndata, sample_names
+from mudflow.formats.anndata import open_h5ad, read_anndata, sample_names, split_samples
 from mudflow.formats.fcs import read_fcs, read_fcs_tubes
 from mudflow.formats.tables import read_delimited, read_frame, read_parquet
 from mudflow.formats.tables_columns import find_label_column, number_labels
@@ -48,21 +49,13 @@ def read_all(source: Any, label_column: str | None = None) -> list[tuple[Sample,
     path = _event_file(source)
     if path and path.suffix.lower() in FCS_SUFFIXES:
         return [_read(tube, label_column) for tube in read_fcs_tubes(path)]
-    adata = load_h5ad(path) if path and path.suffix.lower() == ".h5ad" else source
-    if not _is_anndata(adata):
+    is_h5ad = path and path.suffix.lower() == ".h5ad"
+    if not (is_h5ad or _is_anndata(source)):
         return [_read(source, label_column)]
-    whole, labels = read_anndata(adata, label_column, path)
-    if (samples := sample_names(adata, whole.source)) is None:
-        return [(whole, labels)]
-    parts = []
-    for code, name in enumerate(samples.names):
-        rows = samples.codes == code
-        part = Sample.from_array(
-            name, whole.channels, whole.to_numpy()[rows], spillover=whole.spillover, path=path
-        )
-        part = replace(part, spillover_problem=whole.spillover_problem)
-        parts.append((part, labels and Labels(labels.names, labels.codes[rows])))
-    return parts
+    with open_h5ad(path) if path else nullcontext(source) as adata:
+        whole, labels = read_anndata(adata, label_column, path)
+        names = sample_names(adata, whole.source)
+    return [(whole, labels)] if names is None else split_samples(whole, labels, names)
 
 
 def _read(source: Any, label_column: str | None) -> tuple[Sample, Labels | None]:
@@ -71,7 +64,8 @@ def _read(source: Any, label_column: str | None) -> tuple[Sample, Labels | None]
         if suffix in FCS_SUFFIXES:
             return _read(read_fcs(path), label_column)
         if suffix == ".h5ad":
-            return read_anndata(load_h5ad(path), label_column, path)
+            with open_h5ad(path) as adata:
+                return read_anndata(adata, label_column, path)
         return (read_parquet if suffix == ".parquet" else read_delimited)(path, label_column)
     if isinstance(source, Sample):
         return (source, None) if label_column is None else _take_labels(source, label_column)

@@ -9,14 +9,12 @@ from unicodedata import normalize
 
 from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_DEPTH, MAX_SHEET_BYTES, MAX_SHEET_CELLS
 from mudflow.core.tree import PopulationPath
 from mudflow.formats import tables_dialect as dialect
 from mudflow.formats.read import EVENT_SUFFIXES
 from mudflow.formats.tables_dialect import Row
 
-MAX_SHEET_BYTES = 20 << 20
-MAX_SHEET_CELLS = 5_000_000
-MAX_TREE_DEPTH = 100
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 # As `name_key` spells them, the likeliest first.
 _FILE_COLUMNS = (
@@ -142,8 +140,8 @@ def _lineage(label: str, parents: Mapping[str, str], source: str) -> PopulationP
         if parent in lineage:
             circle = " > ".join([parent, *reversed(lineage[lineage.index(parent) :])])
             raise InputError(f"{source} makes a population its own ancestor: {circle}. Correct it.")
-        if len(lineage) == MAX_TREE_DEPTH:
-            raise InputError(f"{source} is more than {MAX_TREE_DEPTH} levels deep. Flatten it.")
+        if len(lineage) == MAX_DEPTH:
+            raise InputError(f"{source} is more than {MAX_DEPTH} levels deep. Flatten it.")
         lineage.append(parent)
     return tuple(reversed(lineage))
 

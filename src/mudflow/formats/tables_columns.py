@@ -8,34 +8,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers, Mask
-from mudflow.core.channels import Channel, Role, unique_channels
+from mudflow.core.channels import Channel, Role
 from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_CHANNELS, MAX_EVENTS, MAX_LABELS, MAX_TABLE_VALUES
 from mudflow.core.membership import Labels
-from mudflow.core.parallel import tiles
-from mudflow.core.sample import Sample
 from mudflow.formats.tables_dialect import MISSING, NUMBER_LIKE
 
-MAX_TABLE_COLUMNS = 5_000
-MAX_TABLE_VALUES = 1_000_000_000
-MAX_LABELS = 10_000
 _NUMBER = r"^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity|nan))$"
-_FEWEST_NUMBERED_ROWS = 10
-_ROWS_LOOKED_AT = 100_000
 
 
 def check_size(rows: int, columns: int, source: str) -> None:
-    if columns > MAX_TABLE_COLUMNS or rows * columns > MAX_TABLE_VALUES:
+    if rows > MAX_EVENTS or columns > MAX_CHANNELS or rows * columns > MAX_TABLE_VALUES:
         raise InputError(
-            f"{source} is too large: a table may have {MAX_TABLE_COLUMNS:,} columns and "
-            f"{MAX_TABLE_VALUES:,} cells. Keep events in rows, and split it or save it as FCS."
+            f"{source} is too large: a table may have {MAX_EVENTS:,} rows, {MAX_CHANNELS:,} "
+            f"columns and {MAX_TABLE_VALUES:,} cells. Keep events in rows, and split it."
         )
 
 
@@ -72,11 +64,11 @@ class TextColumn:
 
     def __init__(self, decimal_mark: str = ".") -> None:
         self._decimal_mark = decimal_mark
-        self._pieces: list[Floats] = []
         self._rows = self._number_like = self._words = 0
         self._first_bad: tuple[int, str] | None = None
 
-    def add(self, cells: Any) -> None:
+    def add(self, cells: Any) -> Floats:
+        """The cells as numbers, with NaN for any that is none."""
         import pyarrow as pa
 
         try:
@@ -84,8 +76,8 @@ class TextColumn:
         except pa.ArrowInvalid:
             values = self._parse(cells)
         self._number_like += int(np.count_nonzero(~np.isnan(values)))
-        self._pieces.append(values)
         self._rows += len(values)
+        return values
 
     def _parse(self, cells: Any) -> Floats:
         import pyarrow.compute as pc
@@ -111,15 +103,14 @@ class TextColumn:
         values[good] = to_floats(select(plain, good))
         return values
 
-    def numbers(self, channel: Channel, place: Callable[[int], str]) -> Floats | None:
-        """None for a column of text or of nothing. `place` names a row for a message."""
+    def holds_numbers(self, channel: Channel, place: Callable[[int], str]) -> bool:
+        """False for a column of text or of nothing. `place` names a row for a message."""
         if self._words > self._number_like or (self._rows and not self._number_like):
-            return None
+            return False
         if self._first_bad is None:
-            pieces, self._pieces = self._pieces, []
-            return np.concatenate(pieces) if pieces else np.empty(0)
+            return True
         if channel.role == Role.BOOKKEEPING:
-            return None
+            return False
         row, cell = self._first_bad
         raise InputError(
             f"{place(row)}: the column {channel.name!r} holds numbers, but this cell is "
@@ -149,17 +140,36 @@ def find_label_column(names: Sequence[str], wanted: str, source: str) -> int:
 
 
 def text_labels(cells: Any, source: str) -> Labels:
-    """Labels as written. One is tidied only if it also occurs without its invisible differences."""
-    coded = cells.dictionary_encode()
-    _check_label_count(len(coded.dictionary), source)
-    written = coded.dictionary.to_pylist()
-    known = set(written)
-    tidied = [normalize("NFC", text).replace("\xa0", " ").strip() for text in written]
-    meant = [tidy if tidy in known else text for text, tidy in zip(written, tidied, strict=True)]
-    names = {text: code for code, text in enumerate(dict.fromkeys(filter(str.strip, meant)))}
-    recoded = np.array([names.get(text, -1) for text in meant] + [-1], np.int32)
-    codes = np.where(to_mask(cells.is_null()), -1, _buffer(coded.indices, np.int32))
-    return Labels(tuple(names), recoded[codes])
+    column = TextLabels(source)
+    column.add(cells)
+    return column.labels()
+
+
+class TextLabels:
+    """Cells of text, which arrive in pieces."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._written: dict[str, int] = {}
+        self._codes: list[Integers] = [np.empty(0, np.int16)]
+
+    def add(self, cells: Any) -> None:
+        coded, written = cells.dictionary_encode(), self._written
+        found = [written.setdefault(text, len(written)) for text in coded.dictionary.to_pylist()]
+        _check_label_count(len(written), self._source)
+        codes = np.where(to_mask(cells.is_null()), -1, _buffer(coded.indices, np.int32))
+        self._codes.append(np.array([*found, -1], np.int16)[codes])
+
+    def labels(self) -> Labels:
+        """As written. One is tidied only if it also occurs without its invisible differences."""
+        written = self._written
+        tidied = [normalize("NFC", text).replace("\xa0", " ").strip() for text in written]
+        meant = [
+            tidy if tidy in written else text for text, tidy in zip(written, tidied, strict=True)
+        ]
+        names = {text: code for code, text in enumerate(dict.fromkeys(filter(str.strip, meant)))}
+        recoded = np.array([names.get(text, -1) for text in meant] + [-1], np.int32)
+        return Labels(tuple(names), recoded[np.concatenate(self._codes)])
 
 
 def number_labels(values: Array, source: str) -> Labels:
@@ -175,44 +185,6 @@ def number_labels(values: Array, source: str) -> Labels:
 def _check_label_count(count: int, source: str) -> None:
     if count > MAX_LABELS:
         raise InputError(
-            f"The label column of {source} has {count:,} different values, and the limit is "
-            f"{MAX_LABELS:,}. Choose the column that names each event's population."
+            f"The label column of {source} has {count:,} different values or more, and the limit "
+            f"is {MAX_LABELS:,}. Choose the column that names each event's population."
         )
-
-
-def build_sample(name: str, columns: Sequence[tuple[Channel, Floats]], path: Path | None) -> Sample:
-    """The values are float32 unless that would change one."""
-    if not columns:
-        raise InputError(
-            f"{path.name if path else name} has no column of numbers. An event table has a row "
-            "per event and a column per channel, separated by commas, semicolons or tabs."
-        )
-    with np.errstate(over="ignore"):
-        single = all(
-            v.dtype == np.float32 or np.array_equal(v, v.astype(np.float32), equal_nan=True)
-            for _, v in columns
-        )
-    rows = np.empty((len(columns[0][1]), len(columns)), np.float32 if single else np.float64)
-    for tile in tiles(len(rows)):
-        for at, (_, values) in enumerate(columns):
-            rows[tile, at] = values[tile]
-    channels = [
-        msgspec.structs.replace(channel, role=Role.BOOKKEEPING)
-        if channel.stained and _numbers_rows(values[:_ROWS_LOOKED_AT])
-        else channel
-        for channel, values in columns
-    ]
-    return Sample.from_array(name, unique_channels(channels), rows, path=path)
-
-
-def _numbers_rows(values: Floats) -> bool:
-    """Row numbers are whole, and either rise or, once shuffled, never repeat."""
-    if len(values) < _FEWEST_NUMBERED_ROWS or not (np.abs(values) < 2**53).all():
-        return False
-    if values.min() < 0 or (values != np.rint(values)).any():
-        return False
-    steps = np.diff(values)
-    if (steps > 0).all() or np.mean(steps == 1) > 0.9:
-        return True
-    repeats_by_chance = len(values) ** 2 / (2 * (float(np.ptp(values)) + 1))
-    return repeats_by_chance > 20 and len(np.unique(values)) == len(values)

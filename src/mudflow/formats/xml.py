@@ -1,38 +1,55 @@
 """XML from strangers, read by local names, since each program picks its own namespaces."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from lxml import etree
 
 from mudflow.core.errors import InputError
-
-MAX_XML_BYTES = 256 * 2**20
+from mudflow.core.limits import MAX_XML_BYTES
 
 Element = etree._Element
+
+_PIECE_BYTES = 1 << 20
 
 
 def read_head(path: Path, size: int) -> bytes:
     """The first `size` bytes of a file within the size limit."""
+    with _opened(path) as file:
+        return file.read(size)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Give the path of the gate file itself.")
         if (length := path.stat().st_size) > MAX_XML_BYTES:
             raise InputError(
                 f"{path.name} is {length / 2**20:,.0f} MB, and the limit is "
-                f"{MAX_XML_BYTES // 2**20} MB. Save a copy with fewer samples or layouts."
+                f"{MAX_XML_BYTES // 2**20:,} MB. Save a copy with fewer samples or layouts."
             )
         with path.open("rb") as file:
-            return file.read(min(size, length))
+            yield file
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
         ) from error
 
 
-def read_xml(path: Path) -> Element:
-    """The root element. Nothing outside the file is read, and a document type is refused."""
-    parser = etree.XMLParser(
+def read_xml(
+    path: Path, tag: str | None = None, take: Callable[[Element], None] | None = None
+) -> Element:
+    """The root element. Nothing outside the file is read, and a document type is refused.
+
+    `take` is given each element called `tag` once it is complete, and may clear it to save memory.
+    """
+    parser = etree.XMLPullParser(
+        events=["end"] if take else [],
+        tag=tag and f"{{*}}{tag}",
         resolve_entities=False,
         no_network=True,
         remove_comments=True,
@@ -41,19 +58,28 @@ def read_xml(path: Path) -> Element:
         collect_ids=False,
     )
     try:
-        root = etree.fromstring(read_head(path, MAX_XML_BYTES), parser)
+        with _opened(path) as file:
+            while piece := file.read(_PIECE_BYTES):
+                parser.feed(piece)
+                for _, element in parser.read_events():
+                    if take and isinstance(element, Element):
+                        take(_without_doctype(element, path))
+        return _without_doctype(parser.close(), path)
     except etree.XMLSyntaxError as error:
         # The parser's own words can quote the file, and with it a patient's name.
         raise InputError(
             f"{path.name} is damaged, cut short, nested too deeply or not XML (line "
             f"{error.lineno}). Save or export it again from the program that made it."
         ) from None
-    if root.getroottree().docinfo.internalDTD is not None:
+
+
+def _without_doctype(element: Element, path: Path) -> Element:
+    if element.getroottree().docinfo.internalDTD is not None:
         raise InputError(
             f"{path.name} has a DOCTYPE declaration, which no gate file needs and which can "
             "define entities. Save or export it again from the program that made it."
         )
-    return root
+    return element
 
 
 def tag_of(element: Element) -> str:

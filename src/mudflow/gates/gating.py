@@ -11,14 +11,12 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
+from mudflow.core.limits import MAX_DEPTH, MAX_POPULATIONS
 from mudflow.core.sample import Spillover
 from mudflow.core.tree import PopulationPath, PopulationTree
 from mudflow.gates.shapes import Shape, require_finite
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Scale
-
-MAX_DEPTH = 64
-MAX_POPULATIONS = 5_000
 
 Bounds = tuple[float | None, float | None]
 UNBOUNDED: Bounds = (None, None)

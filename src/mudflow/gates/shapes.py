@@ -9,9 +9,7 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Mask
 from mudflow.core.compiled import kernel
-
-MAX_VERTICES = 5_000
-MAX_DIMENSIONS = 64
+from mudflow.core.limits import MAX_DIMENSIONS, MAX_VERTICES
 
 
 def require_finite(numbers: Iterable[float | None]) -> None:

@@ -17,8 +17,9 @@ from mudflow.predict.sequence import Decider
 from mudflow.predict.steps import Learned, decided_by
 from mudflow.results import deepest_population
 from mudflow.study import StudySample
-from mudflow.training.events import Draw, training_set
+from mudflow.training.events import training_set
 from mudflow.training.plan import Plan
+from mudflow.training.quotas import Draw
 
 
 def fit_decider(
@@ -31,7 +32,7 @@ def fit_decider(
 ) -> Decider:
     """`parts` has the events and features that each sample gives to this decision."""
     training = training_set(step, parts)
-    if plan.keeps_gates and all(map(plan.gate, decided_by(step))):
+    if plan.follows_gates(step):
         pairs = zip(plan.study.samples, parts, strict=True)
         return _followed_gates(step, training, plan, [each for each, part in pairs if part[1].size])
     sizes = np.bincount(training.labels, minlength=training.class_count)

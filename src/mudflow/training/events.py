@@ -7,29 +7,25 @@ import numpy as np
 
 from mudflow.classify.contract import TrainingSet
 from mudflow.core.arrays import Floats, Integers
-from mudflow.core.sample import take_rows
-from mudflow.core.tree import PopulationTree
+from mudflow.core.parallel import tiles
+from mudflow.core.sample import Sample, take_rows
+from mudflow.core.tree import ROOT
+from mudflow.following.fit import MOST_FOLLOWED_SAMPLES
 from mudflow.model import Reference
 from mudflow.predict.passes import random_events
-from mudflow.predict.steps import Learned
-from mudflow.preprocess.axes import Axis
+from mudflow.predict.steps import Learned, decided_by
+from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.panel import Prepared
 from mudflow.results import deepest_population
-from mudflow.training.labels import SampleLabels
+from mudflow.training.labels import Masks, SampleLabels
+from mudflow.training.plan import Plan
+from mudflow.training.quotas import Draw, Quota
 
 MOST_TRAINING_EVENTS = 2_000_000
 MOST_REFERENCE_EVENTS = 60_000
 _FEWEST_PER_DECISION = 200_000
 _PROFILE_EVENTS = 20_000
-
-
-@dataclass(frozen=True)
-class Draw:
-    """Some of one sample's events, with their classes and how many events each stands for."""
-
-    events: Integers
-    labels: Integers
-    weights: Floats
+_TILE_EVENTS = 65_536
 
 
 @dataclass(frozen=True)
@@ -40,24 +36,6 @@ class SampleEvents:
     reference: Reference
     unscaled: Floats
     incomplete: int
-
-
-def thin(classes: Integers, most: int, random: np.random.Generator) -> Draw:
-    """Cut the largest classes down to one size, so that at most `most` events remain.
-
-    Events of class -1 are left out.
-    """
-    events = np.flatnonzero(classes >= 0)
-    sizes = np.bincount(classes[events])
-    shares = np.ones(len(sizes))
-    if len(events) > most:
-        ordered = np.sort(sizes)
-        smaller = np.cumsum(ordered) - ordered
-        ceiling = ((most - smaller) / np.arange(len(sizes), 0, -1)).max()
-        shares = np.minimum(1, ceiling / np.maximum(sizes, 1))
-        events = events[random.random(len(events)) < shares[classes[events]]]
-    labels = classes[events].astype(np.int32)
-    return Draw(events, labels, (1 / shares).astype(np.float32)[labels])
 
 
 def classes_of(
@@ -78,51 +56,88 @@ def classes_of(
     return classes
 
 
-@dataclass(frozen=True)
 class EventDrawer:
-    """`left_out` are populations too small to learn: their events are not background."""
+    """Draws each sample's part of the events of the learned `steps`, and of the reference."""
 
-    steps: Sequence[Learned]
-    tree: PopulationTree
-    left_out: Sequence[tuple[str, ...]]
-    axes: tuple[Axis, ...]
-    gated_count: int
-    sample_count: int
-    seed: int
+    def __init__(
+        self, steps: Sequence[Learned], plan: Plan, axes: tuple[Axis, ...], seed: int
+    ) -> None:
+        self.steps, self._plan, self._axes, self._seed = steps, plan, axes, seed
+        budget = max(MOST_TRAINING_EVENTS // max(len(steps), 1), _FEWEST_PER_DECISION)
+        self._quotas = [
+            Quota.of(
+                np.array([_class_counts(step, each) for each in plan.labels]),
+                budget,
+                MOST_FOLLOWED_SAMPLES if plan.follows_gates(step) else None,
+            )
+            for step in steps
+        ]
+        counts = [list(map(each.count, (ROOT, *plan.study.tree))) for each in plan.labels]
+        self._reference = Quota.of(np.array(counts), MOST_REFERENCE_EVENTS)
 
-    def draw(self, number: int, prepared: Prepared, labels: SampleLabels) -> SampleEvents:
-        random = np.random.default_rng([self.seed, number])
-        per_decision = max(MOST_TRAINING_EVENTS // max(len(self.steps), 1), _FEWEST_PER_DECISION)
+    def draw(self, number: int, prepared: Prepared) -> SampleEvents:
+        plan, random = self._plan, np.random.default_rng([self._seed, number])
+        tree, labels, gated_count = (
+            plan.study.tree,
+            plan.labels[number],
+            len(plan.design.gated_axes),
+        )
+        # Populations that are too small to learn are left out: their events are not background.
         draws = [
-            thin(classes_of(step, labels, self.left_out), per_decision // self.sample_count, random)
-            for step in self.steps
+            quota.draw(number, classes_of(step, labels, list(plan.unavailable)), random)
+            for step, quota in zip(self.steps, self._quotas, strict=True)
         ]
-        masks = {path: labels.mask(path) for path in self.tree}
-        deepest = deepest_population(self.tree, masks, labels.event_count) + 1
-        kept = thin(deepest, MOST_REFERENCE_EVENTS // self.sample_count, random)
-        typical = random_events(labels.event_count, max(_PROFILE_EVENTS // self.sample_count, 100))
+        deepest = deepest_population(tree, Masks(labels), labels.event_count) + 1
+        kept = self._reference.draw(number, deepest, random)
+        typical = random_events(labels.event_count, max(_PROFILE_EVENTS // len(plan.labels), 100))
 
-        wanted = np.zeros(labels.event_count, bool)
-        for events in (typical, kept.events, *(draw.events for draw in draws)):
-            wanted[events] = True
-        rows, row_of = take_rows(prepared.sample, np.flatnonzero(wanted)), np.cumsum(wanted) - 1
-        gated = prepared.projection(self.axes[: self.gated_count])
-        values = gated.scaled(rows)
-        decisions = [
-            _complete(draw, values[list(step.features)][:, row_of[draw.events]].T)
-            for step, draw in zip(self.steps, draws, strict=True)
-        ]
-        everything = prepared.projection(self.axes).scaled(rows[row_of[kept.events]]).T
-        kept, everything = _complete(kept, _filled(everything, self.gated_count))
+        gated = prepared.projection(self._axes[:gated_count])
+        features, incomplete = self._features(prepared.sample, gated, draws)
+        described = np.union1d(typical, kept.events)
+        rows = take_rows(prepared.sample, described)
+        everything = prepared.projection(self._axes).scaled(
+            rows[described.searchsorted(kept.events)]
+        )
+        kept, everything = _complete(kept, _filled(everything.T, gated_count))
         reference = Reference(
             everything,
-            np.array([mask[kept.events] for mask in masks.values()]),
-            np.array([labels.known(path)[kept.events] for path in self.tree]),
+            np.array([labels.mask(path)[kept.events] for path in tree]),
+            np.array([labels.known(path)[kept.events] for path in tree]),
             kept.weights,
             np.full(len(kept.events), number, np.int32),
         )
-        incomplete = int((~np.isfinite(values).all(axis=0)).sum())
-        return SampleEvents(decisions, reference, gated.unscaled(rows[row_of[typical]]), incomplete)
+        unscaled = gated.unscaled(rows[described.searchsorted(typical)])
+        return SampleEvents(list(map(_complete, draws, features)), reference, unscaled, incomplete)
+
+    def _features(
+        self, sample: Sample, gated: Projection, draws: Sequence[Draw]
+    ) -> tuple[list[Floats], int]:
+        """Each decision's features, and how many of the events have a missing value."""
+        features = [
+            np.empty((len(draw.events), len(step.features)), np.float32)
+            for step, draw in zip(self.steps, draws, strict=True)
+        ]
+        incomplete = 0
+        for tile in tiles(sample.event_count, _TILE_EVENTS):
+            spans = [slice(*draw.events.searchsorted((tile.start, tile.stop))) for draw in draws]
+            events = [d.events[span] - tile.start for d, span in zip(draws, spans, strict=True)]
+            wanted = np.zeros(tile.stop - tile.start, bool)
+            for own in events:
+                wanted[own] = True
+            if not wanted.any():
+                continue
+            values = gated.scaled(sample.read_rows(tile.start, tile.stop)[wanted])
+            incomplete += int((~np.isfinite(values).all(axis=0)).sum())
+            row_of = np.cumsum(wanted) - 1
+            for step, whole, span, own in zip(self.steps, features, spans, events, strict=True):
+                whole[span] = values[list(step.features)][:, row_of[own]].T
+        return features, incomplete
+
+
+def _class_counts(step: Learned, labels: SampleLabels) -> list[int]:
+    counts = [labels.count(path) for path in step.classes if path]
+    rest = labels.count(step.parent) - sum(counts) if labels.has(decided_by(step)[0]) else 0
+    return [*counts, max(rest, 0)] if None in step.classes else counts
 
 
 def training_set(step: Learned, parts: Sequence[tuple[Draw, Floats]]) -> TrainingSet:

@@ -1,6 +1,6 @@
 """Training a model on a study."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -63,7 +63,12 @@ def train(
         seed=seed, class_weights=class_weights, tune=tune, dropout=dropout, rejection=rejection
     )
     _check_settings(study, method, settings)
-    fit = partial(_fit, method=method, settings=settings)
+    taught = study.samples[:1] if method == TEMPLATE else study.samples
+    read = map_tracked(
+        partial(SampleLabels.read, study), taught, "Reading the manual gates", progress
+    )
+    labels = dict(zip(map(id, taught), read, strict=True))
+    fit = partial(_fit, known=labels, method=method, settings=settings)
     if not check or len(study.samples) < 2:
         return fit(study, progress=progress)
     jobs: list[Callable[[], Any]] = [
@@ -127,12 +132,18 @@ def _check_settings(study: Study, method: str, settings: Settings) -> None:
 
 
 def _fit(
-    study: Study, *, method: str, settings: Settings, progress: Progress, reviews: bool = True
+    study: Study,
+    *,
+    known: Mapping[int, SampleLabels],
+    method: str,
+    settings: Settings,
+    progress: Progress,
+    reviews: bool = True,
 ) -> Model:
+    """`known` has each sample's labels, by its `id`."""
     if method == TEMPLATE:
         study = replace(study, samples=study.samples[:1])
-    read_labels = partial(SampleLabels.read, study)
-    labels = map_tracked(read_labels, study.samples, "Reading the manual gates", progress)
+    labels = [known[id(each)] for each in study.samples]
     design = PanelDesign(study)
     keeps_gates = method == TEMPLATE or (method == "auto" and not study.choices.channels)
     plan = Plan(study, labels, design, keeps_gates)
@@ -147,15 +158,9 @@ def _fit(
 
     learned = {at: step for at, step in enumerate(steps) if isinstance(step, Learned)}
     gated_count, count = len(design.gated_axes), len(study.samples)
-    drawer = EventDrawer(
-        list(learned.values()), study.tree, list(plan.unavailable), axes, gated_count, count,
-        settings.seed,
-    )  # fmt: skip
+    drawer = EventDrawer(list(learned.values()), plan, axes, settings.seed)
     drawn = map_tracked(
-        lambda at: drawer.draw(at, prepared[at], labels[at]),
-        range(count),
-        "Reading events",
-        progress,
+        lambda at: drawer.draw(at, prepared[at]), range(count), "Reading events", progress
     )
     titles = {channel.detector: channel.title for channel in channels}
     _check_values(study, drawn, [titles[axis.detector] for axis in design.gated_axes])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mudflow.core.arrays import Array
 from mudflow.core.channels import Role
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.gates.gating import (
@@ -19,7 +18,7 @@ from mudflow.gates.gating import (
 from mudflow.gates.geometry import drawn_apart
 from mudflow.predict.steps import Combined, Drawn, Learned, Passing, Step, decided_by
 from mudflow.study import Study
-from mudflow.training.labels import SampleLabels, pooled
+from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
 
 FEWEST_TO_LEARN = 5
@@ -32,7 +31,6 @@ _EXPECTED_OVERLAP = 20
 class _Rivals:
     paths: list[PopulationPath]
     samples: list[SampleLabels]
-    union: Array
 
 
 @dataclass
@@ -51,6 +49,7 @@ class Plan:
     scarce: list[PopulationPath] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._counts: dict[PopulationPath, int] = {}
         needs: dict[PopulationPath, list[PopulationPath]] = {}
         pending = list(self.study.tree)
         for path in pending:
@@ -65,7 +64,9 @@ class Plan:
             self.unavailable[path] = "Its Boolean gates refer to each other in a circle."
 
     def count(self, path: PopulationPath) -> int:
-        return sum(each.count(path) for each in self.labels)
+        if path not in self._counts:
+            self._counts[path] = sum(each.count(path) for each in self.labels)
+        return self._counts[path]
 
     def definition(self, path: PopulationPath) -> Definition | None:
         """None for a population that is known by its events alone."""
@@ -76,6 +77,9 @@ class Plan:
             self.study.role(axis) == Role.BOOKKEEPING for axis in definition.axes
         )
         return None if on_labels else definition
+
+    def follows_gates(self, step: Learned) -> bool:
+        return self.keeps_gates and all(map(self.gate, decided_by(step)))
 
     def gate(self, path: PopulationPath) -> Gate | None:
         definition = self.definition(path)
@@ -115,21 +119,35 @@ class Plan:
     def _rivals(self, siblings: list[PopulationPath]) -> list[_Rivals]:
         """Sets of siblings that exclude each other."""
         groups: list[_Rivals] = []
+        overlaps = self._overlaps(siblings)
         for path in siblings:
             samples = [each for each in self.labels if each.has(path)]
-            events = pooled(samples, path)
             for group in groups:
                 if (
                     list(map(id, group.samples)) == list(map(id, samples))
-                    and not (group.union & events).any()
+                    and overlaps[path].isdisjoint(group.paths)
                     and all(self._exclude_each_other(path, other) for other in group.paths)
                 ):
                     group.paths.append(path)
-                    group.union |= events
                     break
             else:
-                groups.append(_Rivals([path], samples, events))
+                groups.append(_Rivals([path], samples))
         return groups
+
+    def _overlaps(
+        self, siblings: list[PopulationPath]
+    ) -> dict[PopulationPath, set[PopulationPath]]:
+        """For each sibling, the earlier ones that it shares an event with."""
+        overlaps: dict[PopulationPath, set[PopulationPath]] = {path: set() for path in siblings}
+        for each in self.labels if siblings[1:] else ():
+            own = list(filter(each.count, siblings))
+            taken = np.zeros_like(each.bits(ROOT))
+            for at, path in enumerate(own):
+                if (taken & (events := each.bits(path))).any():
+                    unseen = set(own[:at]) - overlaps[path]
+                    overlaps[path] |= {one for one in unseen if (each.bits(one) & events).any()}
+                taken |= events
+        return overlaps
 
     def _exclude_each_other(self, first: PopulationPath, second: PopulationPath) -> bool:
         """Asked of siblings that share no training event, which rare ones may do by chance."""
@@ -155,7 +173,7 @@ class Plan:
                 drawn.append(path)
             else:
                 learned.append(path)
-        has_background = total > np.bitwise_count(rivals.union).sum() + self._unknown(rivals)
+        has_background = total > sum(map(self.count, rivals.paths)) + self._unknown(rivals)
         if len(learned) == 1 and not has_background and self.gate(learned[0]):
             drawn.append(learned.pop())
         for path in drawn:
@@ -176,7 +194,7 @@ class Plan:
     def _unknown(self, rivals: _Rivals) -> int:
         """The parent's events that have no label at this level."""
         path = rivals.paths[0]
-        doubtful = [each for each in rivals.samples if path in each.packed_unknown]
+        doubtful = [each for each in rivals.samples if path in each.unknown_rows]
         return sum(int((each.mask(path[:-1]) & ~each.known(path)).sum()) for each in doubtful)
 
     def _add(self, step: Step) -> None:

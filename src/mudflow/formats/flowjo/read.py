@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from sys import intern
 
 from mudflow.core.errors import InputError
 from mudflow.formats.flowjo.controls import control_reason
@@ -51,7 +52,20 @@ def read_workspace(path: Path | str) -> Workspace:
     """Read the workspace alone. `locate_samples` finds its FCS files."""
     path = Path(path)
     refuse_other_versions(path)
-    root = read_xml(path)
+    samples: list[WorkspaceSample] = []
+
+    def take(element: Element) -> None:
+        """Samples are read as they arrive, since XML takes ten times its size in memory."""
+        if list(map(tag_of, element.iterancestors())) == ["SampleList", "Workspace"]:
+            samples.append(_read_sample(element))
+            element.clear()
+
+    try:
+        root = read_xml(path, "Sample", take)
+    except ValueError as fault:
+        raise InputError(
+            f"Cannot read {path.name}: {fault}. Correct it in FlowJo and save it again."
+        ) from None
     if tag_of(root) != "Workspace":
         raise InputError(
             f"{path.name} is not a FlowJo workspace: its XML starts with <{tag_of(root)}>. "
@@ -65,28 +79,28 @@ def read_workspace(path: Path | str) -> Workspace:
             groups[attribute(member, "sampleID")].append(name)
             if name == "Compensation" or role.endswith(".compensation"):
                 controls.add(attribute(member, "sampleID"))
-    try:
-        samples = [_read_sample(e, groups, controls) for e in find_all(root, "SampleList/Sample")]
-    except ValueError as fault:
-        raise InputError(
-            f"Cannot read {path.name}: {fault}. Correct it in FlowJo and save it again."
-        ) from None
     if not samples:
         raise InputError(
             f"{path.name} holds no samples. If it is a template, add the FCS files to it in "
             "FlowJo and save it as a workspace."
         )
-    return Workspace(path, tuple(samples))
+    grouped = (
+        replace(
+            each,
+            groups=tuple(dict.fromkeys(groups.get(each.sample_id, ()))),
+            control=control_reason(each.name, each.keywords, each.sample_id in controls),
+        )
+        for each in samples
+    )
+    return Workspace(path, tuple(grouped))
 
 
-def _read_sample(
-    element: Element, groups: Mapping[str, list[str]], controls: set[str]
-) -> WorkspaceSample:
+def _read_sample(element: Element) -> WorkspaceSample:
     data_set, node = find(element, "DataSet"), find(element, "SampleNode")
     if node is None:
         raise ValueError(f"the sample on line {element.sourceline} has no SampleNode")
     keywords = {
-        keyword.get("name", "").strip().upper(): keyword.get("value", "").strip()
+        intern(keyword.get("name", "").strip().upper()): intern(keyword.get("value", "").strip())
         for keyword in find_all(element, "Keywords/Keyword")
     }
     sample_id = attribute(data_set, "sampleID") or attribute(node, "sampleID")
@@ -103,10 +117,10 @@ def _read_sample(
     return WorkspaceSample(
         sample_id,
         name,
-        tuple(dict.fromkeys(groups.get(sample_id, ()))),
+        (),
         read_gating(node, Parameters(element, keywords)),
         keywords,
-        control_reason(name, keywords, sample_id in controls),
+        None,
         attribute(data_set, "uri"),
         derived,
     )
