@@ -31,9 +31,15 @@ class Clusters:
 
 
 CLUSTER_METHODS = {
-    "flowsom": ClusterMethod(
-        "flowsom", True, True, "a self-organising map, grouped into consensus metaclusters"
-    ),
+    "flowsom": ClusterMethod("flowsom", True, True, "a self-organising map, then metaclusters"),
+    "phenograph": ClusterMethod("phenograph", True, False, "communities of shared neighbours"),
+    "cytometree": ClusterMethod("cytometree", False, False, "a tree of splits on single channels"),
+    "flock": ClusterMethod("flock", False, False, "dense grid cells, merged up to the valleys"),
+    "flowgrid": ClusterMethod("flowgrid", False, False, "DBSCAN on a grid; leaves noise out"),
+    "flowmeans": ClusterMethod("flowmeans", True, True, "k-means, merged by Mahalanobis distance"),
+    "ward": ClusterMethod("ward", True, True, "Ward's agglomeration, as in Rclusterpp"),
+    "samspectral": ClusterMethod("samspectral", True, False, "spectral clustering of communities"),
+    "umap-dbm": ClusterMethod("umap_dbm", True, False, "density peaks of a UMAP, as in MUDflow"),
 }
 DEFAULT_CLUSTER_METHOD = "flowsom"
 
@@ -72,4 +78,4 @@ def cluster_events(
             f"or use one of: {counted}."
         )
     module = import_module(f"{__name__}.{described.module}")
-    return run(module, described, values, clusters, seed, settings)
+    return run(module, values, clusters, seed if described.random else 0, settings)

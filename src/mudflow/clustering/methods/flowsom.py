@@ -1,43 +1,151 @@
 """FlowSOM (Van Gassen et al. 2015): a self-organising map, grouped into consensus metaclusters."""
 
+from typing import Annotated
+
 import numpy as np
+from msgspec import Meta
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, squareform
 
 from mudflow.clustering.methods import Clusters
-from mudflow.clustering.methods.scaling import comparable
+from mudflow.clustering.methods.contract import Common, Count
+from mudflow.clustering.methods.counting import MOST_CLUSTERS, count_clusters
 from mudflow.core.arrays import Floats, Integers
-from mudflow.core.compiled import fast_kernel
+from mudflow.core.compiled import kernel
+from mudflow.core.errors import InputError
+from mudflow.core.matmul import aligned_zeros
+from mudflow.core.parallel import tiles
+from mudflow.core.simd import (
+    LANES,
+    broadcast,
+    load,
+    multiply_add,
+    splat,
+    store,
+    subtract,
+    where_positive,
+)
 from mudflow.discovery.neighbours import NeighbourIndex
 
+MOST_EVENTS = None
+MOST_STEPS = 5_000_000
+FIRST_RATE, LAST_RATE = 0.05, 0.01
+RESAMPLES, RESAMPLED_SHARE = 100, 0.9
+_FAR = 1e18  # where the codes that only fill the last vector lie
 
-def cluster(points: Floats, clusters: int | None, seed: int, side: int = 10) -> Clusters:
-    random = np.random.default_rng(seed)
-    points = comparable(points)
-    codes = points[random.choice(len(points), side * side, replace=len(points) < side * side)]
-    grid = np.indices((side, side)).reshape(2, -1).T
-    apart = squareform(pdist(grid, "chebyshev"))
-    draws = random.integers(len(points), size=min(10 * len(points), 1_000_000))
-    _train(points, draws, apart, np.quantile(apart, 0.67), codes)
+
+class Settings(Common, frozen=True):
+    side: Annotated[int, Meta(ge=2, le=32)] = 10
+    passes: Count = 10
+
+
+def cluster(points: Floats, settings: Settings) -> Clusters:
+    if (settings.clusters or 0) > settings.side**2:
+        raise InputError(
+            f"A map of {settings.side} by {settings.side} cannot give {settings.clusters} "
+            "clusters. Ask for fewer, or raise the setting `side`."
+        )
+    random = np.random.default_rng(settings.seed)
+    notes = []
+    if (steps := settings.passes * len(points)) > MOST_STEPS:
+        steps = MOST_STEPS
+        notes.append(
+            f"The map was trained on a subsample of {steps:,} random draws. "
+            "Every event then went to its nearest node."
+        )
+    codes = train_map(points, settings.side, steps, random)
     nearest = NeighbourIndex(codes).search(points, 1)[0][:, 0]
-    tree = hierarchy.average(codes)
-    return Clusters(hierarchy.fcluster(tree, clusters or 10, "maxclust")[nearest])
+    # Codes that are stranded between populations hold no event, and would use up metaclusters.
+    used = np.bincount(nearest, minlength=len(codes)) > 0
+    codes, nearest = codes[used], (np.cumsum(used) - 1)[nearest]
+    if len(codes) < 2:
+        return Clusters(nearest)
+    if (count := settings.clusters) is None:
+        counts = range(1, min(MOST_CLUSTERS, len(codes)) + 1)
+        tree = hierarchy.average(codes)
+        count, note = count_clusters(points, nearest, [_cut(tree, k) for k in counts])
+        notes.append(note)
+    return Clusters(metaclusters(codes, count, random)[nearest], tuple(notes))
 
 
-@fast_kernel
-def _train(points: Floats, draws: Integers, apart: Floats, radius: float, codes: Floats) -> None:
-    for step in range(len(draws)):
-        done, event = step / len(draws), points[draws[step]]
-        best, least = 0, np.inf
-        for code in range(len(codes)):
-            square = 0.0
-            for channel in range(len(event)):
-                square += (event[channel] - codes[code, channel]) ** 2
-            if square < least:
-                best, least = code, square
-        for code in range(len(codes)):
-            if apart[best, code] <= radius * (1 - done):
-                for channel in range(len(event)):
-                    codes[code, channel] += (0.05 - 0.04 * done) * (
-                        event[channel] - codes[code, channel]
-                    )
+def train_map(points: Floats, side: int, steps: int, random: np.random.Generator) -> Floats:
+    """The `(side * side, channels)` codes, row by row of the map."""
+    nodes, channels = side * side, points.shape[1]
+    width = -(-nodes // LANES) * LANES
+    grid = np.indices((side, side)).reshape(2, -1).T
+    apart = np.full((nodes, width), np.inf, np.float32)
+    apart[:, :nodes] = cdist(grid, grid, "chebyshev")
+    radius = float(np.quantile(apart[:, :nodes], 0.67))
+    codes = aligned_zeros(channels * width)
+    by_channel = codes.reshape(channels, width)
+    by_channel[:] = _FAR
+    by_channel[:, :nodes] = random.choice(points, nodes, replace=len(points) < nodes).T
+    squares = aligned_zeros(width)
+    for tile in tiles(steps):
+        drawn = points.take(random.integers(len(points), size=tile.stop - tile.start), axis=0)
+        _learn(drawn.ravel(), tile.start, steps, radius, apart.ravel(), codes, squares)
+    return by_channel[:, :nodes].T.copy()
+
+
+@kernel
+def _learn(
+    drawn: Floats,
+    first: int,
+    steps: int,
+    radius: float,
+    apart: Floats,
+    codes: Floats,
+    squares: Floats,
+) -> None:
+    """Kohonen's online rule, for the steps from `first`. `codes` are laid out by channel."""
+    width = len(squares)
+    channels = len(codes) // width
+    ranks = squares.view(np.int32)  # ordered as the floats are, and their minimum vectorises
+    for step in range(len(drawn) // channels):
+        event = step * channels
+        for block in range(0, width, LANES):
+            sums = splat(0.0)
+            for channel in range(channels):
+                gap = subtract(
+                    broadcast(drawn, event + channel), load(codes, channel * width + block)
+                )
+                sums = multiply_add(gap, gap, sums)
+            store(squares, block, sums)
+        least = np.int64(2**62)
+        for node in range(width):
+            least = min(least, np.int64(ranks[node]) << 16 | node)
+        winner = least & 0xFFFF
+        done = (first + step) / steps
+        reach = np.floor(radius * (1 - done))
+        rate = splat(FIRST_RATE + (LAST_RATE - FIRST_RATE) * done)
+        for block in range(0, width, LANES):
+            within = subtract(splat(reach + 0.5), load(apart, winner * width + block))
+            rates = where_positive(within, rate)
+            for channel in range(channels):
+                code = load(codes, channel * width + block)
+                gap = subtract(broadcast(drawn, event + channel), code)
+                store(codes, channel * width + block, multiply_add(rates, gap, code))
+
+
+def metaclusters(codes: Floats, count: int, random: np.random.Generator) -> Integers:
+    """Group the codes by how often average linkage joins them in random subsets."""
+    size = int(RESAMPLED_SHARE * len(codes))
+    if size <= count:
+        return _cut(hierarchy.average(codes), count)
+    together, present = np.zeros((2, len(codes), len(codes)), np.int32)
+    for _ in range(RESAMPLES):
+        subset = random.permutation(len(codes))[:size]
+        groups = np.zeros(len(codes), int)
+        groups[subset] = _cut(hierarchy.average(codes[subset]), count)
+        both = np.outer(groups > 0, groups > 0)
+        present += both
+        together += both & (groups[:, None] == groups)
+    disagreement = squareform(1 - together / np.maximum(present, 1), checks=False)
+    return _cut(hierarchy.average(disagreement), count)
+
+
+def _cut(tree: Floats, count: int) -> Integers:
+    """Clusters numbered from 1. Ranks replace the heights, whose ties would give too few."""
+    ranked = tree.copy()
+    ranked[:, 2] = np.arange(1, len(tree) + 1)
+    return np.asarray(hierarchy.fcluster(ranked, len(tree) + 1 - count, "distance"))

@@ -1,0 +1,49 @@
+"""How many clusters to cut a tree into, for the methods that otherwise need to be told."""
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers
+
+MOST_CLUSTERS = 40
+_EVENTS = 30_000
+_BINS = 4  # between the two sides' centres
+_DEPTH = 0.5
+_STANDARD_ERRORS = 3.0
+
+
+def count_clusters(points: Floats, leaves: Integers, cuts: list[Integers]) -> tuple[int, str]:
+    """The fewest clusters that make every split of the tree that runs through a density valley.
+
+    `leaves` gives each event's leaf. `cuts[k - 1]` puts the leaves into `k` nested clusters.
+    Also returns a note for the user.
+    """
+    step = -(-len(points) // _EVENTS)
+    points, leaves = points[::step], leaves[::step]
+    count = len(cuts)
+    while count > 1:
+        coarse, fine = cuts[count - 2], cuts[count - 1]
+        parents = np.zeros(fine.max() + 1, int)
+        parents[fine] = coarse
+        sides = np.flatnonzero(parents == np.bincount(parents).argmax())
+        if len(sides) == 2 and _has_valley(*(points[(fine == side)[leaves]] for side in sides)):
+            break
+        count -= 1
+    return count, (
+        f"The number of clusters, {count}, was chosen as the fewest that part all the groups "
+        f"with a valley in density between them, up to {MOST_CLUSTERS}."
+    )
+
+
+def _has_valley(one: Floats, other: Floats) -> bool:
+    """Whether the events thin out somewhere along the line between the two groups' centres."""
+    if not len(one) or not len(other):
+        return False
+    start = one.mean(axis=0)
+    axis = other.mean(axis=0) - start
+    if not (square := axis @ axis):
+        return False
+    places = (np.concatenate([one, other]) - start) @ axis / square
+    counts = np.histogram(places, _BINS + 1, (-0.5 / _BINS, 1 + 0.5 / _BINS))[0]
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    certain = peaks - counts > _STANDARD_ERRORS * np.sqrt(peaks + counts)
+    return bool((certain & (counts < _DEPTH * peaks)).any())

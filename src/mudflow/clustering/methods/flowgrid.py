@@ -1,0 +1,58 @@
+"""FlowGrid (Ye and Ho 2019): DBSCAN on the occupied cells of a grid."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from scipy.sparse.csgraph import connected_components
+from sklearn.neighbors import NearestNeighbors
+
+from mudflow.clustering.methods import Clusters
+from mudflow.clustering.methods.contract import Common, Count
+from mudflow.clustering.methods.grid import Cells, occupied_cells
+from mudflow.clustering.methods.scaling import unit_range
+from mudflow.core.arrays import Floats, Integers
+
+MOST_EVENTS = 100_000
+FINEST = 14
+CORE_PERCENTILE = 0.85
+ACCEPTED_NOISE = 0.1
+
+
+class Settings(Common, frozen=True):
+    bins: Annotated[int, Meta(ge=2, le=256)] | None = None
+    radius: Annotated[float, Meta(ge=1, le=3)] = 1.5
+    cell_events: Count = 4
+    neighbourhood_events: Count = 40
+
+
+def cluster(points: Floats, settings: Settings) -> Clusters:
+    unit = unit_range(points)
+    for bins in [settings.bins] if settings.bins else range(FINEST, 1, -1):
+        cells = occupied_cells(unit, bins)
+        labels = _grow(cells, settings)[cells.of_event]
+        if np.mean(labels < 0) <= ACCEPTED_NOISE:
+            break
+    return Clusters(labels, (f"The grid had {bins} bins per channel.",))
+
+
+def _grow(cells: Cells, settings: Settings) -> Integers:
+    """Each cell's cluster. Core cells join up, and claim the other cells within the radius."""
+    labels = np.full(len(cells.counts), -1)
+    full = np.flatnonzero(cells.counts >= settings.cell_events)
+    if not len(full):
+        return labels
+    places = cells.places.astype(np.float32)
+    search = NearestNeighbors(radius=settings.radius + 1e-4).fit(places)
+    near = search.radius_neighbors_graph(places[full])
+    sizes, counts = np.diff(near.indptr), cells.counts[near.indices]
+    own = np.repeat(cells.counts[full], sizes)
+    # A count reaches the percentile exactly when this many neighbours hold no more than it.
+    outranked = np.add.reduceat(counts <= own, near.indptr[:-1], dtype=int)
+    core = outranked - 1 >= CORE_PERCENTILE * (sizes - 1)
+    core &= np.add.reduceat(counts, near.indptr[:-1]) >= settings.neighbourhood_events
+    near, cores = near[core], full[core]
+    joined = connected_components(near[:, cores], directed=False)[1]
+    for row in np.argsort(cells.counts[cores], kind="stable"):  # the fullest has the last word
+        labels[near.indices[near.indptr[row] : near.indptr[row + 1]]] = joined[row]
+    return labels
