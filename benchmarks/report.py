@@ -97,7 +97,9 @@ def main(samples, keep, scratch):
         if donor < PEER_SAMPLES:
             theirs.append(scatter_seconds(result))
     start = time.perf_counter()
-    page = write_gating_report(keep or scratch / "report.html", model, records, plots.get, {})
+    page = write_gating_report(
+        keep or scratch / "report.html", model, {r.name: r for r in records}, plots.get, {}
+    )
     ours += time.perf_counter() - start
 
     count = len(plots[records[0].name].panels)

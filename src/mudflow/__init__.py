@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mudflow.formats.read import read
     from mudflow.model import Model
     from mudflow.model_file import load_model
+    from mudflow.result_folder import ResultFolder, open_results
     from mudflow.results import Result
     from mudflow.study import Study
     from mudflow.study_reading import read_study
@@ -38,6 +39,7 @@ _HOMES = {
     "Model": "model",
     "MudflowError": "core.errors",
     "Result": "results",
+    "ResultFolder": "result_folder",
     "Sample": "core.sample",
     "Study": "study",
     "cluster": "clustering.pipeline",
@@ -47,6 +49,7 @@ _HOMES = {
     "evaluate": "evaluation.run",
     "gate_files": "cohort",
     "load_model": "model_file",
+    "open_results": "result_folder",
     "qfmatch": "discovery.matching",
     "read": "formats.read",
     "read_study": "study_reading",
@@ -60,6 +63,7 @@ __all__ = [
     "Model",
     "MudflowError",
     "Result",
+    "ResultFolder",
     "Sample",
     "Study",
     "cluster",
@@ -69,6 +73,7 @@ __all__ = [
     "evaluate",
     "gate_files",
     "load_model",
+    "open_results",
     "qfmatch",
     "read",
     "read_study",

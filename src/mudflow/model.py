@@ -19,7 +19,7 @@ from mudflow.formats.matrix_choice import read_compensation
 from mudflow.predict.passes import gate_sample
 from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Learned, decided_by
-from mudflow.preprocess.panel import Panel
+from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.results import AppliedCorrection, Result
 from mudflow.review.baseline import Baseline
 from mudflow.sources import PathLike, Source
@@ -72,6 +72,11 @@ class Model:
     def tree(self) -> PopulationTree:
         return PopulationTree(population.path for population in self.populations)
 
+    @property
+    def available(self) -> list[PopulationPath]:
+        """The populations that it can gate."""
+        return [each.path for each in self.populations if not each.unavailable]
+
     def gate(
         self,
         sample: Any,
@@ -92,8 +97,7 @@ class Model:
         adapt : whether the model may adapt to this sample. See `Result.corrections`.
         assay : "lst" or an assay file. See `Result.assay`.
         """
-        if not 0 <= min_confidence <= 1:
-            raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")
+        check_confidence(min_confidence)
         source = Source.of(sample)
         prepared = self.panel.prepare(
             source.read(),
@@ -105,10 +109,33 @@ class Model:
             self.panel,
             self.sequence,
             prepared,
-            [each.path for each in self.populations if not each.unavailable],
+            self.available,
             adapt=adapt,
             min_confidence=max(min_confidence, self.settings.rejection),
         )
+        incomplete = counted(gated.incomplete_count, "event")
+        note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
+        result = replace(
+            self.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
+            corrections=tuple(self._corrections(gated.sequence)),
+            notes=(note,) if gated.incomplete_count else (),
+        )
+        if assay is None:
+            return result
+        from mudflow.assay import load_assay
+
+        result, outcome = load_assay(assay).apply(result)
+        return replace(result, assay=outcome)
+
+    def result(
+        self,
+        source: Source,
+        prepared: Prepared,
+        masks: Mapping[PopulationPath, Mask],
+        confidence: Floats,
+        unassigned: Mask,
+    ) -> Result:
+        """A sample's labels, however they were come by, with this model's tree and axes."""
         unavailable = {each.path: each.unavailable for each in self.populations if each.unavailable}
         axes = self.panel.axes
         stains = {
@@ -117,31 +144,22 @@ class Model:
             if axis.detector in prepared.matched and self.panel.channel_of(axis).stained
             if not axis.ratio
         }
-        incomplete = counted(gated.incomplete_count, "event")
-        note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
-        result = Result(
+        plot_axes = {
+            each.path: tuple(prepared.own_axis(axes[at]) for at in each.plot_axes)
+            for each in self.populations
+            if each.plot_axes
+        }
+        return Result(
             source,
             prepared,
             self.tree,
-            Membership(gated.masks, unavailable),
-            gated.confidence,
-            gated.unassigned,
-            {
-                each.path: tuple(prepared.own_axis(axes[at]) for at in each.plot_axes)
-                for each in self.populations
-                if each.plot_axes
-            },
+            Membership(masks, unavailable),
+            confidence,
+            unassigned,
+            plot_axes,
             tuple(stains.values()),
-            tuple(self._corrections(gated.sequence)),
-            (note,) if gated.incomplete_count else (),
-            self,
+            model=self,
         )
-        if assay is None:
-            return result
-        from mudflow.assay import load_assay
-
-        result, outcome = load_assay(assay).apply(result)
-        return replace(result, assay=outcome)
 
     def discover(self, inputs: Any, **options: Any) -> Discovery:
         """Find the populations that nobody gated. The options are those of `mudflow.discover`."""
@@ -176,3 +194,8 @@ class Model:
             f"{counted(len(self.panel.gated_channels), 'channel')}, "
             f"from {counted(self.sample_count, 'sample')}>"
         )
+
+
+def check_confidence(min_confidence: float) -> None:
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")

@@ -12,7 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.errors import InputError
-from mudflow.core.membership import Membership
+from mudflow.core.membership import Membership, PackedMasks
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
@@ -48,7 +48,13 @@ class Categories(NamedTuple):
     codes: Integers
 
 
-Column = Array | Categories | None
+class Flags(NamedTuple):
+    """A Boolean column, at a bit per event with the lowest bit first."""
+
+    bits: Array
+
+
+Column = Array | Categories | Flags | None
 """None is a population that is not available: it is shown as missing, never as False."""
 
 
@@ -67,7 +73,7 @@ class Result:
 
     `source` has the sample's name, sample-sheet row and workspace. `plot_axes` has the axes that
     each population was drawn on, and `stained_axes` every stain on its scale, both under this
-    sample's own channel names.
+    sample's own channel names. `sign_off` says, for exports, who corrected or approved it.
     """
 
     source: Source
@@ -82,6 +88,16 @@ class Result:
     notes: tuple[str, ...] = ()
     model: Model | None = None
     assay: AssayOutcome | None = None
+    sign_off: Mapping[str, str] = field(default_factory=dict)
+
+    def knowing(self, statistics_rows: list[dict[str, Cell]], review: Review) -> Result:
+        """Take these from a stored record, in place of working them out again."""
+        vars(self).update(statistics_rows=statistics_rows, review=review)
+        return self
+
+    @cached_property
+    def packed(self) -> PackedMasks:
+        return PackedMasks.of(self.membership.masks, self.sample.event_count)
 
     @property
     def name(self) -> str:
@@ -113,8 +129,7 @@ class Result:
     @cached_property
     def counts(self) -> dict[PopulationPath, int]:
         """Events per available population. The empty path is the whole sample."""
-        masks = self.membership.masks
-        counts = {path: int(np.count_nonzero(masks[path])) for path in self.tree if path in masks}
+        counts = {path: self.packed.count(path) for path in self.tree if path in self.packed}
         return {ROOT: self.sample.event_count, **counts}
 
     @cached_property
@@ -145,8 +160,8 @@ class Result:
 
     def columns(self) -> dict[str, Column]:
         """The event table: `population`, `confidence`, and a flag per population."""
-        names = unique_names(map(path_text, self.tree), EVENT_COLUMNS)
-        flags = [self.membership.masks.get(path) for path in self.tree]
+        names, packed = flag_columns(self.tree), self.packed
+        flags = [Flags(packed.bits[path]) if path in packed else None for path in self.tree]
         leading: dict[str, Column] = {
             "population": self.population_codes,
             "confidence": self.confidence,
@@ -157,9 +172,15 @@ class Result:
         """One row per input event, in order."""
         import pandas as pd
 
-        columns: dict[str, object] = {**self.columns(), "population": self.population}
-        missing = pd.Series(index=range(len(self.confidence)), dtype="boolean")
-        return pd.DataFrame({k: missing if v is None else v for k, v in columns.items()})
+        def plain(column: Column) -> object:
+            if isinstance(column, Categories):
+                return np.array(column.names, object)[column.codes]
+            if isinstance(column, Flags):
+                return np.unpackbits(column.bits, count=count, bitorder="little").view(bool)
+            return pd.Series(index=range(count), dtype="boolean") if column is None else column
+
+        count = len(self.confidence)
+        return pd.DataFrame({name: plain(column) for name, column in self.columns().items()})
 
     @cached_property
     def statistics_rows(self) -> list[dict[str, Cell]]:
@@ -211,6 +232,11 @@ class Result:
             count = f"{self.counts[path]:,}" if path in self.counts else "not available"
             lines.append(f"{'  ' * len(path)}{path[-1]}: {count}")
         return "\n".join(lines)
+
+
+def flag_columns(tree: PopulationTree) -> list[str]:
+    """Each population's column in an event table."""
+    return unique_names(map(path_text, tree), EVENT_COLUMNS)
 
 
 def deepest_population(

@@ -57,6 +57,12 @@ class Source:
     def own_matrix(self) -> Spillover | None:
         return self.entry.gating.spillover if self.entry else None
 
+    def absolute(self) -> Source:
+        """For a worker, which may run in another folder."""
+        path, workspace = (each and each.absolute() for each in (self.path, self.workspace))
+        origin = path if isinstance(self.origin, Path) else self.origin
+        return replace(self, origin=origin, path=path, workspace=workspace)
+
     def read(self) -> Sample:
         return read(self.origin)
 

@@ -108,6 +108,8 @@ def test_a_bad_file_stops_neither_the_others_nor_earlier_results(model, tmp_path
     bad.write_bytes(bad.read_bytes()[:-5000])
     run = mudflow.gate_files(model, [bad, good], tmp_path / "out")
     assert "cut.fcs" in run.failures[0]
-    with pytest.raises(InputError, match=r"cut\.fcs"):
-        mudflow.gate_files(model, bad, tmp_path / "out")
+    assert mudflow.gate_files(model, bad, tmp_path / "out").failures == run.failures
     assert rows(tmp_path / "out") == {"a": 900}
+    with pytest.raises(InputError, match=r"cut\.fcs"):
+        mudflow.gate_files(model, bad, tmp_path / "new")
+    assert not (tmp_path / "new" / "run.json").exists()

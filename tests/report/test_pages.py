@@ -1,12 +1,10 @@
 import hashlib
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 import lxml.html
 import numpy as np
 import pytest
-from msgspec.structs import asdict
 from msgspec.structs import replace as changed
 from support import tubes
 from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, text
@@ -16,7 +14,6 @@ from mudflow.assay.outcome import AssayOutcome, Measure, Plot
 from mudflow.discovery.pipeline import discover
 from mudflow.report import gating, notebook
 from mudflow.report.evaluation import write_evaluation_report
-from mudflow.report.gating import write_gating_report
 from mudflow.report.panels import sample_plots
 from mudflow.report.training import write_training_report
 from mudflow.report.wording import percent, sample_labels, without_folders
@@ -25,6 +22,10 @@ from mudflow.review.verdict import Reason, Review
 HOSTILE = '"><img src=x onerror=alert(1)><script>{{7*7}}'
 FLAGGED = Review((Reason("technical", "clog", "A clog."), Reason("biology", "odd", "Odd cells.")))
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
+
+
+def write_report(path, model, records, *rest):
+    return gating.write_gating_report(path, model, {each.name: each for each in records}, *rest)
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +38,12 @@ def report(demo, tmp_path_factory):
         for each, review in zip(results, (Review(), Review(), FLAGGED), strict=True)
     ]
     plots = {each.name: sample_plots(each) for each in results}
-    run = {"failed": ["Cannot read /data/John Roe/bad.fcs: it is empty."]}
+    run = {
+        "failed": [{"name": "bad", "reason": "Cannot read /data/John Roe/bad.fcs: it is empty."}]
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gating, "BUILT_AT_ONCE", 1)
-        return write_gating_report(folder / "report.html", model, records, plots.get, run)
+        return write_report(folder / "report.html", model, records, plots.get, run)
 
 
 def after(page, heading):
@@ -88,11 +91,12 @@ def test_names_stay_text_and_keywords_stay_out(tmp_path):
     model = mudflow.train(study)
     result = model.gate(replace(sample, name=HOSTILE))
     record = changed(record_of(result, tmp_path), review=Review((Reason("biology", "", HOSTILE),)))
-    records, run = [record, changed(record, name="other")], {"failed": [HOSTILE]}
+    records, run = (
+        [record, changed(record, name="other")],
+        {"failed": [{"name": HOSTILE, "reason": HOSTILE}]},
+    )
     pages = [
-        write_gating_report(
-            tmp_path / "g.html", model, records, lambda _: sample_plots(result), run
-        ),
+        write_report(tmp_path / "g.html", model, records, lambda _: sample_plots(result), run),
         write_training_report(tmp_path / "t.html", study, model),
     ]
     cells = [notebook.result_html(result), notebook.model_html(model), notebook.study_html(study)]
@@ -114,9 +118,7 @@ def test_a_long_report_is_bounded_and_says_so(two_colours, tmp_path, monkeypatch
         changed(record, name=f"s{number}", review=FLAGGED if number > 57 else Review())
         for number in range(60)
     ]
-    page = parsed(
-        write_gating_report(tmp_path / "r.html", two_colours, records, lambda _: plots, {})
-    )
+    page = parsed(write_report(tmp_path / "r.html", two_colours, records, lambda _: plots, {}))
     shown = page.xpath("//section//h3/text()")
     assert shown[:3] == ["s58", "s59", "s0"]
     assert len(shown) < 30
@@ -126,7 +128,7 @@ def test_a_long_report_is_bounded_and_says_so(two_colours, tmp_path, monkeypatch
 
 def test_a_sample_without_stored_plots_keeps_its_numbers(two_colours, tmp_path):
     records = [record_of(two_colours.gate(tubes.tube()), tmp_path)]
-    page = parsed(write_gating_report(tmp_path / "r.html", two_colours, records, {}.get, {}))
+    page = parsed(write_report(tmp_path / "r.html", two_colours, records, {}.get, {}))
     assert "No plots were kept" in text(page)
     assert (
         table_rows(page.xpath("//section//table")[0])[0][1] == f"{sum(tubes.signals()[1] == 0):,}"
@@ -141,9 +143,9 @@ def test_an_assays_measures_flags_and_plots(two_colours, tmp_path):
         plots=(Plot("Light chains", (("B",),), tubes.CD3, tubes.CD19),),
         statements=("No diagnosis.",),
     )
-    record = SimpleNamespace(**asdict(record_of(result, tmp_path)) | {"assay": outcome})
+    record = changed(record_of(result, tmp_path), assay=outcome)
     plots = {result.name: sample_plots(result, outcome)}
-    page = parsed(write_gating_report(tmp_path / "r.html", two_colours, [record], plots.get, {}))
+    page = parsed(write_report(tmp_path / "r.html", two_colours, [record], plots.get, {}))
     unit = "\N{MULTIPLICATION SIGN}10⁹/L"
     assert table_rows(page.xpath("//section//table")[0]) == [
         ["B cells", f"4.20 {unit}", f"0.1 to 0.5 {unit}", "High", ""],
@@ -160,7 +162,7 @@ def test_a_discoverys_findings(tmp_path):
     new.iloc[:300] = np.random.default_rng(0).normal(9, 0.2, (300, 2))
     found = discover(model, new)
     records = [record_of(found.result(), tmp_path)]
-    page = parsed(write_gating_report(tmp_path / "r.html", model, records, {}.get, {}, found))
+    page = parsed(write_report(tmp_path / "r.html", model, records, {}.get, {}, found))
     best = table_rows(after(page, "findings")[0].find(".//table"))[0]
     assert int(best[3]) == pytest.approx(300, rel=0.05)
     assert (best[0], best[4]) == ("1", f"{int(best[3]) / 30:.2f}")

@@ -66,6 +66,10 @@ def test_review_csv_has_every_file_and_keeps_earlier_batches(model, demo, tmp_pa
         "reasons",
         "technical",
         "biology",
+        "corrections",
+        "approval",
+        "approved_by",
+        "approved_at",
         "donor",
         "group",
     ]

@@ -39,15 +39,18 @@ class Assay(Definition, frozen=True):
         order = {label: place for place, label in enumerate(map(spelling.get, self.populations))}
         return dict(sorted(paths.items(), key=lambda item: order.get(item[0], len(order))))
 
-    def apply(self, result: Result) -> tuple[Result, AssayOutcome]:
-        """Measure a gated sample. The new result has light chains called by cloud, if asked for."""
+    def apply(self, result: Result, *, relabel: bool = True) -> tuple[Result, AssayOutcome]:
+        """Measure a gated sample. The new result has light chains called by cloud, if asked for.
+
+        Without `relabel`, as after a correction by hand, the labels are measured as they are.
+        """
         if result.model is None:
             raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")
         tube = Tube(self, bind(self, result.model), result)
         reasons = tube.control_reasons()
         rule = self.light_chains
         chains = call_light_chains(tube, rule) if rule else LightChains(result)
-        if chains.result is not result:
+        if relabel and chains.result is not result:
             tube = replace(tube, result=chains.result)
         taken = [take_measure(tube, *entry, chains.doubts) for entry in self.measures.items()]
         reasons += [*chains.reasons, *(reason for _, reason in taken if reason)]

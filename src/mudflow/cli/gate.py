@@ -1,6 +1,8 @@
 """`mudflow gate`."""
 
 import sys
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -10,9 +12,11 @@ from mudflow.cli import options
 if TYPE_CHECKING:
     from mudflow.assay.outcome import AssayOutcome, Measure
     from mudflow.cohort import GatingRun
+    from mudflow.output.records import Record
 
 _MOST_SAMPLES_SHOWN = 6
 _MOST_REVIEWS_SHOWN = 12
+_MOST_NOTES_SHOWN = 30
 
 
 def gate(
@@ -32,8 +36,13 @@ def gate(
     assay: options.Assay = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
+    jobs: Annotated[
+        int | None,
+        Option(metavar="N", help="Gate N files at once. By default, up to one per core."),
+    ] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Apply a model to new samples, and write a result folder."""
+    """Apply a model to new samples, and write a result folder. Run it again to resume."""
     from mudflow.cli.display import say, working
     from mudflow.cohort import gate_files
     from mudflow.formats.matrix_choice import read_channel_map
@@ -52,13 +61,18 @@ def gate(
             export=options.split_names(export),
             assay=assay,
             report=not no_report,
+            jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
         )
-    show_run(run)
+    if run.names:
+        show_run(run)
     if not no_report:
         say(f"\nThe report is {output / 'report.html'}")
-    for failure in run.failures:
+    for failure in run.failures[:_MOST_REVIEWS_SHOWN]:
         print(f"Not gated: {failure}", file=sys.stderr)
+    if others := run.failures[_MOST_REVIEWS_SHOWN:]:
+        print(f"Nor were {len(others):,} more. See {output / 'review.csv'}", file=sys.stderr)
     if run.failures:
         raise Exit(1)
 
@@ -67,8 +81,8 @@ def show_run(run: "GatingRun") -> None:
     from mudflow.cli.display import indented, number, say, show_notes, show_table
     from mudflow.core.text import counted, unique_names
 
-    shown = run.records[:_MOST_SAMPLES_SHOWN]
-    say("Percent of parent" + (f", first {len(shown)} samples" if shown != run.records else ""))
+    shown = list(islice(run.each_record(), _MOST_SAMPLES_SHOWN))
+    say("Percent of parent" + (f", first {len(shown)} samples" if run.names[len(shown) :] else ""))
     names = unique_names(r.name if len(r.name) <= 16 else f"..{r.name[-14:]}" for r in shown)
     rows = (
         [indented(path), *(number(r.statistics[at]["percent_of_parent"], ".2f") for r in shown)]
@@ -79,25 +93,30 @@ def show_run(run: "GatingRun") -> None:
     if outcomes := {name: r.assay for name, r in zip(names, shown, strict=True) if r.assay}:
         show_outcomes(outcomes)
         say()
-    show_notes(run.notes)
+    show_notes(run.notes[:_MOST_NOTES_SHOWN])
+    if others := run.notes[_MOST_NOTES_SHOWN:]:
+        say(f"- And {counted(len(others), 'more note')}. Each sample's are in run.json.")
     for folder in dict.fromkeys(path.relative_to(run.folder).parts[0] for path in run.exported):
         say(f"Exported {run.folder / folder}")
-    events = sum(record.events for record in run.records)
-    say(f"Gated {counted(len(run.records), 'sample')} ({events:,} events) into {run.folder}")
-    show_verdicts(run)
+    records = [record.brief() for record in run.each_record()]
+    events = sum(record.events for record in records)
+    say(f"Gated {counted(len(records), 'sample')} ({events:,} events) into {run.folder}")
+    if run.reused:
+        say(f"Of these, {run.reused:,} had not changed since an earlier run.")
+    show_verdicts(records, run.folder)
 
 
-def show_verdicts(run: "GatingRun") -> None:
+def show_verdicts(records: "list[Record]", folder: Path) -> None:
     from mudflow.cli.display import say, show_notes
     from mudflow.review.table import REVIEW_FILE
 
-    flagged = [record for record in run.records if record.review.reasons]
-    say(f"\n{len(run.records) - len(flagged):,} passed, {len(flagged):,} to review.")
+    flagged = [record for record in records if record.review.reasons]
+    say(f"\n{len(records) - len(flagged):,} passed, {len(flagged):,} to review.")
     for record in flagged[:_MOST_REVIEWS_SHOWN]:
         say(record.name)
         show_notes(f"{each.kind.capitalize()}: {each.text}" for each in record.review.reasons)
     if flagged[_MOST_REVIEWS_SHOWN:]:
-        say(f"The others are in {run.folder / REVIEW_FILE}")
+        say(f"The others are in {folder / REVIEW_FILE}")
 
 
 def show_outcomes(outcomes: "dict[str, AssayOutcome]") -> None:

@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or absent."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,12 +18,27 @@ def atomic_path(target: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
+        # Without this, a power cut can leave the new name on a file with nothing in it.
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise OutputError(
-            f"Cannot write {target}: {error.strerror or error}. "
-            "Check the folder's permissions and free space, and close the file if it is open."
-        ) from error
+        raise write_error(target, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise write_error(folder, error) from error
+    return folder
+
+
+def write_error(target: Path, error: OSError) -> OutputError:
+    return OutputError(
+        f"Cannot write {target}: {error.strerror or error}. "
+        "Check the folder's permissions and free space, and close the file if it is open."
+    )

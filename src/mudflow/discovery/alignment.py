@@ -11,9 +11,9 @@ from mudflow.core.arrays import Array, Floats
 from mudflow.core.channels import Channel, Role
 from mudflow.core.errors import ChannelError, InputError, OutputError
 from mudflow.core.sample import take_rows
-from mudflow.discovery.folder import Stored, stored_samples
 from mudflow.discovery.groups import Status
 from mudflow.discovery.matching import Matching, qfmatch
+from mudflow.output.stored import Stored, stored_samples
 from mudflow.output.tables import Cell, write_csv
 from mudflow.predict.passes import random_events
 from mudflow.preprocess.auto_scale import (

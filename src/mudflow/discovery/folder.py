@@ -2,37 +2,34 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from mudflow.core.arrays import Array
-from mudflow.core.errors import InputError, OutputError
+from mudflow.core.errors import OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.text import counted, listed
 from mudflow.discovery.outcome import CLUSTER_COLUMNS, Discovery
-from mudflow.discovery.reading import Input
 from mudflow.export import EXPORTS, Exporter, check_exports
-from mudflow.formats.read import natural_order
 from mudflow.model import Model
-from mudflow.output.folder import claim_folder, file_hash, read_run
-from mudflow.output.records import Identity, Namer, Record, event_table_path, forget, read_records
+from mudflow.output.folder import claim_folder, write_run
+from mudflow.output.records import Identity, Namer, forget, read_records
 from mudflow.output.tables import write_csv
 from mudflow.output.writing import (
     content_hash,
     describe_model,
+    drop_summary,
+    keep_model,
     open_model,
     write_report,
     write_result,
     write_summary,
 )
 from mudflow.predict.steps import Learned
-from mudflow.sources import PathLike, Source
+from mudflow.sources import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,12 +59,14 @@ def save_discovery(
         found = replace(found, samples=tuple(map(namer.name, identities)))
         _refuse_to_drop(folder, [name for name in earlier if name not in found.samples])
         # An interrupted run must not leave cluster numbers of two runs side by side.
-        for name in earlier:
+        write_run(folder, COMMAND, {})
+        drop_summary(folder)
+        for name in list(earlier):
             forget(folder, name)
-        records = []
+        keep_model(folder, found.model, model_hash)
         for name, identity in zip(found.samples, identities, strict=True):
             result = found.result(name)
-            records.append(write_result(folder, result, identity, made_with, plots=report))
+            write_result(folder, result, identity, made_with, plots=report)
             if kinds:
                 exporter.add(found.result(name, with_findings=True))
         exporter.finish()
@@ -80,9 +79,9 @@ def save_discovery(
             "settings": settings,
             "channels": [channel.title for channel in found.pool.view.channels],
         }
-        write_summary(folder, COMMAND, records, about)
+        write_summary(folder, COMMAND, about)
         if report:
-            write_report(folder, found.model, records, found)
+            write_report(folder, found.model, found)
     stale = [kind for kind in EXPORTS if kind not in kinds and (folder / kind).is_dir()]
     warning = (
         f"An earlier run wrote {listed(stale)} in {folder}: its findings may differ from these."
@@ -121,56 +120,3 @@ def _write_figures(figures: "Mapping[str, Figure]", folder: Path) -> None:
         with atomic_path(folder / f"{name}.png") as partial, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             figures[name].savefig(partial, format="png", dpi=150)
-
-
-@dataclass(frozen=True)
-class Stored:
-    """One sample of a result folder."""
-
-    folder: Path
-    record: Record
-    channel_map: dict[str, str]
-
-    def column(self, names: Iterable[str]) -> Array:
-        """The first of these columns that its event table has."""
-        path, wanted = event_table_path(self.folder, self.record.name), list(names)
-        try:
-            present = pq.read_schema(path).names
-            name = next((name for name in wanted if name in present), None)
-            if name is None:
-                raise InputError(f"{path} has no column {wanted[0]!r}. It has: {listed(present)}.")
-            values: Array = pq.read_table(path, columns=[name])[0].to_numpy()
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"Cannot read {path} ({error}). Make the result again.") from error
-        if len(values) != self.record.events:
-            raise InputError(f"{path} no longer has a row for each event. Make the result again.")
-        return values
-
-    def reopen(self) -> Input:
-        """Its input file, to be compensated as it was then."""
-        known = self.record.input
-        if known.path is None:
-            raise InputError(f"{self.record.name} in {self.folder} did not come from a file.")
-        path = Path(known.path)
-        if not path.is_file() or file_hash(path) != known.sha256:
-            raise InputError(
-                f"{self.folder} was made from {path}, which "
-                f"{'has changed since' if path.is_file() else 'is no longer there'}. "
-                "Put that file back, or make the result again."
-            )
-        source = Source.of(path)
-        parts = [part for part, _ in source.split()]
-        source = next(p for p in parts if p.name == known.stem) if parts[1:] else source
-        options = {"channel_map": self.channel_map, "compensation": self.record.matrix or "none"}
-        return Input(source, options)
-
-
-def stored_samples(folder: PathLike) -> list[Stored]:
-    folder = Path(folder)
-    run, records = read_run(folder), read_records(folder)
-    if not records or len(records) != len(run.get("samples", ())):
-        raise InputError(f"{folder} holds no finished results with events. Make the result again.")
-    channel_map = run.get("settings", {}).get("channel_map") or {}
-    return [
-        Stored(folder, records[name], channel_map) for name in sorted(records, key=natural_order)
-    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,8 +51,9 @@ class Exporter:
     def __init__(
         self, folder: Path, kinds: str | Iterable[str], model: Model, made_with: str = ""
     ) -> None:
+        self.kinds, self.model = check_exports(kinds), model
         self._exports: list[Export] = []
-        for kind in check_exports(kinds):
+        for kind in self.kinds:
             made_with = made_with or _model_hash(model)
             module, name = _WRITERS[kind].split(".")
             writer = getattr(import_module(f"{__name__}.{module}"), name)
@@ -68,16 +69,35 @@ class Exporter:
                         "it. Give another folder for the results."
                     )
 
-    def add(self, result: Result) -> list[Path]:
+    def keep_only(self, stamps: Mapping[str, str]) -> None:
+        """Drop the samples that were exported with another stamp than they have here."""
+        for export in self._exports:
+            for name, known in list(export.ledger.samples.items()):
+                if stamps.get(name) != known.stamp:
+                    export.drop(name)
+
+    def files_of(self, name: str) -> list[Path] | None:
+        """The sample's files, if every kind already has them."""
+        if not all(export.holds(name) for export in self._exports):
+            return None
+        return [e.folder / file for e in self._exports for file in e.ledger.samples[name].files]
+
+    def add(self, result: Result, stamp: str = "") -> list[Path]:
+        from mudflow.export.ledger import Exported
+
         self.check_inputs([result.source.path, result.source.workspace])
-        return [path for export in self._exports for path in export.add(result)]
+        written = []
+        for export in self._exports:
+            written += (files := export.add(result))
+            export.ledger.samples[result.name] = Exported(stamp, [file.name for file in files])
+        return written
 
     def finish(self) -> list[Path]:
         """Write what covers all samples: workspaces, keys and the workbook."""
         written = []
         for export in self._exports:
             written += export.finish()
-            if export.ledger.rows:
+            if export.ledger.samples or export.folder.is_dir():
                 export.ledger.write(export.folder)
         return written
 
@@ -90,6 +110,19 @@ class Exporter:
     def agreement(self) -> dict[str, float]:
         """After `finish`: each population's F1 as polygons, over the events of all samples."""
         return {name: f1 for export in self._exports for name, f1 in export.agreement.items()}
+
+
+def outdated_exports(folder: Path, stamps: Callable[[], Mapping[str, str]]) -> list[str]:
+    """The kinds in a result folder that do not hold exactly its samples, with these stamps."""
+    from mudflow.export.ledger import Ledger
+
+    present = [kind for kind in EXPORTS if (folder / kind).is_dir()]
+    wanted = stamps() if present else {}
+    return [
+        kind
+        for kind in present
+        if wanted != {name: s.stamp for name, s in Ledger.read(folder / kind).samples.items()}
+    ]
 
 
 def _model_hash(model: Model) -> str:

@@ -33,6 +33,17 @@ class Export(ABC):
     def add(self, result: Result) -> list[Path]:
         """Write one sample's files, and return them."""
 
+    def holds(self, name: str) -> bool:
+        """Whether the sample's files from an earlier run are all still there."""
+        known = self.ledger.samples.get(name)
+        return known is not None and all((self.folder / file).exists() for file in known.files)
+
+    def drop(self, name: str) -> None:
+        """Take a sample out, since its result has changed or gone."""
+        for file in self.ledger.samples[name].files:
+            (self.folder / Path(file).name).unlink(missing_ok=True)
+        self.ledger.forget(name)
+
     def finish(self) -> list[Path]:
         rows = self.ledger.table()
         return [write_csv(self._table_path, rows)] if self._table_path and rows else []

@@ -51,6 +51,7 @@ class CsvFiles(Export):
                 "population": path_text(p),
                 "column": c,
                 "count": result.counts[p],
+                **result.sign_off,
             }
             for c, p in columns.items()
         ]

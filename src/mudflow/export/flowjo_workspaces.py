@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -36,13 +37,37 @@ class WorkspaceExport(Export):
         super().__init__(folder, model, made_with)
         self._writers: dict[str | None, WorkspaceWriter] = {}
         self._placed: dict[str | None, dict[str, Placement]] = defaultdict(dict)
+        self._outdated: set[str | None] = set()
+
+    def holds(self, name: str) -> bool:
+        return super().holds(name) and any(name in each.samples for each in self._intact.values())
+
+    def drop(self, name: str) -> None:
+        """A workspace that was changed by hand still needs the sample's files."""
+        homes = [each for each in self._intact.values() if name in each.samples]
+        if homes:
+            super().drop(name)
+        self.ledger.forget(name)
+        for record in homes:
+            self._outdated.add(record.original)
+            del record.samples[name]
+
+    @cached_property
+    def _intact(self) -> dict[Path, WorkspaceRecord]:
+        """The earlier workspaces that nobody has changed."""
+        earlier = {self.folder / file: record for file, record in self.ledger.workspaces.items()}
+        return {p: r for p, r in earlier.items() if p.exists() and file_hash(p) == r.sha256}
 
     def finish(self) -> list[Path]:
+        for original in self._outdated:
+            self._writer(original)
         for original, writer in self._writers.items():
             samples = self._carried_over(writer) | self._placed[original]
             record = WorkspaceRecord(original, file_hash(writer.save()), samples)
             self.ledger.workspaces[writer.path.name] = record
-        return [writer.path for writer in self._writers.values()] + super().finish()
+        kept = [path for path, record in self._intact.items() if record.samples]
+        written = [writer.path for writer in self._writers.values()]
+        return [*dict.fromkeys(written + kept), *super().finish()]
 
     def _carried_over(self, writer: WorkspaceWriter) -> dict[str, Placement]:
         """Take the samples that this run has not gated from the workspace that it replaces."""

@@ -39,6 +39,8 @@ class H5adFiles(Export):
         )
         params = {"method": self.model.method, "version": __version__}
         adata.uns["population"] = {"params": params, "columns": populations}
+        if result.sign_off:
+            adata.uns["population"]["sign_off"] = dict(result.sign_off)
         if (spill := _spill(result, names)) is not None:
             adata.uns["meta"] = {"spill": spill}
         path = self.claim(result.name, ".h5ad")

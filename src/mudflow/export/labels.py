@@ -7,7 +7,7 @@ has one number per channel, so populations that may overlap go on different chan
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, permutations, product
+from itertools import count, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from mudflow.core.arrays import Integers
 from mudflow.core.channels import name_key
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.output.tables import Cell
-from mudflow.predict.steps import Learned, Step, decided_by
+from mudflow.predict.steps import Step, rivals
 from mudflow.results import Result
 
 KEY_COLUMNS = ("sample", "population", "channel", "first_label", "last_label", "count")
@@ -39,7 +39,8 @@ class LabelChannels:
     def key_rows(self, result: Result) -> list[dict[str, Cell]]:
         return [
             dict(
-                zip(KEY_COLUMNS, (result.name, path_text(p), *span, result.counts[p]), strict=True)
+                zip(KEY_COLUMNS, (result.name, path_text(p), *span, result.counts[p]), strict=True),
+                **result.sign_off,
             )
             for p, span in self.ranges.items()
         ]
@@ -71,12 +72,7 @@ class _Numbering:
 
     def __init__(self, tree: PopulationTree, steps: Sequence[Step], names: Iterator[str]) -> None:
         self._tree = tree
-        self._rivals: set[tuple[PopulationPath, ...]] = set()
-        for step in steps:
-            if isinstance(step, Learned):
-                own = decided_by(step)
-                self._rivals.update(permutations(own, 2))
-                self._rivals.update(product(own, step.yields_to), product(step.yields_to, own))
+        self._rivals = rivals(steps)
         self.ranges: dict[PopulationPath, LabelRange] = {}
         self._waiting = deque(self._exclusive_groups(ROOT))
         residents: dict[str, list[PopulationPath]] = {}

@@ -32,12 +32,13 @@ class Workbook(Export):
             for column, title in _WIDE_STATISTICS.items()
             for path, row in zip(paths, rows, strict=True)
         }
-        self.ledger.rows[result.name] = [{"sample": result.name, **result.info, **figures}, *rows]
+        wide = {"sample": result.name, **result.info, **result.sign_off, **figures}
+        self.ledger.rows[result.name] = [wide, *rows]
         return []
 
     def finish(self) -> list[Path]:
-        wide = [rows[0] for rows in self.ledger.rows.values()]
-        long = [row for rows in self.ledger.rows.values() for row in rows[1:]]
+        wide = [rows[0] for rows in self.ledger.by_sample()]
+        long = [row for rows in self.ledger.by_sample() for row in rows[1:]]
         if not wide:
             return []
         content = io.BytesIO()
@@ -58,7 +59,8 @@ def _write_sheet(book: Any, title: str, rows: Sequence[Row]) -> None:
         book.add_format({"num_format": "@"}),
         book.add_format({"num_format": "0.00#"}),
     )
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    # The fullest row leads, so that columns which only some samples have keep their place.
+    names = list(dict.fromkeys(name for row in (max(rows, key=len), *rows) for name in row))
     for column, name in enumerate(names):
         cells: list[Cell] = [row.get(name) for row in rows]
         longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)

@@ -4,7 +4,6 @@ Columns are built from raw buffers, since `pyarrow.array` imports pandas, which 
 gating a file.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mudflow.core.files import atomic_path
-from mudflow.results import Categories, Column
+from mudflow.results import Categories, Column, Flags, Result
 
 
-def write_event_table(path: Path, columns: Mapping[str, Column], event_count: int) -> None:
-    arrays = [_arrow(column, event_count) for column in columns.values()]
+def write_event_table(path: Path, result: Result) -> None:
+    columns = result.columns()
+    arrays = [_arrow(column, result.sample.event_count) for column in columns.values()]
     table = pa.Table.from_arrays(arrays, names=list(columns))
     texts = [name for name, column in columns.items() if isinstance(column, Categories)]
     with atomic_path(path) as partial:
@@ -35,6 +35,7 @@ def _arrow(column: Column, count: int) -> Any:
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
         names = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
         return pa.DictionaryArray.from_arrays(_arrow(column.codes, count), names)
-    data = np.packbits(column, bitorder="little") if column.dtype == bool else column
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    if isinstance(column, Flags):
+        return pa.Array.from_buffers(pa.bool_(), count, [None, pa.py_buffer(column.bits)])
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(column))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), count, buffers)

@@ -1,9 +1,8 @@
 """Claiming a result folder, and its `run.json`."""
 
 import hashlib
-import json
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,16 @@ from mudflow.core.text import listed
 RESULT_FORMAT = 1
 RUN_FILE = "run.json"
 REPORT_FILE = "report.html"
+STAGING_FOLDER = ".staging"
 _LOCK_FILE = ".mudflow.lock"
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE}
 
 
 def read_run(folder: Path) -> dict[str, Any]:
-    """The `run.json` of a folder that mudflow made."""
+    """The `run.json` of a folder that mudflow made, without its list of samples."""
     try:
-        run = msgspec.json.decode((folder / RUN_FILE).read_bytes(), type=dict[str, Any])
+        parts = msgspec.json.decode((folder / RUN_FILE).read_bytes(), type=dict[str, msgspec.Raw])
+        run = {name: msgspec.json.decode(part) for name, part in parts.items() if name != "samples"}
     except (OSError, ValueError, msgspec.DecodeError):
         run = {}
     if run.get("program") != "mudflow":
@@ -77,6 +78,7 @@ def claim_folder(folder: Path, command: str) -> Iterator[dict[str, Any]]:
         raise OutputError(f"Cannot write to {folder}: {error.strerror}. Give another.") from error
     with held:
         earlier = check_folder(folder, command)
+        _remove_partial_files(folder)
         if not earlier:
             # Written first, so that an interrupted run's folder is still known to be ours.
             write_run(folder, command, {})
@@ -88,7 +90,17 @@ def claim_folder(folder: Path, command: str) -> Iterator[dict[str, Any]]:
             raise
 
 
-def write_run(folder: Path, command: str, details: Mapping[str, Any]) -> None:
+def _remove_partial_files(folder: Path) -> None:
+    """What a killed run was in the middle of writing."""
+    for pattern in (f".*{PARTIAL_SUFFIX}", f"*/.*{PARTIAL_SUFFIX}"):
+        for path in folder.glob(pattern):
+            path.unlink(missing_ok=True)
+
+
+def write_run(
+    folder: Path, command: str, details: Mapping[str, Any], samples: Iterable[object] | None = None
+) -> None:
+    """`samples` are written one at a time, a line each."""
     versions = {
         "mudflow": __version__,
         "python": platform.python_version(),
@@ -96,8 +108,15 @@ def write_run(folder: Path, command: str, details: Mapping[str, Any]) -> None:
         "numba": numba.__version__,
     }
     run = {"program": "mudflow", "format": RESULT_FORMAT, "command": command, "versions": versions}
-    with atomic_path(folder / RUN_FILE) as partial:
-        partial.write_text(json.dumps(msgspec.to_builtins({**run, **details}), indent=1) + "\n")
+    head = msgspec.json.format(msgspec.json.encode({**run, **details}), indent=1)
+    with atomic_path(folder / RUN_FILE) as partial, partial.open("wb") as file:
+        file.write(head.removesuffix(b"\n}"))
+        if samples is not None:
+            file.write(b',\n "samples": [')
+            for number, sample in enumerate(samples):
+                file.write(b"," * bool(number) + b"\n  " + msgspec.json.encode(sample))
+            file.write(b"\n ]")
+        file.write(b"\n}\n")
 
 
 def file_hash(path: Path) -> str:

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from mudflow.core.files import atomic_path
@@ -23,11 +23,18 @@ def as_text(text: str) -> str:
 def write_csv(path: Path, rows: Iterable[Row], columns: Iterable[str] = ()) -> Path:
     """Columns come in the order first seen, after `columns`. None and NaN are left empty."""
     table = list(rows)
-    header = list(dict.fromkeys([*columns, *(name for row in table for name in row)]))
+    return stream_csv(path, lambda: table, columns)
+
+
+def stream_csv(path: Path, rows: Callable[[], Iterable[Row]], columns: Iterable[str]) -> Path:
+    """`write_csv` for more rows than should be held at once. They are gone through twice."""
+    header: dict[str, Cell] = dict.fromkeys(columns)
+    for row in rows():
+        header |= row
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(as_text, header))
-        writer.writerows([_spelt(row.get(name)) for name in header] for row in table)
+        writer.writerows([_spelt(row.get(name)) for name in header] for row in rows())
     return path
 
 

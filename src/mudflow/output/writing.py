@@ -1,35 +1,44 @@
 """Writing gated samples, and the tables and report that cover them all, to a result folder."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from mudflow.assay.outcome import ASSAY_COLUMNS
+from mudflow.core.errors import InputError
 from mudflow.core.files import atomic_path
-from mudflow.core.parallel import tiles
-from mudflow.formats.read import natural_order
+from mudflow.core.membership import PackedMasks
 from mudflow.model import Model
 from mudflow.model_file import load_model, model_bytes
 from mudflow.output.event_table import write_event_table
+from mudflow.output.fingerprints import content_hash as content_hash
 from mudflow.output.folder import REPORT_FILE, file_hash, read_run, write_run
 from mudflow.output.records import (
+    Failure,
     Identity,
     Record,
+    corrected_table_path,
     event_table_path,
     forget,
+    model_copy_path,
     plots_path,
+    read_records,
     write_record,
 )
-from mudflow.output.tables import Row, write_csv
+from mudflow.output.tables import Row, stream_csv
 from mudflow.results import STATISTICS_COLUMNS, Result
-from mudflow.review.table import REVIEW_COLUMNS, REVIEW_FILE, review_row
-from mudflow.sources import PathLike, Source
+from mudflow.review.table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
+from mudflow.signoff.store import Edit, edits_hash, read_approval
+from mudflow.sources import PathLike
 
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
+
+_STATISTICS_FILE, _ASSAY_FILE = "statistics.csv", "assay.csv"
 
 
 def open_model(model: Model | PathLike) -> tuple[Model, str]:
@@ -43,69 +52,133 @@ def describe_model(model: Model, model_hash: str) -> dict[str, Any]:
     return {"sha256": model_hash, "method": model.method, **msgspec.structs.asdict(model.settings)}
 
 
-def content_hash(source: Source) -> str:
-    if source.path:
-        return file_hash(source.path)
-    sample, digest = source.read(), hashlib.sha256()
-    for tile in tiles(sample.event_count):
-        digest.update(sample.read_rows(tile.start, tile.stop).tobytes())
-    return digest.hexdigest()
+def keep_model(folder: Path, model: Model | PathLike, model_hash: str) -> None:
+    """With a copy of its model, a folder can be corrected and exported later."""
+    copy = model_copy_path(folder)
+    with suppress(InputError):
+        if file_hash(copy) == model_hash:
+            return
+    content = model_bytes(model) if isinstance(model, Model) else Path(model).read_bytes()
+    with atomic_path(copy) as partial:
+        partial.write_bytes(content)
 
 
 def write_result(
-    folder: Path, result: Result, identity: Identity, made_with: str, *, plots: bool
+    folder: Path,
+    result: Result,
+    identity: Identity,
+    made_with: str,
+    *,
+    plots: bool,
+    recipe: str = "",
 ) -> Record:
     """Write a sample's event table, then the record that vouches for it."""
-    source, matrix = result.prepared.compensation.source, result.spillover
+    workspace = result.source.workspace
     record = Record(
-        result.name,
-        identity,
-        made_with,
-        result.sample.event_count,
-        source,
-        matrix,
-        result.corrections,
-        result.notes,
-        result.statistics_rows,
-        result.review,
-        dict(result.source.info),
-        result.assay,
+        name=result.name,
+        input=identity,
+        made_with=made_with,
+        events=result.sample.event_count,
+        compensation=result.prepared.compensation.source,
+        matrix=result.spillover,
+        corrections=result.corrections,
+        info=dict(result.source.info),
+        workspace=str(workspace.resolve()) if workspace else None,
+        recipe=recipe,
+        **_following_the_labels(result, identity),
     )
     forget(folder, result.name)
     if plots:
-        _write_plots(plots_path(folder, result.name), result)
-    write_event_table(event_table_path(folder, result.name), result.columns(), record.events)
+        write_plots(folder, result)
+    write_event_table(table := event_table_path(folder, result.name), result)
+    record = msgspec.structs.replace(record, table_bytes=table.stat().st_size)
     write_record(folder, record)
     return record
 
 
+def write_corrected(
+    folder: Path, automatic: Record, result: Result, edits: Sequence[Edit], *, plots: bool
+) -> Record:
+    """Write corrected labels beside the automatic ones. The record and the plots follow them."""
+    changed = _following_the_labels(result, automatic.input)
+    changed["statistics"] = [
+        {**row, "automatic_count": before["count"]}
+        for row, before in zip(result.statistics_rows, automatic.statistics, strict=True)
+    ]
+    record = msgspec.structs.replace(
+        automatic,
+        **changed,
+        automatic=automatic,
+        edits=tuple(edit.note() for edit in edits),
+        edits_hash=edits_hash(edits),
+    )
+    if plots:
+        write_plots(folder, result)
+    write_event_table(corrected_table_path(folder, result.name), result)
+    write_record(folder, record)
+    return record
+
+
+def _following_the_labels(result: Result, identity: Identity) -> dict[str, Any]:
+    masks = PackedMasks.of(result.membership.masks, result.sample.event_count)
+    labels = hashlib.sha256(identity.sha256.encode())
+    for path in sorted(masks):
+        labels.update(ascii(path).encode())
+        labels.update(masks.bits[path].data)
+    return {
+        "notes": result.notes,
+        "statistics": result.statistics_rows,
+        "review": result.review,
+        "assay": result.assay,
+        "labels": labels.hexdigest(),
+    }
+
+
+def write_plots(folder: Path, result: Result) -> None:
+    from mudflow.report.panels import sample_plots
+
+    with atomic_path(plots_path(folder, result.name)) as partial:
+        partial.write_bytes(msgspec.msgpack.encode(sample_plots(result)))
+
+
+def drop_summary(folder: Path) -> None:
+    """For when a sample's result is about to change, and these would no longer be true."""
+    for name in (REPORT_FILE, _STATISTICS_FILE, REVIEW_FILE, _ASSAY_FILE):
+        (folder / name).unlink(missing_ok=True)
+
+
 def write_summary(
-    folder: Path,
-    command: str,
-    records: Sequence[Record],
-    about: Mapping[str, Any],
-    failed: Sequence[Row] = (),
+    folder: Path, command: str, about: Mapping[str, Any], failures: Sequence[Failure] = ()
 ) -> None:
-    """`statistics.csv`, `review.csv` and `run.json`, for every sample in the folder."""
-    ordered = sorted(records, key=lambda record: natural_order(record.name))
-    rows = (row for record in ordered for row in record.statistics)
-    write_csv(folder / "statistics.csv", rows, STATISTICS_COLUMNS)
-    verdicts = (review_row(record.name, record.review, record.info) for record in ordered)
-    write_csv(folder / REVIEW_FILE, [*verdicts, *failed], REVIEW_COLUMNS)
-    assayed = (r.assay.rows(r.name, r.info) for r in ordered if r.assay)
-    if measures := [row for rows in assayed for row in rows]:
-        write_csv(folder / "assay.csv", measures, ASSAY_COLUMNS)
-    else:
-        (folder / "assay.csv").unlink(missing_ok=True)
-    # An earlier run's report would no longer match these tables.
+    """The tables and `run.json`, for every sample in the folder, with one in memory at a time."""
+    records = read_records(folder).values()
+
+    def table(
+        name: str, columns: Sequence[str], rows_of: Callable[[Record], Iterable[Row]]
+    ) -> None:
+        stream_csv(folder / name, lambda: (row for r in records for row in rows_of(r)), columns)
+
+    table(_STATISTICS_FILE, STATISTICS_COLUMNS, lambda record: record.statistics)
+    if about.get("settings", {}).get("assay"):
+        table(_ASSAY_FILE, ASSAY_COLUMNS, lambda r: r.assay.rows(r.name, r.info) if r.assay else ())
+    write_review(folder, failures)
+    seed = about["seed"] if "seed" in about else about["model"]["seed"]
+    details = {"seed": seed, "finished": True, **about, "failed": failures}
+    write_run(folder, command, details, (record.summary() for record in records))
+
+
+def write_review(folder: Path, failures: Sequence[Failure]) -> None:
+    # An earlier report would no longer match.
     (folder / REPORT_FILE).unlink(missing_ok=True)
-    seed = about["model"]["seed"]
-    write_run(folder, command, {"seed": seed, **about, "samples": [r.summary() for r in ordered]})
+    rows = [
+        review_row(r.name, r.review, r.info, len(r.edits), read_approval(folder, r.name, r.labels))
+        for r in read_records(folder).values()
+    ]
+    rows += [failed_row(each.name, each.reason, each.info) for each in failures]
+    stream_csv(folder / REVIEW_FILE, lambda: rows, REVIEW_COLUMNS)
 
 
-def write_report(
-    folder: Path, model: Model, records: Sequence[Record], findings: "Discovery | None" = None
-) -> None:
+def write_report(folder: Path, model: Model, findings: "Discovery | None" = None) -> Path:
     from mudflow.report.gating import write_gating_report
     from mudflow.report.panels import SamplePlots
 
@@ -115,11 +188,12 @@ def write_report(
         except (OSError, msgspec.DecodeError):
             return None
 
-    write_gating_report(folder / REPORT_FILE, model, records, plots_of, read_run(folder), findings)
-
-
-def _write_plots(path: Path, result: Result) -> None:
-    from mudflow.report.panels import sample_plots
-
-    with atomic_path(path) as partial:
-        partial.write_bytes(msgspec.msgpack.encode(sample_plots(result)))
+    return write_gating_report(
+        folder / REPORT_FILE,
+        model,
+        read_records(folder),
+        plots_of,
+        read_run(folder),
+        findings,
+        lambda record: read_approval(folder, record.name, record.labels),
+    )

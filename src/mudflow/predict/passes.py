@@ -6,6 +6,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
+from mudflow.core.membership import PackedMasks
 from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.tree import PopulationPath
@@ -21,7 +22,7 @@ _SCALE_CHECK_EVENTS = 10_000
 @dataclass(frozen=True)
 class Gated:
     sequence: GatingSequence
-    masks: dict[PopulationPath, Mask]
+    masks: PackedMasks
     confidence: Floats
     unassigned: Mask
     incomplete_count: int
@@ -30,6 +31,19 @@ class Gated:
 def random_events(count: int, most: int, seed: int = 0) -> Integers:
     """Up to `most` of `count` events, in rising order."""
     return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
+
+
+def sequence_for(
+    panel: Panel, sequence: GatingSequence, prepared: Prepared, *, adapt: bool
+) -> GatingSequence:
+    """The first pass: check a sample's values, and adapt the sequence to them."""
+    sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
+    adapt = adapt and sequence.adapts
+    most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
+    rows = take_rows(sample, random_events(sample.event_count, most))
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    _check_values(panel, projection.unscaled(rows[:_SCALE_CHECK_EVENTS]), sample.source)
+    return sequence.adapted(projection.scaled(rows)) if adapt else sequence
 
 
 def gate_sample(
@@ -43,22 +57,17 @@ def gate_sample(
 ) -> Gated:
     sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
     count = sample.event_count
-    adapt = adapt and sequence.adapts
-    most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
-    rows = take_rows(sample, random_events(count, most))
-    rows = rows[np.random.default_rng(0).permutation(len(rows))]
-    _check_values(panel, projection.unscaled(rows[:_SCALE_CHECK_EVENTS]), sample.source)
-    if adapt:
-        sequence = sequence.adapted(projection.scaled(rows))
-
-    masks = {path: np.empty(count, bool) for path in paths}
+    sequence, masks = (
+        sequence_for(panel, sequence, prepared, adapt=adapt),
+        PackedMasks(paths, count),
+    )
     confidence, unassigned = np.empty(count, np.float32), np.empty(count, bool)
 
     def gate_tile(tile: slice) -> int:
         values = projection.scaled(sample.read_rows(tile.start, tile.stop))
         outcome = sequence.run(values, min_confidence)
-        for path, mask in masks.items():
-            mask[tile] = outcome.masks[path]
+        for path in masks:
+            masks.set_tile(path, tile, outcome.masks[path])
         confidence[tile], unassigned[tile] = outcome.confidence, outcome.unassigned
         return int(np.count_nonzero(outcome.incomplete))
 

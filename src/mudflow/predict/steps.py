@@ -3,6 +3,9 @@
 `features` index the panel's axes. Steps are stored in the order in which they run.
 """
 
+from collections.abc import Iterable
+from itertools import permutations
+
 import msgspec
 
 from mudflow.core.tree import PopulationPath
@@ -59,3 +62,14 @@ def needed_by(step: Step) -> set[PopulationPath]:
     if isinstance(step, Combined):
         return {step.path[:-1], *(operand.path for operand in step.boolean.operands)}
     return {step.path[:-1]}
+
+
+def rivals(steps: Iterable[Step]) -> set[tuple[PopulationPath, ...]]:
+    """The pairs of siblings that the sequence never puts one event into, in both orders."""
+    return {
+        pair
+        for step in steps
+        if isinstance(step, Learned)
+        for pair in permutations((*decided_by(step), *step.yields_to), 2)
+        if not set(pair) <= set(step.yields_to)
+    }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mudflow.core.tree import path_text
 from mudflow.evaluation.names import short_names
 from mudflow.formats.read import natural_order
+from mudflow.output.records import Record, read_failures
 from mudflow.report.frequencies import spreads
 from mudflow.report.page import write_page
 from mudflow.report.panels import SamplePlots
@@ -19,7 +20,7 @@ from mudflow.report.wording import sample_labels, without_folders
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
     from mudflow.model import Model
-    from mudflow.output.records import Record
+    from mudflow.signoff.store import Approval
 
 REPORT_FILE = "report.html"
 MOST_DETAILED = 200
@@ -36,6 +37,7 @@ class Entry:
     anchor: str
     label: str
     record: Record
+    approval: Approval | None = None
     plots: SamplePlots | None = None
     statistics: Statistics | None = None
 
@@ -46,6 +48,10 @@ class Entry:
     @property
     def flagged(self) -> bool:
         return bool(self.record.review.reasons)
+
+    @property
+    def approved(self) -> bool:
+        return self.approval is not None and not self.approval.stale
 
     @property
     def file_name(self) -> str:
@@ -64,10 +70,11 @@ class Entry:
 def write_gating_report(
     path: Path | str,
     model: Model,
-    records: Iterable[Record],
+    records: Mapping[str, Record],
     plots_of: Callable[[str], SamplePlots | None],
     run: Mapping[str, Any],
     findings: Discovery | None = None,
+    approval_of: Callable[[Record], Approval | None] = lambda _: None,
 ) -> Path:
     """Write one self-contained page, with the samples that need review first.
 
@@ -75,15 +82,22 @@ def write_gating_report(
     ----------
     plots_of : loads a sample's plots by its name, or gives None if they were not kept. It is
         called only for the samples that the page has room to show in full.
-    run : the content of `run.json`. Its `failed` has a message for each file that was not gated.
+    run : the content of `run.json`. Its `failed` has the files that were not gated.
     findings : what `discover` found in these samples.
     """
-    ordered = sorted(records, key=lambda each: (not each.review.reasons, natural_order(each.name)))
+    ordered, shares = [], {}
+    for record in records.values():
+        ordered.append(record.brief())
+        shares[record.name] = [row["percent_of_parent"] for row in record.statistics]
+    ordered.sort(key=lambda r: (not r.review.reasons, not r.edits, natural_order(r.name)))
     labels = sample_labels([record.name for record in ordered])
-    entries = [Entry(f"sample-{at + 1}", labels[at], each) for at, each in enumerate(ordered)]
-    _add_details(entries, model, plots_of)
+    entries = [
+        Entry(f"sample-{at + 1}", labels[at], each, approval_of(each))
+        for at, each in enumerate(ordered)
+    ]
+    _add_details(entries, records, model, plots_of)
     files = [record.input.path for record in ordered if record.input.path]
-    percents = [[row["percent_of_parent"] for row in each.statistics] for each in ordered]
+    percents = [shares[record.name] for record in ordered]
     detailed = [entry for entry in entries if entry.plots]
     sheets = _sheets(detailed) if detailed[1:] else {}
     discovered = None
@@ -100,7 +114,7 @@ def write_gating_report(
         detailed=detailed,
         unpacked=BUILT_AT_ONCE,
         flagged=[entry for entry in entries if entry.flagged],
-        failed=[without_folders(message, files) for message in run.get("failed", ())],
+        failed=[without_folders(each.reason, files) for each in read_failures(run)],
         spreads=spreads(model, percents),
         sheets=sheets,
         first_sheet=next((key for key in sheets if key.startswith("assay")), "gate-1"),
@@ -112,17 +126,20 @@ def write_gating_report(
 
 
 def _add_details(
-    entries: Sequence[Entry], model: Model, plots_of: Callable[[str], SamplePlots | None]
+    entries: Sequence[Entry],
+    records: Mapping[str, Record],
+    model: Model,
+    plots_of: Callable[[str], SamplePlots | None],
 ) -> None:
     tree, room = model.tree, MOST_DETAIL_BYTES
     for entry in entries[:MOST_DETAILED]:
-        record = entry.record
+        record = records[entry.name]
         plots = plots_of(record.name) or SamplePlots(())
         room -= sum(len(panel.png) * 4 // 3 + _BYTES_PER_PANEL for panel in plots.panels)
         room -= _BYTES_PER_CELL * sum(map(len, record.statistics))
         if room < 0 and entry is not entries[0]:
             return
-        entry.plots = plots
+        entry.record, entry.plots = record, plots
         entry.statistics = Statistics.of(tree, record.statistics, plots, record.info)
 
 

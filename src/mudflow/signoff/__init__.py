@@ -1,0 +1,1 @@
+"""What a reviewer adds to a result: corrections by hand, and approvals."""
