@@ -1,4 +1,4 @@
-"""How many clusters to cut a tree into, for the methods that otherwise need to be told."""
+"""Choosing the number of clusters."""
 
 import numpy as np
 
@@ -47,3 +47,9 @@ def _has_valley(one: Floats, other: Floats) -> bool:
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     certain = peaks - counts > _STANDARD_ERRORS * np.sqrt(peaks + counts)
     return bool((certain & (counts < _DEPTH * peaks)).any())
+
+
+def line_error(heights: Floats) -> float:
+    """The sum of the distances of evenly spaced heights from their least-squares line."""
+    steps = np.arange(len(heights))
+    return float(np.abs(heights - np.polyval(np.polyfit(steps, heights, 1), steps)).sum())

@@ -92,7 +92,7 @@ def has_valley(one: Floats, other: Floats, few_channels: bool) -> bool:
     k = min(int(np.sqrt(min(len(one), len(other))) * (np.e if few_channels else 1)), len(both))
     probes = np.linspace(one.mean(axis=0), other.mean(axis=0), 5)
     sparsity = np.partition(cdist(probes, both, "sqeuclidean"), k - 1)[:, :k].mean(axis=1)
-    return bool(sparsity[1:-1].max() > max(sparsity[0], sparsity[-1]))
+    return bool(sparsity[1:-1].max() > sparsity[[0, -1]].max())
 
 
 def _split(scores: Floats, events: Integers) -> list[Integers]:

@@ -14,36 +14,48 @@ from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
 
 MOST_EVENTS = 100_000
-FINEST = 14
+BINS, RADII = (14, 12, 10, 8, 6, 5, 4, 3, 2), (1.5, 1.1)
 CORE_PERCENTILE = 0.85
-ACCEPTED_NOISE = 0.1
 
 
 class Settings(Common, frozen=True):
     bins: Annotated[int, Meta(ge=2, le=256)] | None = None
-    radius: Annotated[float, Meta(ge=1, le=3)] = 1.5
+    radius: Annotated[float, Meta(ge=1, le=3)] | None = None
     cell_events: Count = 4
     neighbourhood_events: Count = 40
 
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
+    """No one grid suits 3 channels and 30, so keep the one whose clusters explain most variance."""
     unit = unit_range(points)
-    for bins in [settings.bins] if settings.bins else range(FINEST, 1, -1):
+    centred = points - points.mean(axis=0)
+
+    def attempts(bins: int) -> list[Clusters]:
         cells = occupied_cells(unit, bins)
-        labels = _grow(cells, settings)[cells.of_event]
-        if np.mean(labels < 0) <= ACCEPTED_NOISE:
-            break
-    return Clusters(labels, (f"The grid had {bins} bins per channel.",))
+        return [
+            Clusters(
+                _grow(cells, radius, settings)[cells.of_event],
+                (f"The grid had {bins} bins per channel, and the radius was {radius} bins.",),
+            )
+            for radius in ([settings.radius] if settings.radius else RADII)
+        ]
+
+    def explained(found: Clusters) -> float:
+        sums = np.array([np.bincount(found.labels + 1, channel)[1:] for channel in centred.T])
+        return float((sums**2 / np.maximum(np.bincount(found.labels + 1)[1:], 1)).sum())
+
+    grids = [settings.bins] if settings.bins else BINS
+    return max((found for bins in grids for found in attempts(bins)), key=explained)
 
 
-def _grow(cells: Cells, settings: Settings) -> Integers:
+def _grow(cells: Cells, radius: float, settings: Settings) -> Integers:
     """Each cell's cluster. Core cells join up, and claim the other cells within the radius."""
     labels = np.full(len(cells.counts), -1)
     full = np.flatnonzero(cells.counts >= settings.cell_events)
     if not len(full):
         return labels
     places = cells.places.astype(np.float32)
-    search = NearestNeighbors(radius=settings.radius + 1e-4).fit(places)
+    search = NearestNeighbors(radius=radius + 1e-4).fit(places)
     near = search.radius_neighbors_graph(places[full])
     sizes, counts = np.diff(near.indptr), cells.counts[near.indices]
     own = np.repeat(cells.counts[full], sizes)

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common
+from mudflow.clustering.methods.counting import line_error
 from mudflow.clustering.methods.kmeans import centres_of, k_means, labelled, members
 from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
@@ -28,11 +29,7 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
     wanted = settings.clusters or 0
     if wanted > (most := settings.start or MOST_START):
         raise InputError(f"flowmeans cannot merge {most} clusters into {wanted}. Ask for fewer.")
-    modes = sum(map(count_modes, unit_range(points).T))
-    supported = len(points) // (5 * points.shape[1])  # each cluster needs a covariance
-    start = settings.start or min(
-        max(min(max(modes, FEWEST_START), supported), 2 * wanted, 1), MOST_START
-    )
+    start = settings.start or min(max(_start(points), 2 * wanted), MOST_START)
     partitions, distances = merge_all(
         points, members(k_means(points, start, STARTS, settings.seed))
     )
@@ -44,6 +41,12 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
         f"as {len(partitions)} k-means clusters are merged."
     )
     return Clusters(labelled(groups), (note,))
+
+
+def _start(points: Floats) -> int:
+    modes = sum(map(count_modes, unit_range(points).T))
+    supported = len(points) // (5 * points.shape[1])  # each cluster needs a covariance
+    return max(min(max(modes, FEWEST_START), supported), 1)
 
 
 def count_modes(unit: Floats) -> int:
@@ -82,16 +85,9 @@ def merge_all(points: Floats, groups: list[Integers]) -> tuple[list[list[Integer
 
 
 def change_point(distances: Floats) -> int:
-    """How many merges to keep: the break at which two straight lines fit the distances best."""
+    """How many merges to keep: the break at which two lines fit the log distances best."""
     if len(distances) < 3:
         return 0
-    heights = np.append(distances, distances[-1])
-    steps = np.arange(1, len(heights) + 1)
-
-    def error(part: slice) -> float:
-        slope, intercept = np.polyfit(steps[part], heights[part], 1)
-        return float(
-            np.abs(heights[part] - intercept - slope * steps[part]).sum() / np.hypot(1, intercept)
-        )
-
-    return min(range(2, len(heights) - 1), key=lambda i: error(slice(i)) + error(slice(i, None)))
+    heights = np.log(np.append(distances, distances[-1]))
+    breaks = range(2, len(heights) - 1)
+    return min(breaks, key=lambda i: line_error(heights[:i]) + line_error(heights[i:]))

@@ -1,4 +1,4 @@
-"""SamSPECTRAL (Zare et al. 2010): spectral clustering of communities that cover the events evenly."""
+"""SamSPECTRAL (Zare et al. 2010): spectral clustering of evenly spread communities."""
 
 from typing import Annotated
 
@@ -8,6 +8,7 @@ from scipy import linalg
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common, Positive
+from mudflow.clustering.methods.counting import line_error
 from mudflow.clustering.methods.kmeans import k_means, members
 from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
@@ -16,22 +17,28 @@ from mudflow.core.parallel import tiles
 from mudflow.discovery.neighbours import nearest_neighbours
 
 MOST_EVENTS = 100_000
+COMMUNITIES = 3_000
 EIGENVALUES, FEWEST_SPECTRAL = 60, 15
 STARTS = 20
 SPOKESMEN = 8
+_ALONG_CHANNEL = 30
 _MOST_TRIES = 30
 
 
 class Settings(Common, frozen=True):
     sigma: Positive | None = None
     separation: Positive = 0.7
-    communities: Annotated[int, Meta(ge=2, le=5_000)] = 3_000
+    communities: Annotated[int, Meta(ge=2, le=5_000)] | None = None
 
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
     unit = unit_range(points)
-    community = faithful_sample(unit, min(settings.communities, max(len(unit) // 10, 30)))
+    # Communities must hold several events, or their conductances say nothing about density.
+    supported = max(min(len(unit) // 10, _ALONG_CHANNEL ** unit.shape[1]), _ALONG_CHANNEL)
+    community = faithful_sample(unit, settings.communities or min(COMMUNITIES, supported))
     groups = members(community)
+    if len(groups) < 2:
+        return Clusters(community)
     sigma = settings.sigma or _sigma(unit[[events[0] for events in groups]])
     links = conductance(unit, groups, sigma, np.random.default_rng(settings.seed))
     labels = np.full(len(groups), -1)
@@ -94,10 +101,7 @@ def _found(
 
 def _sigma(founders: Floats) -> float:
     """A kernel that reaches from a community to the next."""
-    return float(SIG / np.median(nearest_neighbours(founders, 1)[1]) ** 2)
-
-
-SIG = 1.0
+    return float(np.median(nearest_neighbours(founders, 1)[1])) ** -2
 
 
 def conductance(
@@ -139,17 +143,12 @@ def _spectral(links: Floats, seed: int) -> Integers:
 
 def _knee(values: Floats) -> int:
     """How many eigenvalues are level at 1, before the rest fall along a line."""
-
-    def error(knee: int) -> float:
-        steps = np.arange(knee, len(values))
-        line = np.polyval(np.polyfit(steps, values[knee:], 1), steps)
-        return float(np.abs(1 - values[:knee]).sum() + np.abs(values[knee:] - line).sum())
-
-    return min(range(2, len(values) - 1), key=error, default=1)
+    knees = range(2, len(values) - 1)
+    return min(knees, key=lambda i: (1 - values[:i]).sum() + line_error(values[i:]), default=1)
 
 
 def combined(links: Floats, labels: Integers, separation: float) -> Integers:
-    """Merge each cluster whose strongest link to another is `separation` times its own strongest."""
+    """Merge each cluster that has a link out of `separation` times its strongest link within."""
     groups = members(labels)
     rows = np.array([links[group].max(axis=0) for group in groups])
     strongest = np.array([rows[:, group].max(axis=1) for group in groups])

@@ -5,22 +5,26 @@ import numpy as np
 from mudflow.core.arrays import Floats
 
 WIDEST_DISPLAY_SCALE = 50.0  # logicle spans 1 to 5, and arcsinh up to about 15
+_GAP = 4.0
 _TAIL = 0.001
 _MARGIN = 0.25
 _EVENTS = 20_000
 
 
 def comparable(points: Floats) -> Floats:
-    """Linear channels shrink to the span of a bright stain, which becomes 1.
+    """Bring each family of channels, such as stains or linear scatter, to a span of about 1.
 
-    The other channels keep their proportions, so that a blank one stays unimportant.
+    Within a family the channels keep their proportions, so that a blank one stays unimportant.
     """
     low, span = _limits(points)
-    displayed = (span > 0) & (span <= WIDEST_DISPLAY_SCALE)
-    if displayed.any():
-        span[displayed] = np.quantile(span[displayed], 0.75)
+    order = np.argsort(span)[np.count_nonzero(span == 0) :]
+    narrower, wider = span[order[:-1]], span[order[1:]]
+    new_scale = (wider > WIDEST_DISPLAY_SCALE) & (wider > _GAP * narrower)
+    divisors = np.ones_like(span)
+    for family in np.split(order, np.flatnonzero(new_scale) + 1) if len(order) else ():
+        divisors[family] = np.quantile(span[family], 0.75)
     scaled = points - low
-    scaled /= np.where(span > 0, span, 1)
+    scaled /= divisors
     return scaled
 
 

@@ -7,21 +7,28 @@ from msgspec import Meta
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common
 from mudflow.core.arrays import Floats
-from mudflow.discovery.density import DETAILS, PUBLISHED_MULTIPLIER, dbm
+from mudflow.core.errors import InputError
+from mudflow.discovery.density import DETAILS, FEW_EVENTS, PUBLISHED_MULTIPLIER, dbm
 from mudflow.discovery.embedding import NEIGHBOURS, embed
 
 MOST_EVENTS = 500_000
+PUBLISHED_EVENTS = 100_000
 
 
 class Settings(Common, frozen=True):
-    detail: str = "high"
+    detail: str | None = None
     neighbours: Annotated[int, Meta(ge=2, le=200)] = NEIGHBOURS
 
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
-    plane = embed(points, seed=settings.seed, neighbours=settings.neighbours)
+    # Finer levels take the grain of an island for peaks, the more so the fewer its events.
+    detail = settings.detail or ("low" if len(points) < FEW_EVENTS else "medium")
+    if detail not in DETAILS:
+        raise InputError(f"The detail must be one of {', '.join(DETAILS)}, not {detail!r}.")
     multiplier = None
-    if settings.detail in DETAILS and DETAILS[settings.detail].multiplier == PUBLISHED_MULTIPLIER:
+    if DETAILS[detail].multiplier == PUBLISHED_MULTIPLIER:
         # The published rule would leave most of a small sample as background.
-        multiplier = min(PUBLISHED_MULTIPLIER, (len(points) / 300) ** 0.5)
-    return Clusters(dbm(plane, detail=settings.detail, multiplier=multiplier) - 1)
+        multiplier = PUBLISHED_MULTIPLIER * min(len(points) / PUBLISHED_EVENTS, 1) ** 0.5
+    plane = embed(points, seed=settings.seed, neighbours=settings.neighbours)
+    labels = dbm(plane, detail=detail, multiplier=multiplier) - 1
+    return Clusters(labels, (f"The density peaks were found at {detail} detail.",))
