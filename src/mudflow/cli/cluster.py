@@ -86,7 +86,7 @@ def cluster(
     if not no_report:
         say(f"The report is {output / 'report.html'}")
     for failure in found.failures:
-        print(f"Not clustered: {failure.message}", file=sys.stderr)
+        print(f"Not clustered: {failure.reason}", file=sys.stderr)
     if found.failures:
         raise Exit(1)
 
@@ -96,6 +96,6 @@ def _setting(entry: str) -> tuple[str, Any]:
     if not (name and equals):
         raise InputError(f"--set takes NAME=VALUE, not {entry!r}.")
     try:
-        return name.replace("-", "_"), json.loads(text)
+        return name.replace("-", "_"), json.loads(text.lower())
     except ValueError:
         return name.replace("-", "_"), text

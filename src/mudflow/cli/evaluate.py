@@ -7,8 +7,13 @@ from typer import Option
 from mudflow.classify import METHODS
 from mudflow.cli import options
 from mudflow.cli.discover import evaluate_hidden
+from mudflow.clustering.methods import CLUSTER_METHODS
+from mudflow.core.errors import InputError
 
-_METHODS_HELP = f"Any of {', '.join(METHODS)}, template; or all. By default the quick ones."
+_METHODS_HELP = (
+    f"Any of {', '.join(METHODS)}, template; or all of those. By default the quick ones. "
+    f"Also {', '.join(CLUSTER_METHODS)}; or clustering for all of these."
+)
 
 
 @options.with_study_options
@@ -37,6 +42,20 @@ def evaluate(
     no_learning_curve: Annotated[
         bool, Option("--no-learning-curve", help="Skip the extra training on fewer samples.")
     ] = False,
+    matching: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Clusters: one-to-many (default), many-to-many or hungarian."),
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Runs of each random clustering method. 3 by default.")
+    ] = None,
+    clusters: Annotated[
+        int | None, Option(metavar="N", help="How many clusters. By default from the populations.")
+    ] = None,
+    gated_only: Annotated[
+        bool, Option("--gated-only", help="Leave ungated events out of training and testing.")
+    ] = False,
+    scheduler: options.Scheduler = None,
     figure_format: Annotated[str, Option(metavar="F", help="png, pdf or svg.")] = "png",
     no_report: options.NoReport = False,
     hide: Annotated[
@@ -54,6 +73,11 @@ def evaluate(
     from mudflow.output.folder import check_folder
 
     if hide or keep_events or published:
+        if gated_only or (matching, repeats, clusters, scheduler) != (None,) * 4:
+            raise InputError(
+                "--hide takes none of --matching, --repeats, --clusters, --gated-only and "
+                "--scheduler. Leave them out."
+            )
         evaluate_hidden(
             lambda: study_options.read(inputs),
             options.split_names(hide),
@@ -83,6 +107,11 @@ def evaluate(
             rejection=rejection,
             adapt=not no_adapt,
             learning_curve=not no_learning_curve,
+            matching=matching,
+            repeats=repeats,
+            clusters=clusters,
+            gated_only=gated_only,
+            scheduler=scheduler,
             progress=progress,
         )
     try:

@@ -79,9 +79,7 @@ def _markers(found: Clustering) -> Figure:
     levels = np.array([each.levels for each in shown])
     order = leaves_list(linkage(levels, "average", optimal_ordering=True)) if shown[1:] else [0]
     names = marker_names(found.reader.channels)
-    caption = (
-        "Medians, from unstained (0) to the brightest cells (1). Similar clusters are together."
-    )
+    caption = "Medians, from unstained (0) to the brightest cells (1). Like is beside like."
     height = 1.1 + ROW_INCHES * max(len(shown), 6)
     width = max(0.26 * len(names), 4)
     figure = new_figure(width + 3.4, height, _titled("Markers", shown, found), caption)

@@ -16,13 +16,12 @@ from mudflow.core.files import atomic_path
 from mudflow.core.text import counted, listed
 from mudflow.export import EXPORTS, Exporter, check_exports
 from mudflow.model import Model, Population, Reference
-from mudflow.output.folder import REPORT_FILE, claim_folder
+from mudflow.output.folder import REPORT_FILE, claim_folder, write_run
 from mudflow.output.records import Identity, Namer, Record, forget, read_records
 from mudflow.output.tables import write_csv
-from mudflow.output.writing import content_hash, write_result, write_summary
+from mudflow.output.writing import content_hash, drop_summary, write_result, write_summary
 from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Learned
-from mudflow.review.table import failed_row
 from mudflow.sources import PathLike
 
 COMMAND = "cluster"
@@ -54,29 +53,28 @@ def save_clustering(
         members = (each._replace(name=n) for each, n in zip(found.members, names, strict=True))
         found = replace(found, members=tuple(members))
         # An interrupted run must not leave cluster numbers of two runs side by side.
-        for name in earlier:
+        write_run(folder, COMMAND, {})
+        drop_summary(folder)
+        for name in list(earlier):
             forget(folder, name)
         records = []
         for place, identity in enumerate(identities):
             result = found.result(place)
-            records.append(
-                write_result(folder, result, identity, made_with.hexdigest(), plots=False)
-            )
+            record = write_result(folder, result, identity, made_with.hexdigest(), plots=False)
+            records.append(msgspec.structs.replace(record, statistics=[]))
             exporter.add(result)
         exporter.finish()
         write_csv(folder / "clusters.csv", found.rows(), CLUSTER_COLUMNS)
         about: dict[str, Any] = {
-            "model": {name: found.settings[name] for name in ("method", "seed")},
+            "seed": found.settings["seed"],
             "settings": found.settings,
             "channels": [
                 {"channel": channel.title, "compensated": axis.compensated, "scale": axis.scale}
                 for channel, axis in zip(reader.channels, reader.axes, strict=True)
             ],
             "notes": found.notes,
-            "failed": [each.message for each in found.failures],
         }
-        failed = [failed_row(*each) for each in found.failures]
-        write_summary(folder, COMMAND, records, about, failed)
+        write_summary(folder, COMMAND, about, found.failures)
         for name in _FIGURES:
             (folder / "figures" / f"{name}.png").unlink(missing_ok=True)
         if report:

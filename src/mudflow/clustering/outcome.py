@@ -14,10 +14,11 @@ from mudflow.clustering.partition import Partition
 from mudflow.clustering.reading import Reader
 from mudflow.core.arrays import Integers
 from mudflow.core.errors import InputError
-from mudflow.core.membership import Membership
+from mudflow.core.membership import Membership, PackedMasks
 from mudflow.core.parallel import tiles
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
+from mudflow.output.records import Failure
 from mudflow.output.tables import Cell
 from mudflow.results import Column, Result
 from mudflow.review.verdict import Reason, Review
@@ -40,12 +41,6 @@ class Member(NamedTuple):
     source: Source
     drawn: Integers
     within: int
-
-
-class Failure(NamedTuple):
-    name: str
-    message: str
-    info: Mapping[str, str]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -146,9 +141,9 @@ class Clustering:
                 waiting[tile.start + events[finite]] = False
         self._counts[place] = np.bincount(numbers, minlength=len(self.clusters) + 1)[1:]
 
-        shown = dict(reader.root_axes)
+        shown, packed = dict(reader.root_axes), PackedMasks.of(masks, len(numbers))
         for each, path in zip(self.clusters, self.paths, strict=True):
-            masks[path] = numbers == each.number
+            packed.bits[path] = np.packbits(numbers == each.number, bitorder="little")
             shown[path] = tuple(reader.axes[at] for at in each.axes)
         stains = {
             axis.detector: prepared.own_axis(axis)
@@ -161,7 +156,7 @@ class Clustering:
             source=replace(member.source, name=member.name),
             prepared=prepared,
             tree=self.tree,
-            membership=Membership(masks),
+            membership=Membership(packed),
             confidence=np.full(len(numbers), np.nan, np.float32),
             unassigned=waiting,
             plot_axes={path: tuple(map(prepared.own_axis, axes)) for path, axes in shown.items()},
@@ -193,9 +188,10 @@ class Clustering:
 
     def __repr__(self) -> str:
         within = f" in {path_text(self.reader.root)}" if self.reader.root else ""
+        samples = counted(len(self.members), "sample")
         lines = [
             f"{self.settings['method']}: {counted(len(self.clusters), 'cluster')} among "
-            f"{counted(self.event_count, 'event')}{within} of {counted(len(self.members), 'sample')}."
+            f"{counted(self.event_count, 'event')}{within} of {samples}."
         ]
         sizes = self.counts.sum(axis=0).tolist()
         width = len(f"{max(sizes, default=0):,}")

@@ -20,11 +20,12 @@ _PROBES = 6
 
 @dataclass(frozen=True)
 class Partition:
-    """`scaled` is `(events, channels)` and finite. `numbers` count from 1, largest cluster first,
-    and are 0 for noise."""
+    """`scaled` is `(events, channels)` and finite, and was clustered after division by `spans`.
+    `numbers` count from 1, largest cluster first, and are 0 for noise."""
 
     scaled: Floats
     space: Space
+    spans: Floats
     numbers: Integers
     seed: int
     notes: tuple[str, ...]
@@ -45,20 +46,21 @@ class Partition:
             zeros = np.concatenate([axis.scale.forward(np.zeros(1)) for axis in axes])
         space = Space.of(scaled, channels, np.where(np.isfinite(zeros), zeros, scaled.min(axis=0)))
         # Only the ranges are evened out, so that linear scatter cannot drown the stains.
-        points = scaled / space.spans
-        found = cluster_events(points, method, clusters=clusters, seed=seed, **(settings or {}))
-        return cls(scaled, space, (found.labels + 1).astype(np.int32), seed, found.notes)
+        own = dict(settings or {})
+        spans = space.spans if own.get("rescale", True) else np.ones_like(space.spans)
+        found = cluster_events(scaled / spans, method, clusters=clusters, seed=seed, **own)
+        return cls(scaled, space, spans, (found.labels + 1).astype(np.int32), seed, found.notes)
 
     @property
     def points(self) -> Floats:
         """What the method saw."""
-        return np.asarray(self.scaled / self.space.spans)
+        return np.asarray(self.scaled / self.spans)
 
     def place(self, scaled: Floats) -> Integers:
         """The cluster of each event's nearest clustered one."""
         if not len(scaled):
             return np.zeros(0, np.int32)
-        nearest, _ = self._index.search(scaled / self.space.spans, 1, _PROBES)
+        nearest, _ = self._index.search(scaled / self.spans, 1, _PROBES)
         return np.asarray(self.numbers[nearest[:, 0]])
 
     @cached_property

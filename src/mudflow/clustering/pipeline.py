@@ -9,7 +9,7 @@ import numpy as np
 
 from mudflow.clustering.describe import describe
 from mudflow.clustering.methods import DEFAULT_CLUSTER_METHOD, cluster_method
-from mudflow.clustering.outcome import Clustering, Failure, Member
+from mudflow.clustering.outcome import Clustering, Member
 from mudflow.clustering.partition import MOST_EVENTS, Partition
 from mudflow.clustering.reading import Reader
 from mudflow.core.arrays import Floats, Integers
@@ -18,6 +18,7 @@ from mudflow.core.progress import Progress, silent
 from mudflow.core.sample import take_rows
 from mudflow.core.text import counted, listed, safe_file_name, unused_name
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.output.records import Failure
 from mudflow.predict.passes import random_events
 from mudflow.preprocess.value_profile import (
     ValueProfile,
@@ -64,7 +65,7 @@ def cluster(
     max_events : past this many, events take the cluster of their nearest clustered event.
     scale, samples, group, channel_map, compensation : as in `read_study`.
     """
-    _check(method, clusters, max_events, seed)
+    _check(method, clusters, settings or {}, max_events, seed)
     sheet = read_sheet(samples)
     sources, notes = find_gated_sources(inputs, gates, group, (samples, compensation))
     sources, excluded = _chosen(sources, as_list(exclude), notes)
@@ -115,7 +116,9 @@ def cluster(
     )
 
 
-def _check(method: str, clusters: int | None, max_events: int, seed: int) -> None:
+def _check(
+    method: str, clusters: int | None, settings: Mapping[str, Any], max_events: int, seed: int
+) -> None:
     """Before any file is read."""
     for wrong, message in (
         (
@@ -125,6 +128,10 @@ def _check(method: str, clusters: int | None, max_events: int, seed: int) -> Non
         (
             clusters is not None and not 1 <= clusters <= MOST_CLUSTERS,
             f"--clusters must be from 1 to {MOST_CLUSTERS}.",
+        ),
+        (
+            settings.keys() & {"method", "clusters", "seed", "values"},
+            "--set is for a method's own settings. Use --method, --clusters or --seed.",
         ),
         (max_events < 1_000, "--max-events must be at least 1000."),
         (not 0 <= seed < 2**31, f"--seed must be from 0 to {2**31 - 1}."),
@@ -189,10 +196,8 @@ class _Pool:
                 prepared, _, inside = reader.open(source)
                 events: Integers = np.flatnonzero(inside)
                 events = events[random_events(len(events), shares[at], seed)]
-                rows, projection = (
-                    take_rows(prepared.sample, events),
-                    prepared.projection(reader.axes),
-                )
+                rows = take_rows(prepared.sample, events)
+                projection = prepared.projection(reader.axes)
                 profile = _on_one_scale(profile, projection.unscaled(rows), source)
                 values = projection.scaled(rows).T
                 finite = np.isfinite(values).all(axis=1)
@@ -215,11 +220,11 @@ class _Pool:
         except InputError as error:
             # Folder names can identify a patient, and this goes into the report.
             message = str(error).replace(str(source.path or source.name), source.file_name)
-            self.failures.append(Failure(source.name, message, source.info))
+            self.failures.append(Failure(source.name, message, info=dict(source.info)))
 
     def _need(self, usable: Sequence[object]) -> None:
         if not usable:
-            raise InputError("\n".join(dict.fromkeys(each.message for each in self.failures[:5])))
+            raise InputError("\n".join(dict.fromkeys(each.reason for each in self.failures[:5])))
 
     def _tracked(self, task: str, sources: Sequence[Source]) -> Iterator[Source]:
         for done, source in enumerate(sources):
@@ -239,4 +244,4 @@ def _on_one_scale(profile: ValueProfile | None, unscaled: Floats, source: Source
                 "Export every sample the same way."
             ) from None
     own = profile_values(unscaled)
-    return profile if profile and profile.events >= own.events else own
+    return profile if profile and profile.event_count >= own.event_count else own

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,8 @@ class Comparison:
 
     Only `held_out` events count, and for each population only those whose manual label is known.
     `excused` gives the reason for each population that this test says nothing about.
+    `merged` gives each population that was found only together with others its whole group. The
+    result holds such a group under its first population.
     """
 
     manual: Membership
@@ -37,6 +39,7 @@ class Comparison:
     axes: tuple[Axis, ...]
     held_out: Mask
     excused: Mapping[PopulationPath, str]
+    merged: Mapping[PopulationPath, Sequence[PopulationPath]] = field(default_factory=dict)
 
     @cached_property
     def available(self) -> list[PopulationPath]:
@@ -66,6 +69,8 @@ class Comparison:
                 "population": path_text(path),
                 **dict.fromkeys(_MEASURES, math.nan),
             }
+            others = (other for other in self.merged.get(path, ()) if other != path)
+            row["merged_with"] = "; ".join(map(path_text, others))
             row["unavailable"] = self._why_unavailable(path)
             yield row if row["unavailable"] else row | self._measures(path, central)
 
@@ -114,20 +119,24 @@ class Comparison:
 
     def _measures(self, path: PopulationPath, central: bool) -> dict[str, Cell]:
         known = self.known(path)
-        manual, predicted = self.masks(path, known)
+        group = [self.masks(each, known) for each in self.merged.get(path, [path])]
+        manual, predicted = np.logical_or.reduce([pair[0] for pair in group]), group[0][1]
         total, by_hand, found, shared = (
             int(np.count_nonzero(mask)) for mask in (known, manual, predicted, manual & predicted)
         )
+        # A group shares its scores, and says nothing of how many events each of its parts has.
+        counts: tuple[float, float] = by_hand, found
+        if path in self.merged:
+            counts = np.count_nonzero(self.masks(path, known)[0]), math.nan
         parents = [int(np.count_nonzero(mask)) for mask in self.masks(path[:-1], known)]
         values = (
-            by_hand,
-            found,
+            *counts,
             _ratio(shared, found),
             _ratio(shared, by_hand),
             _ratio(2 * shared, by_hand + found),
             central_similarity(self.values, manual, predicted) if central else math.nan,
-            *(100 * _ratio(n, whole) for n, whole in zip((by_hand, found), parents, strict=True)),
-            *(100 * _ratio(n, total) for n in (by_hand, found)),
+            *(100 * _ratio(n, whole) for n, whole in zip(counts, parents, strict=True)),
+            *(100 * _ratio(n, total) for n in counts),
         )
         return dict(zip(_MEASURES, map(float, values), strict=True))
 

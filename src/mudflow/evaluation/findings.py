@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mudflow.core.text import counted, listed
+from mudflow.evaluation.methods import HUNGARIAN, MANY_TO_MANY, ONE_TO_MANY
 from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
 from mudflow.evaluation.names import short_names
 
@@ -22,11 +23,38 @@ ONE_SAMPLE = (
     "Training and test events come from the same tube, so these scores are optimistic: they say "
     "nothing about other donors, days or instruments. Gate more samples to measure that."
 )
+_MATCHED_BY = {
+    HUNGARIAN: "Hungarian assignment, one cluster to a population",
+    ONE_TO_MANY: "QFMatch, which may join several clusters into one population",
+    MANY_TO_MANY: "QFMatch, which may also join populations and give them all the union's score",
+}
+
+
+def caveats(evaluation: Evaluation) -> Iterator[str]:
+    """What a reader must know before comparing the figures."""
+    if evaluation.plan.within_sample:
+        yield ONE_SAMPLE
+    if evaluation.matching:
+        root = next(iter(evaluation.plan.folds[0].training.flattened), ())[:-1]
+        within = f", within its manual {root[-1]} gate" if root else ""
+        yield (
+            f"Each sample was clustered alone{within}, with {listed(evaluation.clusterers, 9)}. "
+            f"The clusters were then matched to that sample's own manual labels by "
+            f"{_MATCHED_BY[evaluation.matching]}. A new sample has no such labels, so these "
+            "scores flatter clustering."
+        )
+    if evaluation.settings["gated_only"]:
+        yield (
+            "Ungated events were left out of training and testing. A new sample still has them, "
+            "so expect lower scores in use."
+        )
+    if evaluation.leaves_only:
+        yield "Only the leaves of the tree are scored, for every method."
 
 
 def findings(evaluation: Evaluation) -> str:
     names = short_names(evaluation.paths)
-    caveat = ONE_SAMPLE if evaluation.plan.within_sample else ""
+    caveat = " ".join(caveats(evaluation))
     parts = [
         _wrapped(f"Evaluated on {evaluation.plan.description}. {caveat}"),
         _methods(evaluation),
@@ -43,6 +71,7 @@ def findings(evaluation: Evaluation) -> str:
 def _methods(evaluation: Evaluation) -> str:
     columns = {
         "mean_f1": "mean F1",
+        **({"mean_f1_sd": "SD of repeats"} if len(evaluation.repeats) else {}),
         "median_f1": "median F1",
         "mean_central_similarity": "central sim.",
         "calibration_error": "calib. error",

@@ -132,6 +132,23 @@ def _within_one_sample(study: Study, folds: int, seed: int) -> Plan:
     return Plan(planned, f"ONE sample, its events dealt into {folds} folds", None, True)
 
 
+def without_ungated(study: Study) -> Study:
+    """Only the events that are in a leaf population, as Abdelaal and Rothwell tested."""
+    kept = []
+    for each in study.samples:
+        masks, gated = study.membership(each).masks, np.zeros(each.sample.event_count, bool)
+        for path in study.tree.leaves():
+            if path in masks and not study.is_time_gate(path):
+                gated |= masks[path]
+        if not gated.any():
+            raise InputError(
+                f"--gated-only leaves no event of {each.sample.source}. "
+                "Leave the file out with --exclude."
+            )
+        kept.append(some_events(each, np.flatnonzero(gated)))
+    return replace(study, samples=tuple(kept))
+
+
 def some_events(whole: StudySample, events: Integers) -> StudySample:
     def read_rows(start: int, stop: int) -> Floats:
         return take_rows(whole.sample, events[start:stop])

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.core.errors import InputError
 from mudflow.core.files import atomic_path
 from mudflow.core.text import unique_names
@@ -32,6 +33,7 @@ TABLES = (
     "populations",
     "samples",
     "scores",
+    "repeats",
     "frequencies",
     "difficulty",
     "confusion",
@@ -69,6 +71,7 @@ class Evaluation:
     summary: pd.DataFrame
     populations: pd.DataFrame
     samples: pd.DataFrame
+    repeats: pd.DataFrame
     times: pd.DataFrame
     confusion: pd.DataFrame
     calibration: pd.DataFrame
@@ -84,8 +87,26 @@ class Evaluation:
 
     @property
     def best_classifier(self) -> str:
-        """The best method that can be trained, which the template cannot."""
+        """The best method that can be trained, if any was compared."""
         return tables.best_classifier(self.summary)
+
+    @property
+    def clusterers(self) -> list[str]:
+        """The clustering methods among those compared."""
+        return [method for method in self.summary["method"] if method in CLUSTER_METHODS]
+
+    @property
+    def matching(self) -> str | None:
+        """How their clusters were matched to the manual populations."""
+        entries = self.settings["methods"]
+        return next((entries[method]["matching"] for method in self.clusterers), None)
+
+    @property
+    def leaves_only(self) -> bool:
+        """Whether the tree has parents that were not scored."""
+        return bool(self.clusterers or self.settings["gated_only"]) and any(
+            path[:-1] for path in self.paths
+        )
 
     @cached_property
     def frequencies(self) -> pd.DataFrame:

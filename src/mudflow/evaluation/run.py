@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mudflow.classify import DEFAULT_METHOD, METHODS
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
-from mudflow.core.text import counted, unique_names
-from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, path_text
+from mudflow.core.text import unique_names
+from mudflow.core.tree import UNASSIGNED, UNGATED, path_text
+from mudflow.core.workers import Workers, open_workers
 from mudflow.evaluation import learning, tables
 from mudflow.evaluation.agreement import calibration_error
 from mudflow.evaluation.anova import weighting_anova
-from mudflow.evaluation.comparison import UNASSIGNED_LABEL, UNGATED_LABEL, Comparison
-from mudflow.evaluation.folds import Fold, Plan, Trial, plan_folds
+from mudflow.evaluation.comparison import UNASSIGNED_LABEL, UNGATED_LABEL
+from mudflow.evaluation.experiment import Experiment, Task, Tested, run_task
+from mudflow.evaluation.methods import (
+    WEIGHTED,
+    chosen_methods,
+    classifier_entries,
+    clustering_entries,
+)
 from mudflow.evaluation.names import short_names
 from mudflow.evaluation.outcome import Evaluation, Example
-from mudflow.evaluation.steps import gating_steps
-from mudflow.model import Model
-from mudflow.predict.steps import Drawn
 from mudflow.study import Study
-from mudflow.training.fit import TEMPLATE, gate_known, train
-
-WEIGHTED = "+weights"
-_OWN_GATE = "with too few events to learn from, the model keeps this very sample's drawn gate"
-_QUICK_METHODS = tuple(dict.fromkeys([DEFAULT_METHOD, "mlp", "lda", "cart"]))
+from mudflow.training.fit import TEMPLATE
 
 
 def evaluate(
@@ -49,96 +47,85 @@ def evaluate(
     rejection: float = 0.0,
     adapt: bool = True,
     learning_curve: bool = True,
+    examples: bool = True,
+    matching: str | None = None,
+    repeats: int | None = None,
+    clusters: int | None = None,
+    gated_only: bool = False,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Cross-validate methods on a study's manual gates.
 
     Parameters
     ----------
-    methods : classifiers, "template" for the drawn gates copied unchanged, or "all". The default
-        is the quick ones, with the template where there are drawn gates.
+    methods : classifiers, "template" for the drawn gates copied unchanged, or "all" of those;
+        clustering methods, or "clustering" for all of them. The default is the quick classifiers,
+        with the template where there are drawn gates.
     folds : 5 by default, and never more than there are samples or groups.
     group_by : a sample-sheet column whose groups stay whole. By default a column such as `donor`
         is used if it repeats; "sample" switches that off.
     compare_weighting : run each classifier with and without class weights, and add the ANOVA.
     learning_curve : also train the best classifier on fewer samples.
+    examples : train the best classifier again, to plot its typical and its worst sample.
+    matching : how clusters get the manual populations' names: "one-to-many" (the default),
+        "many-to-many" or "hungarian".
+    repeats : how often a clustering method that is random runs on each sample. 3 by default.
+    clusters : how many to make. By default it follows from the number of populations.
+    gated_only : leave events that are in no leaf population out of training and testing.
+    scheduler : the address of a Dask cluster whose workers see the same files.
 
     The other options are those of `train` and `Model.gate`.
     """
-    plan = plan_folds(study, folds, group_by, seed)
-    chosen = _chosen_methods(methods, study, plan)
-    for option, value, method in (("tune", tune, "xgboost"), ("dropout", dropout, "mlp")):
-        if value and method not in chosen:
-            raise InputError(f"--{option} applies to {method} only. Add it to --methods.")
+    # One sample's gates copied onto that same sample are right by definition.
+    chosen = chosen_methods(methods, study.has_gates and len(study.samples) > 1)
     weightings = (False, True) if compare_weighting else (class_weights,)
-    entries = {
-        method + WEIGHTED * weighted: {
-            "method": method,
-            "seed": seed,
-            "class_weights": weighted,
-            "tune": tune and method == "xgboost",
-            "dropout": dropout if method == "mlp" else None,
-            "rejection": rejection,
-        }
-        for method in chosen
-        for weighted in ((False,) if method == TEMPLATE else weightings)
-    }
-    paths = [path for path in study.tree if not study.is_time_gate(path)]
-    runs = _Runs(study, plan, paths, entries, adapt, progress)
-    for label in entries:
-        runs.cross_validate(label)
-
-    scores = tables.mark_scored(pd.DataFrame(runs.scores))
-    if not scores["scored"].any():
-        reason = next(filter(None, scores["unavailable"]), "they have too few events")
-        raise InputError(
-            f"No population could be scored with every method: {reason}. "
-            "Check the gates with `mudflow inspect`."
-        )
-    populations, times = tables.population_table(scores), pd.DataFrame(runs.times)
-    summary = tables.method_table(populations, times, [*map(path_text, study.tree.leaves())])
-    errors = {label: calibration_error(bins) for label, bins in runs.confidence.items()}
-    summary["calibration_error"] = summary["method"].map(errors)
-    best = tables.best_classifier(summary)
-    curve, advice = pd.DataFrame(), ""
-    if learning_curve and best != TEMPLATE and not plan.within_sample:
-        curve, advice = runs.learning_curve(best, seed)
-    samples = tables.sample_table(scores)
-    compared = [method for method in chosen if method != TEMPLATE and compare_weighting]
+    trained = classifier_entries(
+        chosen, weightings, seed=seed, tune=tune, dropout=dropout, rejection=rejection
+    )
+    entries = trained | clustering_entries(chosen, matching, repeats, clusters)
+    experiment = Experiment(study, entries, folds, group_by, seed, adapt, gated_only)
+    plan = experiment.plan
+    with open_workers(scheduler=scheduler) as workers:
+        runs = _Runs(experiment, workers, progress)
+        runs.cross_validate()
+        every_repeat = pd.DataFrame(runs.scores)
+        scores = tables.mark_scored(tables.over_repeats(every_repeat))
+        if not scores["scored"].any():
+            reason = next(filter(None, scores["unavailable"]), "they have too few events")
+            raise InputError(
+                f"No population could be scored with every method: {reason}. "
+                "Check the gates with `mudflow inspect`."
+            )
+        populations, times = tables.population_table(scores), pd.DataFrame(runs.times)
+        repeated = tables.repeat_table(every_repeat, scores)
+        leaves = [*map(path_text, study.tree.leaves())]
+        summary = tables.method_table(populations, times, repeated, leaves)
+        errors = {label: calibration_error(bins) for label, bins in runs.confidence.items()}
+        summary["calibration_error"] = summary["method"].map(errors).astype(float)
+        best, samples = tables.best_classifier(summary), tables.sample_table(scores)
+        curve, advice = pd.DataFrame(), ""
+        if learning_curve and best in trained and best != TEMPLATE and not plan.within_sample:
+            curve, advice = runs.learning_curve(best)
+        plots = runs.examples(best, samples) if examples and best in trained else {}
+    compared = [m for m in chosen if m in trained and m != TEMPLATE and compare_weighting]
     return Evaluation(
-        plan=plan,
-        paths=tuple(paths),
-        settings={"methods": entries, "adapt": adapt, "seed": seed},
+        plan=replace(plan, description=plan.description + ", gated events only" * gated_only),
+        paths=tuple(experiment.paths),
+        settings={"methods": entries, "adapt": adapt, "gated_only": gated_only, "seed": seed},
         scores=scores,
         summary=summary,
         populations=populations,
         samples=samples,
+        repeats=repeated,
         times=times,
         confusion=runs.confusion_table(),
         calibration=runs.calibration_table(),
         learning_curve=curve,
         anova=_anova(scores, compared) if compared else pd.DataFrame(),
         advice=advice,
-        examples=runs.examples(best, samples),
+        examples=plots,
     )
-
-
-def _chosen_methods(methods: Sequence[str] | str | None, study: Study, plan: Plan) -> list[str]:
-    # One sample's gates copied onto that same sample are right by definition.
-    template = [TEMPLATE] if study.has_gates and not plan.within_sample else []
-    asked = methods.split(",") if isinstance(methods, str) else methods or ()
-    names = [name.strip().lower() for name in asked if name.strip()] or [*_QUICK_METHODS, *template]
-    if "all" in names:
-        names = [*(name for name in names if name != "all"), *METHODS, *template]
-    for name in names:
-        if name == TEMPLATE and not template:
-            raise InputError(
-                "The template needs drawn gates and two samples or more. Leave it out."
-            )
-        if name not in (*METHODS, TEMPLATE):
-            known = ", ".join([*METHODS, *template, "all"])
-            raise InputError(f"There is no method {name!r}. Choose from: {known}.")
-    return list(dict.fromkeys(names))
 
 
 def _anova(scores: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
@@ -151,47 +138,34 @@ def _anova(scores: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
 
 @dataclass
 class _Runs:
-    """One model and one test sample are held at a time, and run alone so that times are true."""
+    """Hands out tasks, and gathers their outcomes in the order of the tasks."""
 
-    study: Study
-    plan: Plan
-    paths: list[PopulationPath]
-    entries: dict[str, dict[str, Any]]
-    adapt: bool
+    experiment: Experiment
+    workers: Workers
     progress: Progress
     scores: list[dict[str, Any]] = field(default_factory=list)
     times: list[dict[str, Any]] = field(default_factory=list)
     confusion: dict[str, Counter[tuple[int, int]]] = field(default_factory=dict)
     confidence: dict[str, Floats] = field(default_factory=dict)
 
-    def cross_validate(self, label: str) -> None:
-        confusion, bins = self.confusion.setdefault(label, Counter()), []
-        for fold in self._tracked(f"Testing {label}"):
-            start = time.perf_counter()
-            model = self._train(label, fold.training)
-            training_seconds, seconds = time.perf_counter() - start, []
-            keys = {"method": label, "fold": fold.number}
-            for trial in fold.trials:
-                comparison, taken = self._test(model, trial)
-                seconds.append(taken)
-                self.scores += [keys | {"sample": trial.name} | r for r in comparison.score_rows()]
-                confusion += comparison.confusion()
-                bins.append(comparison.confidence_bins())
-            self.times.append(
-                keys
-                | {
-                    "training_samples": len(fold.training.samples),
-                    "training_seconds": training_seconds,
-                    "events_per_sample": np.mean([t.gated.sample.event_count for t in fold.trials]),
-                    "seconds_per_sample": np.mean(seconds),
-                    "training_notes": " ".join(model.notes),
-                }
-            )
-        if label != TEMPLATE:
-            self.confidence[label] = np.sum(bins, axis=0)
+    def cross_validate(self) -> None:
+        tasks = [
+            Task(label, fold.number, repeat)
+            for label, entry in self.experiment.entries.items()
+            for repeat in range(entry.get("repeats", 1))
+            for fold in self.experiment.plan.folds
+        ]
+        for task, tested in self._run("Testing", tasks):
+            self.scores += tested.scores
+            self.times.append(tested.times)
+            if task.repeat == 0:  # so that it counts each event once
+                self.confusion.setdefault(task.label, Counter()).update(tested.confusion)
+            for bins in tested.confidence:
+                self.confidence[task.label] = self.confidence.get(task.label, 0) + bins
 
-    def learning_curve(self, label: str, seed: int) -> tuple[pd.DataFrame, str]:
-        available = [len(fold.training.samples) for fold in self.plan.folds]
+    def learning_curve(self, label: str) -> tuple[pd.DataFrame, str]:
+        folds = self.experiment.plan.folds
+        available = [len(fold.training.samples) for fold in folds]
         full = {"training_samples": float(np.mean(available))}
         rows = [row | full for row in self.scores if row["method"] == label]
         sizes = learning.curve_sizes(min(available))
@@ -200,9 +174,10 @@ class _Runs:
                 "There is no learning curve, as a fold has only one sample to train on. "
                 "With a few more gated samples it can show whether more still help."
             )
+        tasks = [Task(label, fold.number, fewer=size) for size in sizes for fold in folds]
         try:
-            for size in sizes:
-                rows += self._trained_on_fewer(label, size, seed)
+            for task, tested in self._run("Learning curve", tasks):
+                rows += [row | {"training_samples": task.fewer} for row in tested.scores]
         except InputError as error:
             return pd.DataFrame(), f"There is no learning curve. With fewer samples: {error}"
         scores = pd.DataFrame(rows)
@@ -210,26 +185,25 @@ class _Runs:
         if len(curve) <= len(sizes):
             return pd.DataFrame(), "Gating more samples may help: fewer were too few to learn from."
         curve.insert(0, "method", label)
-        return curve, learning.advice(scores, short_names(self.paths))
+        return curve, learning.advice(scores, short_names(self.experiment.paths))
 
     def examples(self, label: str, samples: pd.DataFrame) -> dict[str, Example]:
         """A method's worst and middle sample. It is trained again, as forests are big to keep."""
         ranked = samples[samples["method"] == label].to_dict("records")
         rows = {"typical": ranked[len(ranked) // 2]}
-        if len(ranked) > 1 and not self.plan.within_sample:
+        if len(ranked) > 1 and not self.experiment.plan.within_sample:
             rows["worst"] = ranked[0]
-        examples = {}
-        for fold in self._tracked("Preparing the gating plots"):
-            if here := {kind: row for kind, row in rows.items() if row["fold"] == fold.number}:
-                model = self._train(label, fold.training)
-            for kind, row in here.items():
-                trial = next(trial for trial in fold.trials if trial.name == row["sample"])
-                steps = gating_steps(self._test(model, trial)[0], model)
-                examples[kind] = Example(label, trial.name, row["mean_f1"], steps)
-        return examples
+        names = tuple(row["sample"] for row in rows.values())
+        folds = sorted({int(row["fold"]) for row in rows.values()})
+        done = self._run("Preparing the plots", [Task(label, n, plotted=names) for n in folds])
+        steps = {name: steps for _, tested in done for name, steps in tested.steps.items()}
+        return {
+            kind: Example(label, row["sample"], row["mean_f1"], steps[row["sample"]])
+            for kind, row in rows.items()
+        }
 
     def confusion_table(self) -> pd.DataFrame:
-        texts = unique_names(map(path_text, self.paths), (UNGATED, UNASSIGNED))
+        texts = unique_names(map(path_text, self.experiment.paths), (UNGATED, UNASSIGNED))
         names = {UNGATED_LABEL: UNGATED, UNASSIGNED_LABEL: UNASSIGNED, **dict(enumerate(texts))}
         rows = [
             (label, names[manual], names[predicted], events)
@@ -247,33 +221,10 @@ class _Runs:
         ]
         return pd.DataFrame(rows, columns=["method", "events", "confidence", "accuracy"])
 
-    def _trained_on_fewer(self, label: str, size: int, seed: int) -> Iterator[dict[str, Any]]:
-        for fold in self._tracked(f"Learning curve, {counted(size, 'sample')}"):
-            names = sorted(each.name for each in fold.training.samples)
-            some = np.random.default_rng([seed, fold.number]).permutation(names)[:size]
-            model = self._train(label, fold.training.subset(some.tolist()))
-            for trial in fold.trials:
-                keys = {"training_samples": size, "sample": trial.name}
-                yield from (keys | r for r in self._test(model, trial)[0].score_rows(central=False))
-
-    def _train(self, label: str, study: Study) -> Model:
-        return train(study, check=False, **self.entries[label])
-
-    def _test(self, model: Model, trial: Trial) -> tuple[Comparison, float]:
-        gated = trial.gated
-        start = time.perf_counter()
-        result = gate_known(model, self.study, gated, adapt=self.adapt)
-        seconds = time.perf_counter() - start
-        everything = np.ones(gated.sample.event_count, bool)
-        held_out = everything if trial.held_out is None else trial.held_out
-        manual = self.study.membership(gated)
-        own_gates = model.sequence.steps if self.plan.within_sample else ()
-        excused = {step.path: _OWN_GATE for step in own_gates if isinstance(step, Drawn)}
-        axes = model.panel.gated_axes
-        return Comparison(manual, result, self.paths, axes, held_out, excused), seconds
-
-    def _tracked(self, task: str) -> Iterator[Fold]:
-        for done, fold in enumerate(self.plan.folds):
-            self.progress(task, done, len(self.plan.folds))
-            yield fold
-        self.progress(task, len(self.plan.folds), len(self.plan.folds))
+    def _run(self, what: str, tasks: Sequence[Task]) -> list[tuple[Task, Tested]]:
+        done: dict[Task, Tested] = {}
+        self.progress(what, 0, len(tasks))
+        for task, tested in self.workers.run(run_task, self.experiment, tasks):
+            done[task] = tested
+            self.progress(what, len(done), len(tasks))
+        return [(task, done[task]) for task in tasks]

@@ -5,11 +5,27 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.evaluation.agreement import bland_altman
 from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
 from mudflow.training.fit import TEMPLATE
 
 FAILING_F1 = 0.5
+
+
+def over_repeats(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row per method, sample and population: the mean of its repeats."""
+    keys = ["method", "fold", "sample", "population"]
+    how = dict.fromkeys(scores.columns.drop([*keys, "repeat"]), "mean")
+    how |= {"merged_with": "max", "unavailable": "first"}
+    return scores.groupby(keys, sort=False).agg(how).reset_index()
+
+
+def repeat_table(every_repeat: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """The mean F1 of each repeat, for the methods that had several."""
+    repeated = every_repeat[every_repeat.groupby("method")["repeat"].transform("max") > 1]
+    repeated = repeated.merge(scores[["method", "sample", "population", "scored"]])
+    return mean_f1(repeated, ["method", "repeat"]).rename("mean_f1").reset_index()
 
 
 def mark_scored(scores: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +96,7 @@ def sample_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def method_table(
-    populations: pd.DataFrame, times: pd.DataFrame, leaves: Collection[str]
+    populations: pd.DataFrame, times: pd.DataFrame, repeats: pd.DataFrame, leaves: Collection[str]
 ) -> pd.DataFrame:
     """MUDflow's Table 2 over the populations' means, with Rothwell's times. The best is first."""
     table = populations.groupby("method", sort=False).agg(
@@ -94,14 +110,17 @@ def method_table(
     )
     ends = populations[populations["population"].isin(leaves)].groupby("method")["mean_f1"]
     table["leaf_mean_f1"], table["leaf_median_f1"] = ends.mean(), ends.median()
+    table["repeats"] = times.groupby("method")["repeat"].max()
+    table["mean_f1_sd"] = repeats.groupby("method")["mean_f1"].std()
     # The median, as the first fold also pays for imports and compiling.
     seconds = times.groupby("method")[["training_seconds", "seconds_per_sample"]].median()
     return table.join(seconds).sort_values("mean_f1", ascending=False, kind="stable").reset_index()
 
 
 def best_classifier(summary: pd.DataFrame) -> str:
-    """The template only if there is nothing else."""
-    return next((str(method) for method in summary["method"] if method != TEMPLATE), TEMPLATE)
+    """The template or a clustering method only if there is nothing else."""
+    methods = list(map(str, summary["method"]))
+    return next((m for m in methods if m not in (TEMPLATE, *CLUSTER_METHODS)), methods[0])
 
 
 def difficulty_table(populations: pd.DataFrame) -> pd.DataFrame:

@@ -62,7 +62,7 @@ def evaluation_summary(evaluation: Evaluation) -> dict[str, Any]:
         "names": names,
         "methods": evaluation.summary.to_dict("records"),
         "scored": scored,
-        "caveat": findings.ONE_SAMPLE if evaluation.plan.within_sample else "",
+        "caveat": " ".join(findings.caveats(evaluation)),
         "conclusions": list(filter(None, lines)),
         "weak_f1": WEAK_F1,
     }

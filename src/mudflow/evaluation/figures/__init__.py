@@ -23,6 +23,8 @@ def draw_figures(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
     summary, populations = evaluation.summary, evaluation.populations
     methods, names = list(summary["method"]), short_names(evaluation.paths)
     caption = f"{evaluation.plan.description}."
+    if evaluation.matching:
+        caption += " Clusters were matched using the manual labels."
     yield "f1_boxes", scores.box_plots(populations, methods, caption)
     yield "f1_against_size", scores.against_size(populations, methods, names, caption)
     yield "time_against_f1", scores.against_time(summary, caption)

@@ -57,7 +57,9 @@ def by_population(
 ) -> Figure:
     table = populations.pivot(index="population", columns="method", values="mean_f1")
     table = table.loc[[path for path in names if path in table.index]]
-    figure = new_figure(8, 0.8 + ROW_INCHES * max(len(table), 5), "F1 of each population", caption)
+    row = ROW_INCHES * max(1, len(methods) / 5)
+    height = 0.8 + max(row * len(table), ROW_INCHES * max(len(methods), 5))
+    figure = new_figure(8, height, "F1 of each population", caption)
     axes = figure.subplots()
     for index, method in enumerate(methods):
         rows = np.arange(len(table)) + 0.5 * ((index + 0.5) / len(methods) - 0.5)
@@ -100,12 +102,13 @@ def against_size(
 
 
 def against_time(summary: pd.DataFrame, caption: str) -> Figure:
-    figure = new_figure(8, 3.1, "Time against F1", caption)
-    times = {
-        "training_seconds": "Seconds to train",
-        "seconds_per_sample": "Seconds to gate a sample",
-    }
-    panels = figure.subplots(1, 2, sharey=True)
+    figure = new_figure(8, max(3.1, 0.6 + 0.19 * len(summary)), "Time against F1", caption)
+    trained = summary["training_seconds"].notna()
+    times = {"training_seconds": "Seconds to train"} if trained.any() else {}
+    times["seconds_per_sample"] = (
+        f"Seconds to gate{'' if trained.all() else ' or cluster'} a sample"
+    )
+    panels = figure.subplots(1, len(times), sharey=True, squeeze=False)[0]
     for axes, (column, label) in zip(panels, times.items(), strict=True):
         for index, row in enumerate(summary.to_dict("records")):
             axes.scatter(row[column], row["mean_f1"], 40, label=row["method"], **_look(index))
@@ -114,7 +117,7 @@ def against_time(summary: pd.DataFrame, caption: str) -> Figure:
         axes.margins(y=0.1)
         _plain_log_ticks(axes)
         tidy(axes, label, "Mean F1" if axes is panels[0] else "", grid="xy")
-    _legend(panels[1])
+    _legend(panels[-1])
     return figure
 
 
