@@ -21,6 +21,7 @@ _COMMANDS = {
     "discover": "discover",
     "cluster": "cluster",
     "match": "discover",
+    "app": "app",
 }
 
 

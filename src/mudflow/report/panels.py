@@ -74,11 +74,7 @@ class SamplePlots(msgspec.Struct, frozen=True):
 
     def keyed(self) -> Iterator[tuple[str, Panel]]:
         """Each plot with a key that the same plot of any other sample shares."""
-        gates = itertools.count(1)
-        for panel in self.panels:
-            # A sample can lack one of an assay's plots, so those go by their titles.
-            number = next(gates) if panel.kind == "gate" else zlib.crc32(panel.title.encode())
-            yield f"{panel.kind}-{number}", panel
+        return zip(_keys(self.panels), self.panels, strict=True)
 
 
 @dataclass(frozen=True)
@@ -98,10 +94,28 @@ def sample_plots(
     result: Result, assay: AssayOutcome | None = None, *, pixels: int = PIXELS
 ) -> SamplePlots:
     """Every plot that a report shows for one sample, with those that an assay asks for."""
+    panels = draw(result, _sample_views(result, assay), pixels)
+    return SamplePlots(panels, int(np.count_nonzero(result.unassigned)))
+
+
+def keyed_views(result: Result) -> dict[str, View]:
+    """What `sample_plots` draws, by the keys of `SamplePlots.keyed`."""
+    views = _sample_views(result, None)
+    return dict(zip(_keys(views), views, strict=True))
+
+
+def _sample_views(result: Result, assay: AssayOutcome | None) -> list[View]:
     outcome = assay or result.assay
     asked = [asked_view(result, plot) for plot in outcome.plots] if outcome else []
-    panels = draw(result, [*time_view(result), *gating_views(result), *asked], pixels)
-    return SamplePlots(panels, int(np.count_nonzero(result.unassigned)))
+    return [*time_view(result), *gating_views(result), *asked]
+
+
+def _keys(plots: Iterable[Panel | View]) -> Iterator[str]:
+    gates = itertools.count(1)
+    for plot in plots:
+        # A sample can lack one of an assay's plots, so those go by their titles.
+        number = next(gates) if plot.kind == "gate" else zlib.crc32(plot.title.encode())
+        yield f"{plot.kind}-{number}"
 
 
 def model_of(result: Result) -> Model:
@@ -225,18 +239,27 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[P
 
 def training_plots(model: Model, pixels: int = PIXELS) -> SamplePlots:
     """The manual gating of the training events that a model keeps. Counts are estimates."""
+    steps = zip(_model_views(model), layout_of(model).steps, strict=True)
+    return SamplePlots(tuple(training_panel(model, v, step.pair, pixels) for v, step in steps))
+
+
+def training_panel(
+    model: Model, view: View, pair: tuple[int, int], pixels: int, sample: int | None = None
+) -> Panel:
+    """The training events on a `pair` of the panel's axes: those of one `sample`, or of all."""
     reference = model.reference
     masks = dict(zip(model.tree, reference.masks, strict=True))
     known = dict(zip(model.tree, reference.known, strict=True))
-    panels = []
-    for view, step in zip(_model_views(model), layout_of(model).steps, strict=True):
-        parent = masks.get(step.parent, True) & known[step.populations[0]]
-        groups = {path: masks[path] & parent for path in step.populations}
-        counts = {path: round(reference.weights[mask].sum()) for path, mask in groups.items()}
-        rest = parent & ~np.logical_or.reduce(list(groups.values()))
-        points, size = reference.values.T[list(step.pair)], round(reference.weights[parent].sum())
-        panels.append(_panel(view, points, reference.weights, rest, groups, counts, size, pixels))
-    return SamplePlots(tuple(panels))
+    parent = _union({ROOT: np.ones(len(reference.weights), bool), **masks}, view.parents)
+    if view.colours:
+        parent &= known[next(iter(view.colours))]
+    if sample is not None:
+        parent &= reference.samples == sample
+    groups = {path: masks[path] & parent for path in view.colours}
+    counts = {path: round(reference.weights[mask].sum()) for path, mask in groups.items()}
+    rest = parent & ~_union({ROOT: parent, **groups}, groups)
+    points, size = reference.values.T[list(pair)], round(reference.weights[parent].sum())
+    return _panel(view, points, reference.weights, rest, groups, counts, size, pixels)
 
 
 def _panel(

@@ -1,0 +1,1 @@
+"""`mudflow app`: a local page over the Python API. It holds no cytometry logic."""

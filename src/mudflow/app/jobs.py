@@ -1,0 +1,119 @@
+"""Running one task at a time in a child process, which can be stopped at any moment."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from mudflow.app.root import Root
+from mudflow.app.snapshot import Snapshot
+from mudflow.app.tasks import AnyTask
+from mudflow.core.errors import InputError, OutputError
+
+_DIED = (
+    "The work stopped unexpectedly, perhaps for lack of memory, and nothing was changed. "
+    "The app's terminal may say more."
+)
+
+
+class Job(msgspec.Struct):
+    """`step`, `done` and `total` are the latest progress report."""
+
+    id: str
+    task: AnyTask
+    state: Literal["running", "done", "failed", "cancelled"] = "running"
+    step: str = "Starting"
+    done: int = 0
+    total: int = 0
+    notes: list[str] = []
+    error: str = ""
+
+
+class Jobs:
+    def __init__(self, root: Root) -> None:
+        self.root = root
+        self.current: Job | None = None
+        self.lock = threading.RLock()
+        self._running: tuple[subprocess.Popen[bytes], threading.Thread] | None = None
+        self._cancelled = False
+
+    def start(self, task: AnyTask) -> Job:
+        with self.lock:
+            if self.current and self.current.state == "running":
+                raise InputError("Other work is under way. Wait for it, or cancel it.")
+            task.check(self.root)
+            snapshot = Snapshot(task.outputs(self.root))
+            job = Job(uuid.uuid4().hex, task)
+            try:
+                process = self._spawn(task)
+            except OSError:
+                snapshot.discard()
+                raise
+            watcher = threading.Thread(target=self._watch, args=(job, process, snapshot))
+            self.current, self._running, self._cancelled = job, (process, watcher), False
+            watcher.start()
+            return job
+
+    def cancel(self) -> None:
+        """Returns once the child has ended and its outputs are as they were."""
+        with self.lock:
+            if self._running:
+                process, watcher = self._running
+                self._cancelled = True
+                if hasattr(os, "killpg") and process.returncode is None:
+                    with suppress(OSError):  # with any processes that it started
+                        os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
+                watcher.join()
+
+    def dismiss(self) -> None:
+        with self.lock:
+            if self.current and self.current.state != "running":
+                self.current = None
+
+    def check_idle(self, folder: str) -> None:
+        """Refuse a change that cancelling the running task would wipe out."""
+        job = self.current
+        running = job and job.state == "running"
+        if job and running and self.root.path(folder) in job.task.outputs(self.root):
+            raise OutputError(f"{folder} is being written to. Try again when that has finished.")
+
+    def _spawn(self, task: AnyTask) -> "subprocess.Popen[bytes]":
+        # -P keeps a user's own files off the import path. Ctrl+C must reach only the server.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mudflow.app.worker", str(self.root.folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert process.stdin
+        with process.stdin:
+            process.stdin.write(msgspec.json.encode(task))
+        return process
+
+    def _watch(self, job: Job, process: "subprocess.Popen[bytes]", snapshot: Snapshot) -> None:
+        ending: dict[str, Any] = {}
+        with process:
+            for line in process.stdout or ():
+                report = msgspec.json.decode(line) if line.endswith(b"\n") else {}
+                if "step" in report:
+                    job.step, job.done, job.total = report["step"], report["done"], report["total"]
+                else:
+                    ending |= report
+        try:
+            # A refusal leaves the outputs whole, and may mean that another run is writing them.
+            snapshot.discard() if ending else snapshot.restore()
+        except OSError as error:
+            ending = {"error": f"Cannot tidy up {error.filename}: {error.strerror}."}
+        if "notes" in ending:
+            job.notes, job.state = ending["notes"], "done"
+        elif self._cancelled and not ending:
+            job.state = "cancelled"
+        else:
+            job.error, job.state = self.root.plain(ending.get("error", _DIED)), "failed"

@@ -1,0 +1,32 @@
+"""The report's plots, as the page takes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from mudflow.core.tree import PopulationPath
+from mudflow.report.axis import PlotAxis, ticks
+from mudflow.report.panels import Panel
+
+
+def axis_json(axis: PlotAxis) -> dict[str, Any]:
+    marks = [(round(t.place, 4), t.major, t.text, t.power) for t in ticks(axis)]
+    return {"title": axis.title, "ticks": marks}
+
+
+def panel_json(panel: Panel, paths: Sequence[PopulationPath]) -> dict[str, Any]:
+    """A population goes by its place among `paths`."""
+    return {
+        **msgspec.structs.asdict(panel),
+        "x": axis_json(panel.x),
+        "y": axis_json(panel.y),
+        "populations": [
+            {
+                **msgspec.structs.asdict(shown),
+                "index": paths.index(shown.path),
+                "percent": panel.percent(shown),
+            }
+            for shown in panel.populations
+        ],
+    }

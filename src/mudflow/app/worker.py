@@ -1,0 +1,55 @@
+"""The child process: it reads a task, runs it, and reports in lines of JSON."""
+
+import errno
+import gc
+import os
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mudflow.app.root import Root
+from mudflow.app.tasks import AnyTask
+from mudflow.core.errors import MudflowError
+from mudflow.formats.read import FCS_SUFFIXES
+
+_NICENESS = 5
+
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)  # so that the page stays quick while every core is busy
+    # Whatever a library prints goes to the terminal, and not among the reports.
+    reports, lock = os.dup(1), threading.Lock()
+    os.dup2(2, 1)
+
+    def send(**report: object) -> None:
+        # If the server has been killed, finishing is what leaves the outputs whole.
+        with lock, suppress(OSError), open(reports, "wb", closefd=False) as pipe:
+            pipe.write(msgspec.json.encode(report) + b"\n")
+
+    root = Root(sys.argv[1])
+    sys.addaudithook(partial(_refuse_events_outside, root))
+    task: AnyTask = msgspec.json.decode(sys.stdin.buffer.read(), type=AnyTask)
+    try:
+        notes = task.run(root, lambda step, done, total: send(step=step, done=done, total=total))
+        send(notes=[root.plain(note) for note in dict.fromkeys(notes)])
+    except MudflowError as error:
+        send(error=str(error))
+    gc.freeze()
+
+
+def _refuse_events_outside(root: Root, event: str, arguments: tuple[Any, ...]) -> None:
+    """An export looks for a workspace's other samples by itself, wherever that says they are."""
+    if event == "open" and not isinstance(arguments[0], int):
+        path = os.fsdecode(arguments[0])
+        if path.lower().endswith(FCS_SUFFIXES) and not root.holds(Path(path).absolute()):
+            raise PermissionError(errno.EACCES, "it lies outside the app's folder", path)
+
+
+if __name__ == "__main__":
+    main()
