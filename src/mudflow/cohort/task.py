@@ -94,7 +94,7 @@ def _gate_sample(job: Job, source: Source, wanted: Wanted) -> Path:
 
 
 def explain(source: Source, error: Exception) -> str:
-    """This goes into the report. Folder names, and what a library quotes, can identify a patient."""
+    """For the report. Folder names, and what a library quotes, can identify a patient."""
     if isinstance(error, InputError):
         return str(error).replace(str(source.path or source.name), source.file_name)
     if isinstance(error, MemoryError):

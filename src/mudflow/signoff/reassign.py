@@ -6,7 +6,7 @@ further down in any parent that it is new to, and Boolean gates are computed aga
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -20,14 +20,19 @@ from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, path_text
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.sequence import GatingSequence, Outcome
-from mudflow.predict.steps import Combined, Step, decided_by, rivals
+from mudflow.predict.steps import Combined, decided_by, rivals
 from mudflow.results import Result
 from mudflow.signoff.store import Edit
 
 if TYPE_CHECKING:
     from mudflow.assay.assay import Assay
+    from mudflow.model import Model
 
 Masks = dict[PopulationPath, Mask]
+
+# Gates exclude each other if they share under this part of the events that chance would give.
+_APART = 0.05
+_FEWEST_BY_CHANCE = 10
 
 
 def obstacle(result: Result, path: PopulationPath) -> str:
@@ -55,11 +60,12 @@ def with_edits(
             size = counted(edit.count, "event")
             notes.append(f"{result.name}: a correction of {size} is not applied, as {reason}.")
             continue
+        forced = _forced(model, edit)
         chosen: Integers = np.array(edit.events, np.int64)
         for events in (chosen[tile] for tile in tiles(len(chosen))):
             values = projection.scaled(take_rows(result.sample, events))
             before = {path: masks.at(path, events) for path in masks}
-            after = _regated(sequence, values, before, edit)
+            after = _regated(sequence, values, before, forced)
             moved = _moved(before, after, edit, unassigned[events])
             for path in masks:
                 masks.set_at(path, events[moved], after[path][moved])
@@ -82,8 +88,10 @@ def _moved(before: Masks, after: Masks, edit: Edit, unassigned: Mask) -> Mask:
     return before[path] if edit.remove else after[path] & ~before[path]
 
 
-def _regated(sequence: GatingSequence, values: Floats, before: Masks, edit: Edit) -> Masks:
-    forced, outcome = _forced(sequence.steps, edit), Outcome(values)
+def _regated(
+    sequence: GatingSequence, values: Floats, before: Masks, forced: Mapping[PopulationPath, bool]
+) -> Masks:
+    outcome = Outcome(values)
     after = outcome.masks
     for position, step in enumerate(sequence.steps):
         outcome.run(step, sequence.deciders.get(position))
@@ -94,12 +102,36 @@ def _regated(sequence: GatingSequence, values: Floats, before: Masks, edit: Edit
     return after
 
 
-def _forced(steps: Sequence[Step], edit: Edit) -> dict[PopulationPath, bool]:
+def _forced(model: Model, edit: Edit) -> dict[PopulationPath, bool]:
     target = edit.population
     if not target:
-        return {path: False for step in steps for path in decided_by(step)}
+        return dict.fromkeys(model.available, False)
     if edit.remove:
         return {target: False}
     lineage = {target[:depth] for depth in range(1, len(target) + 1)}
-    left = {other: False for one, other in rivals(steps) if one in lineage}
+    left = {other: False for one, other in rivals(model.sequence.steps) if one in lineage}
+    left |= {other: False for one in lineage for other in _kept_apart(model, one)}
     return left | dict.fromkeys(lineage, True)
+
+
+def _kept_apart(model: Model, path: PopulationPath) -> Iterator[PopulationPath]:
+    """Siblings from other plots that shared next to no training event with this one's plot.
+
+    Whole plots are compared. NK cells lie apart from B and T cells, whereas a cytokine gate that
+    holds no naive cell still cuts across the plot of naive and memory cells.
+    """
+    reference, places = model.reference, {each: at for at, each in enumerate(model.tree)}
+    steps = (step for step in model.sequence.steps if not isinstance(step, Combined))
+    plots = [paths for paths in map(decided_by, steps) if paths and paths[0][:-1] == path[:-1]]
+
+    def inside(paths: Sequence[PopulationPath]) -> Mask:
+        return np.asarray(reference.masks[[places[each] for each in paths]].any(axis=0))
+
+    own, weights = next((plot for plot in plots if path in plot), (path,)), reference.weights
+    parent = weights[inside([path[:-1]])].sum() if path[:-1] else weights.sum()
+    for plot in plots:
+        ours, theirs = inside(own), inside(plot)
+        sizes = weights[ours].sum(), weights[theirs].sum()
+        by_chance = sizes[0] * sizes[1] / max(parent, 1)
+        if by_chance >= _FEWEST_BY_CHANCE and weights[ours & theirs].sum() < _APART * by_chance:
+            yield from plot

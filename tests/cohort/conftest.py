@@ -1,0 +1,19 @@
+import pytest
+from support import tubes
+
+import mudflow
+from mudflow.formats.fcs_write import write_fcs
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """The file of a model that gates T and B cells."""
+    folder = tmp_path_factory.mktemp("small")
+    study = mudflow.read_study(tubes.workspace(folder, [tubes.tube()]))
+    mudflow.train(study).save(folder / "small.mudflow")
+    return folder / "small.mudflow"
+
+
+@pytest.fixture
+def files(tmp_path):
+    return [write_fcs(tmp_path / "in" / f"t{n}.fcs", tubes.tube(seed=n)).path for n in (1, 2, 3)]
