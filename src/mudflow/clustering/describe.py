@@ -43,7 +43,7 @@ def describe(partition: Partition, channels: Sequence[Channel]) -> tuple[Cluster
     some, their_numbers = (spaced(each, _MOST_COMPARED) for each in (values, numbers))
     # What every cluster has alike, such as autofluorescence, names none of them.
     telling = np.flatnonzero((np.ptp(levels[:, 1], axis=0) > _ALIKE) | (len(groups) == 1))
-    named, marked = [channels[column] for column in telling], levels[:, :, telling]
+    named, marked = [channels[column] for column in telling.tolist()], levels[:, :, telling]
     clusters = []
     for at, group in enumerate(groups):
         distances = ((medians - medians[at]) ** 2).sum(axis=1)

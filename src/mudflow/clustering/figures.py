@@ -61,7 +61,8 @@ def _map(found: Clustering) -> Figure:
     figure = new_figure(8, 6.6, "Map", caption + " Grey is in no cluster." * (0 in numbers))
     axes = figure.subplots()
     size = np.interp(len(events), [1_000, _MAPPED_EVENTS], [9, 2])
-    axes.scatter(*plane.T, s=size, c=list(map(shade, numbers.tolist())), lw=0, rasterized=True)
+    shades = list(map(shade, numbers.tolist()))
+    axes.scatter(plane[:, 0], plane[:, 1], size, shades, lw=0, rasterized=True)
     halo = [withStroke(linewidth=2.4, foreground="white")]
     for each in found.clusters[:_MOST_ROWS]:
         # A cluster can lie in several islands, so its middle may be empty. Its medoid is not.
@@ -79,7 +80,7 @@ def _markers(found: Clustering) -> Figure:
     levels = np.array([each.levels for each in shown])
     order = leaves_list(linkage(levels, "average", optimal_ordering=True)) if shown[1:] else [0]
     names = marker_names(found.reader.channels)
-    caption = "Medians, from unstained (0) to the brightest cells (1). Like is beside like."
+    caption = "Medians, from unstained (0) to brightest (1). Similar clusters are adjacent."
     height = 1.1 + ROW_INCHES * max(len(shown), 6)
     width = max(0.26 * len(names), 4)
     figure = new_figure(width + 3.4, height, _titled("Markers", shown, found), caption)

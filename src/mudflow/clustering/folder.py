@@ -98,7 +98,8 @@ def _write_report(folder: Path, found: Clustering, records: Sequence[Record]) ->
 
 def _for_export(found: Clustering) -> Model:
     """What exports read of a model: its axes, and which populations exclude each other."""
-    tree, nothing = found.tree, np.zeros((0, 0))
+    tree = found.tree
+    nothing: Any = np.zeros((0, 0))
     parents = dict.fromkeys(path[:-1] for path in tree)
     steps = tuple(Learned(parent, tree.children(parent), ()) for parent in parents)
     return Model(

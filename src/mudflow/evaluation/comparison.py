@@ -127,7 +127,7 @@ class Comparison:
         # A group shares its scores, and says nothing of how many events each of its parts has.
         counts: tuple[float, float] = by_hand, found
         if path in self.merged:
-            counts = np.count_nonzero(self.masks(path, known)[0]), math.nan
+            counts = int(self.masks(path, known)[0].sum()), math.nan
         parents = [int(np.count_nonzero(mask)) for mask in self.masks(path[:-1], known)]
         values = (
             *counts,
