@@ -1,5 +1,6 @@
 """The review queue, a sample's plots, and the corrections and approvals made on them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from mudflow.app.root import Root
 from mudflow.core.arrays import Mask
 from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath
-from mudflow.output.records import Record
+from mudflow.output.records import Record, plots_path
 from mudflow.report import exploring, panels
 from mudflow.report.frequencies import spreads
 from mudflow.report.layout import layout_of
@@ -24,7 +25,7 @@ from mudflow.results import Result
 from mudflow.signoff.reassign import obstacle
 from mudflow.signoff.store import read_approval
 
-_LARGE_PIXELS = 560
+_LARGE_PIXELS = 720
 
 
 class Sample(msgspec.Struct, kw_only=True):
@@ -99,6 +100,7 @@ class Reviewing:
             "entry": self._entry(name, record),
             "events": record.events,
             "reasons": record.review.reasons,
+            "notes": record.notes,
             "statistics": [
                 {k: v for k, v in row.items() if k not in record.info} for row in record.statistics
             ],
@@ -122,6 +124,12 @@ class Reviewing:
         }
 
     def plots(self, asked: Sample) -> list[dict[str, Any]]:
+        """Those kept for the report are used if they will do, which spares reading the events."""
+        if asked.training is None and asked.sample in self.results.records:
+            kept = plots_path(self.results.folder, asked.sample)
+            with suppress(OSError, msgspec.DecodeError):
+                drawn = msgspec.msgpack.decode(kept.read_bytes(), type=panels.SamplePlots).keyed()
+                return [{"key": key, "panel": panel_json(each, self.paths)} for key, each in drawn]
         result = self._result(asked.sample)
         return self._drawn(result, panels.keyed_views(result), asked.training, panels.PIXELS)
 

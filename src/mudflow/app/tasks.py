@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -131,8 +132,11 @@ class Train(Task):
         dropped = {each.path for each in alike} - {each.path for each in ticked}
         drawn = {path for s in ticked if s.entry for path in s.entry.gating.definitions}
         names = [each.name for each in unticked if each.path not in dropped]
+        endings = Counter(path[-1].casefold() for path in opened.tree)
         names += [
-            path_text(p) for p in opened.tree if p in skipped & drawn and p[:-1] not in skipped
+            path[-1] if endings[path[-1].casefold()] == 1 else path_text(path)
+            for path in opened.tree
+            if path in skipped and path in drawn and path[:-1] not in skipped
         ]
         files = [file for file in opened.files if file not in dropped]
         return files, list(map(_exactly, dict.fromkeys(names))), controls, bool(dropped)

@@ -208,7 +208,8 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[P
     One lottery serves every plot, so that the file is read once, and few rows are kept.
     """
     total = result.sample.event_count
-    masks = {ROOT: np.ones(total, bool), **result.membership.masks}
+    shown = {path for view in views for path in (*view.parents, *view.colours) if path}
+    masks = {ROOT: np.ones(total, bool), **{path: result.membership.masks[path] for path in shown}}
     parents = {view.parents: _union(masks, view.parents) for view in views}
     sizes = {key: int(np.count_nonzero(mask)) for key, mask in parents.items()}
     lots = np.random.default_rng(0).random(total, np.float32)

@@ -15,6 +15,8 @@ PIXELS = 320
 _CELLS, _FINE_CELLS, _EDGE = 80, 200, 8
 # So few events have no density to speak of, and get one strong shade.
 _FEW, _FEW_DENSITY = 60, 0.4
+# A large plot gains detail, and not larger dots.
+_LARGEST_DOTS = 1.5
 _SHADES = 10
 _PSEUDO_SHADES = 24
 
@@ -45,7 +47,8 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
         palette += ramp
         # A handful of events would vanish as single pixels.
         count = places.shape[1]
-        width = max(1, round(pixels / PIXELS * (4 if count < _FEW else 3 if count < 400 else 2)))
+        size = 4 if count < _FEW else 3 if count < 400 else 2
+        width = max(1, round(min(pixels / PIXELS, _LARGEST_DOTS) * size))
         x, y = np.clip((places * pixels - (width - 1) / 2).astype(np.intp), 0, pixels - width)
         corners = (pixels - width - y) * pixels + x
         for down, across in np.ndindex(width, width):

@@ -3,7 +3,7 @@ import { fill, h, svg } from "../parts/dom.js";
 import { button, choice, field } from "../parts/widgets.js";
 import { pixel, scatter, TOP } from "./scatter.js";
 
-const BINS = 36, RAMP_STEPS = 64;
+const BINS = 36, RAMP_STEPS = 64, LABELLED = 8;
 const REST = "#c9ced6", BOXED = "#1c2430";
 const MAP_AXES = { x: { title: "UMAP 1", ticks: [] }, y: { title: "UMAP 2", ticks: [] } };
 
@@ -23,6 +23,10 @@ export function linkedPlots(data, onchoose) {
     return pixel(mixed(stops[stop], stops[stop + 1], along - stop));
   });
   const outlines = data.axes.map((_, at) => histogram(marker(at), every, weights));
+  const labels = [...colours.keys()].slice(0, LABELLED).map((number) => {
+    const middle = (values) => values.filter((_, at) => numbers[at] === number).sort().find((_, at, all) => at >= all.length >> 1) ?? 0;
+    return [number, middle(row(0)), middle(row(1))];
+  });
   const plots = h(".large"), controls = h(".controls"), markers = h(".markers");
   let chosen = { events: [], colour: BOXED, title: "" }, axes = [0, 0], shade = "";
 
@@ -34,7 +38,7 @@ export function linkedPlots(data, onchoose) {
     const shared = { onclick: (at) => onchoose(numbers[at]), onbox: (events) => choose(events, BOXED, "Events in your box") };
     const [x, y] = axes;
     fill(plots,
-      scatter({ ...shared, ...MAP_AXES, title: "Map of all events", detail: shade && `${data.axes[shade].title}: blue is dim, red is bright`, xs: row(0), ys: row(1), layers: mapLayers }),
+      scatter({ ...shared, ...MAP_AXES, title: "Map of all events", detail: shade && `${data.axes[shade].title}: blue is dim, red is bright`, xs: row(0), ys: row(1), layers: mapLayers, labels }),
       scatter({ ...shared, title: chosen.title, detail: "over all events", x: data.axes[x], y: data.axes[y], xs: marker(x), ys: marker(y), layers: [{ events: every, colour: () => grey }, top] }));
   }
 

@@ -6,11 +6,11 @@ export const TOP = 2 ** 16 - 1;
 const SIDE = 280, PIXELS = 640, CLICK = 0.012, REACH = 0.04;
 
 /** `layers` are `{events, colour}`, the last on top. `colour(event)` is a pixel's four bytes. */
-export function scatter({ title, detail, x, y, xs, ys, layers, onclick, onbox }) {
+export function scatter({ title, detail, x, y, xs, ys, layers, labels = [], onclick, onbox }) {
   const width = SIDE + MARGIN.left + MARGIN.right, height = SIDE + MARGIN.top + MARGIN.bottom;
   const style = { left: `${(100 * MARGIN.left) / width}%`, top: `${(100 * MARGIN.top) / height}%`, width: `${(100 * SIDE) / width}%` };
   const canvas = h("canvas", { width: PIXELS, height: PIXELS, style }), box = svg("rect.box");
-  const picture = frame(x, y, SIDE, box);
+  const picture = frame(x, y, SIDE, box, labels.map(([text, across, up]) => svg("text.label", { x: (SIDE * across) / TOP, y: SIDE * (1 - up / TOP) + 3 }, text)));
   paint(canvas, xs, ys, layers);
   let start = null;
 

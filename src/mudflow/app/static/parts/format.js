@@ -30,3 +30,7 @@ export function unusedModelName(folder, from, models) {
     if (!models.some((model) => model.path === path)) return path;
   }
 }
+
+/** For a model that is retrained on a result folder. */
+export const nextModelName = (results, models) =>
+  unusedModelName(folderOf(results), `${baseName(results).replace(/-(results|findings)$/, "")}.mudflow`, models);

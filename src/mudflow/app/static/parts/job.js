@@ -26,8 +26,9 @@ const demoState = ({ output, assay }) => ({
 
 export async function startJob(task) {
   say("");
+  const screen = here().screen;
   await call("start", task);
-  startedOn = here().screen;
+  startedOn = screen;
   await watchJob();
 }
 
@@ -41,9 +42,10 @@ export const watchJob = latest(async () => {
   const waiting = startedOn === here().screen;
   if (job?.state !== "running") startedOn = null;
   if (job?.state === "done" && waiting) {
-    if (!job.notes.length) await call("dismiss");
+    await call("dismiss");
     show(job.notes.length ? job : null, true);
     go(...KINDS[job.task.kind][2](job.task));
+    addEventListener("hashchange", watchJob, { once: true });
   } else show(job);
 });
 
@@ -68,9 +70,9 @@ function contents(job, arrived) {
   if (job.state === "running") return [h("b", doing), parts.step, parts.meter, button("Cancel", after("cancel"))];
   if (job.state === "cancelled") return [h("b", "Cancelled"), h("span", "Nothing was changed."), close];
   if (job.state === "failed") return [h("b", `${doing} stopped`), h("span", job.error), close];
-  const notes = h("details", { open: job.notes.length < 3 }, h("summary", counted(job.notes.length, "note")), bullets(job.notes));
+  const notes = job.notes.length > 1 ? h("details", h("summary", counted(job.notes.length, "note")), bullets(job.notes)) : h("span", job.notes);
   const open = button("Open", async () => (await after("dismiss")(), go(...destination(job.task))), { class: "primary" });
-  return [h("b", done), job.notes.length ? notes : h("span"), !arrived && open, close];
+  return [h("b", done), notes, !arrived && open, close];
 }
 
 /** The button that starts `task()`, under any reason why it cannot, and over its command. */

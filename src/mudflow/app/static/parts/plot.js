@@ -22,8 +22,8 @@ export function frame(x, y, side, ...contents) {
     svg("path.marks", { d: `M0 0h${side}v${side}h-${side}z${marks.join("")}` }),
     x.ticks.map(([place, , text, power]) => text && svg("text", { x: side * place, y: side + 17 }, label(text, power))),
     y.ticks.map(([place, , text, power]) => text && svg("text.up", { x: -7, y: side * (1 - place) + 3.5 }, label(text, power))),
-    svg("text.title", { x: side / 2, y: side + 33 }, title(x)),
-    svg("text.title", { transform: `translate(-36.5 ${side / 2})rotate(-90)` }, title(y)));
+    svg("text.title", { x: side / 2, y: side + (x.ticks.length ? 33 : 16) }, title(x)),
+    svg("text.title", { transform: `translate(${y.ticks.length ? -36.5 : -8} ${side / 2})rotate(-90)` }, title(y)));
 }
 
 export function figure(caption, detail, side, picture, ...legend) {

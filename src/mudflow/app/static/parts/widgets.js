@@ -50,7 +50,7 @@ export function command(text, label = "Equivalent command") {
     await navigator.clipboard.writeText(text);
     copy.textContent = "Copied";
   });
-  return h(".command", h("span", label), copy, h("code", text));
+  return h(".command", h("span", label), copy, h("code", text.split(" ").map((word, at) => [at > 0 && " ", h("span", word)])));
 }
 
 /** A sentence that stays at the foot of the page until it is closed. */

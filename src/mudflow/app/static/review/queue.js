@@ -1,6 +1,6 @@
 // The list of samples. Only the rows in view exist, so a thousand cost no more than ten.
 import { fill, h } from "../parts/dom.js";
-import { whole } from "../parts/format.js";
+import { baseName, whole } from "../parts/format.js";
 import { here, note } from "../parts/route.js";
 import { button, choice, remembered } from "../parts/widgets.js";
 
@@ -15,7 +15,7 @@ const FILTERS = {
   corrected: ["Corrected", (entry) => entry.edits > 0],
 };
 
-export function queueOf(samples, onchoose) {
+export function queueOf(results, samples, onchoose) {
   const places = new Map(samples.map((entry, at) => [entry.name, at]));
   const rows = h(""), progress = h("p"), meter = h("progress", { "aria-label": "Approved" });
   const list = h(".queue-rows", { onscroll: draw, tabindex: -1 }, rows);
@@ -53,7 +53,7 @@ export function queueOf(samples, onchoose) {
   });
   new ResizeObserver(draw).observe(list);
   return {
-    element: h(".queue", progress, meter, h(".queue-filters", search, only), list),
+    element: h(".queue", h("b", { title: results }, baseName(results)), progress, meter, h(".queue-filters", search, only), list),
     entry: (name) => samples[places.get(name)] ?? samples.find((entry) => entry.verdict !== "failed") ?? samples[0],
     update(entry) {
       samples[places.get(entry.name)] = entry;

@@ -7,9 +7,12 @@ import { badge, command, indented, key } from "../parts/widgets.js";
 
 const MEDIAN = "median ";
 
+const python = ({ results, sample }, ending) =>
+  command(`mudflow.open_results(${JSON.stringify(results)}).result(${JSON.stringify(sample)}).${ending}`, "Equivalent Python");
+
 export async function sequenceView(context) {
   const plots = await call("plots", context.asked);
-  return { element: grid(plots.filter(({ panel }) => panel.kind !== "assay"), context) };
+  return { element: h("", grid(plots.filter(({ panel }) => panel.kind !== "assay"), context), python(context.asked, "figure()")) };
 }
 
 export const trainingTitle = ({ training }) => (training ? `Training sample ${training}` : "All training samples");
@@ -24,27 +27,28 @@ function grid(plots, { folder, asked, change }) {
 
 export function statisticsView({ folder, details, asked }) {
   const rows = details.statistics, stains = Object.keys(rows[0]).filter((column) => column.startsWith(MEDIAN));
+  const corrected = details.edits.length > 0;
   const places = rows.some((row) => stains.some((stain) => Math.abs(row[stain]) >= 100)) ? 0 : 2;
   const stainHeading = (column) => {
     const [, marker, detector] = column.slice(MEDIAN.length).match(/^(.*?)(?: \((.*)\))?$/s);
-    return h("th", marker, h("small", detector));
+    return h("th", { title: detector }, marker);
   };
   const body = folder.populations.map(({ path, colour, training }, at) => {
     const row = rows[at], few = row.count !== null && row.count < folder.fewest;
     return h("tr", h("th.node", indented(path), key(colour), path.at(-1)),
       h("td", few && h("span.mark", "† "), whole(row.count)),
+      corrected && h("td.soft", row.automatic_count === row.count ? "" : whole(row.automatic_count)),
       h("td", h("b", percent(row.percent_of_parent))),
       h("td.soft", training ? training.map((end) => fixed(end, 1)).join(" to ") : ""),
       h("td.ends", percent(row.percent_of_total)),
       stains.map((stain) => h("td.soft", fixed(row[stain], places))));
   });
-  const python = `mudflow.open_results(${JSON.stringify(asked.results)}).result(${JSON.stringify(asked.sample)}).statistics`;
   const element = h("",
     h("table.compact.statistics",
-      h("thead", h("tr", ["Population", "Events", "Of parent", "In training"].map((text) => h("th", text)), h("th.ends", "Of total"), stains.map(stainHeading))),
+      h("thead", h("tr", ["Population", "Events", ...(corrected ? ["Automatic"] : []), "Of parent", "In training"].map((text) => h("th", text)), h("th.ends", "Of total"), stains.map(stainHeading))),
       h("tbody", body)),
     h("p.note", `Markers show medians, compensated and untransformed. † Under ${folder.fewest} events: too few to quantify.`),
-    command(python, "Equivalent Python"));
+    python(asked, "statistics"));
   return { element };
 }
 

@@ -2,7 +2,7 @@
 import { call } from "../parts/api.js";
 import { applyForm } from "../parts/apply.js";
 import { fill, h } from "../parts/dom.js";
-import { baseName, counted, percent, unusedModelName } from "../parts/format.js";
+import { baseName, counted, nextModelName, percent } from "../parts/format.js";
 import { launcher } from "../parts/job.js";
 import { listCard, reportAddress, resultLink } from "../parts/results.js";
 import { address, here, note } from "../parts/route.js";
@@ -28,7 +28,7 @@ export async function discoverScreen({ main, signal }) {
   let chosen = null;
 
   function showList() {
-    const row = (each) => button([key(plots.colourOf(each.number)), h("span", h("b", names[each.number] ?? each.phenotype), h("small", `${counted(each.events, "event")} · ${each.looks_like || kindOf(each)}`))],
+    const row = (each) => button([key(plots.colourOf(each.number)), h("span", h("b", names[each.number] ?? each.phenotype), h("small", `Finding ${each.rank} · ${counted(each.events, "event")} · ${each.looks_like || kindOf(each)}`))],
       () => look(each.number), { class: "finding", "aria-current": each === chosen && "true" });
     fill(list, findings.length ? findings.map(row) : h("p.soft", "Nothing stands apart from the populations that the model knows."));
     const count = new Set(Object.values(names)).size;
@@ -79,7 +79,7 @@ function describe(cluster) {
 }
 
 function addToModel(results, names, found) {
-  const output = remembered("grownName", unusedModelName(here().in, here().model ?? results, found.models), () => launch.refresh());
+  const output = remembered("grownName", nextModelName(results, found.models), () => launch.refresh());
   const launch = launcher("Save the new model", () => ({ kind: "retrain", results, names, output: output.value.trim() }));
   const box = dialog("Add to the model",
     h(".form", h("p", `A new model will also gate ${[...new Set(Object.values(names))].join(", ")}. The present one is kept.`), field("Save the model as", output), launch.element),

@@ -1,7 +1,7 @@
 // Handing results on: to FlowJo, to Excel, as a report, or back to the model.
 import { call, fileAddress } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
-import { baseName, counted, moment, unusedModelName, whole } from "../parts/format.js";
+import { baseName, counted, moment, nextModelName, whole } from "../parts/format.js";
 import { launcher } from "../parts/job.js";
 import { chosenResults, reportAddress } from "../parts/results.js";
 import { here, note } from "../parts/route.js";
@@ -32,7 +32,7 @@ export async function exportScreen(page) {
   const kinds = () => boxes.filter((box) => box.checked).map((box) => box.value);
   const exporting = launcher("Export", () => ({ kind: "export", results: path, kinds: kinds() }));
   const options = KINDS.map(([, title, text], at) => h("label.option", boxes[at], h("span", h("b", title), h("small", text))));
-  const name = remembered("retrainName", unusedModelName(here().in, here().model ?? path, found.models), () => retraining.refresh());
+  const name = remembered("retrainName", nextModelName(path, found.models), () => retraining.refresh());
   const retraining = launcher("Retrain with corrections", () => ({ kind: "retrain", results: path, output: name.value.trim() }));
   fill(page.main,
     heading(`Export ${baseName(path)}`, "Exports and the report include your corrections and approvals.",
@@ -42,7 +42,7 @@ export async function exportScreen(page) {
     h(".columns.three.exports",
       h("section.card.form", h("h2", "Formats"), options.slice(0, 3),
         h("details", { open: boxes.slice(3).some((box) => box.checked) }, h("summary", "More formats"), options.slice(3)), exporting.element),
-      h("section.card.list", h("h2", "Files"), h("", files.map((file) => fileRow(path, file))), h("p.note", `All of them are in ${path}.`)),
+      h("section.card.list", h("h2", "Files"), h("", files.map((file) => fileRow(path, file))), h("p.note", `The folder is ${path}.`)),
       h("section.card.form", h("h2", "Teach the model"),
         corrected
           ? [h("p", `A new model learns from your corrections to ${counted(corrected, "sample")}. The present one is kept.`), field("Save the model as", name), retraining.element]
@@ -50,6 +50,6 @@ export async function exportScreen(page) {
 }
 
 function fileRow(folder, { name, time, download, outdated }) {
-  const when = outdated ? h("small.outdated", "Older than your last review. Export again.") : h("small", moment(time));
+  const when = outdated ? h("small.outdated", "Older than your last review. Export again.") : h("small", `${moment(time)} · ${download ? "click to download" : "open it from the folder"}`);
   return h("a.file", { href: download && fileAddress(`${folder}/${name}`) }, h("b", name), when);
 }

@@ -67,8 +67,9 @@ function verdictOf({ f1, timed, unavailable }, model) {
     const why = model.samples < 2 ? "There was only one sample, so none could be held out." : "It had too few events in the held-out samples, or was not part of that check.";
     return ["plain", "Not measured", `${why} Look at this gate when you review.`];
   }
-  const rate = 100 * (1 - f1), share = rate < 0.5 ? "under 1" : `about ${whole(rate)}`;
-  const gap = `On held-out samples, ${share} in 100 of its events were missed or wrongly added.`;
+  // 1 - F1 is the errors over the sum of both counts, which is twice the population's size.
+  const errors = 200 * (1 - f1), share = errors < 1.5 ? `${errors < 1 ? "fewer than" : "about"} 1 was` : `about ${whole(errors)} were`;
+  const gap = `On held-out samples, for every 100 events in this population, ${share} missed or wrongly added.`;
   if (f1 >= model.weak) return ["pass", f1 >= EXCELLENT ? "Excellent" : "Good", gap];
   return [f1 < POOR ? "failed" : "review", f1 < POOR ? "Poor" : "Fair", `${gap} Look at this gate when you review. More gated samples, or more consistent gates, should help.`];
 }

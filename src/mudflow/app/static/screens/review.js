@@ -26,7 +26,7 @@ export async function reviewScreen(page) {
   if (page.signal.aborted) return;
   if (!folder.samples.length) return fill(page.main, empty("No samples", `${results} holds no gated sample. Gate into it again.`));
   if (!folder.finished) say(`Gating into ${results} was interrupted. Gate again to finish it, before you correct or approve.`);
-  const queue = queueOf(folder.samples, (sample) => change({ sample }));
+  const queue = queueOf(results, folder.samples, (sample) => change({ sample }));
   const title = h(".title"), signing = h(".actions"), reasons = h(".reasons"), tabs = h(".tabs", { role: "tablist" });
   const body = h(".body", loading()), reviewer = remembered("reviewer", "", null, { placeholder: "Your name", "aria-label": "Reviewer" });
   const samples = Array.from({ length: folder.training_samples }, (_, at) => [at + 1, `Beside training sample ${at + 1}`]);
@@ -45,7 +45,7 @@ export async function reviewScreen(page) {
 
   const draw = latest(async (overtaken) => {
     const entry = queue.entry(here().sample), sample = entry.name;
-    let details = { entry, reasons: [] }, name = "", next;
+    let details = { entry, reasons: [], notes: [] }, name = "", next;
     try {
       if (entry.verdict === "failed") throw Object.assign(new Error(entry.reason), { expected: true });
       details = await call("sample", { results, sample });
@@ -58,7 +58,8 @@ export async function reviewScreen(page) {
       next = { element: empty(name ? "The plots cannot be drawn" : "This file was not gated", error.message), failed: true };
     }
     if (overtaken()) return;
-    view = next;
+    if (name !== view.name) body.scrollTo(0, 0);
+    view = { ...next, name };
     onShow = view.failed ? null : details;
     queue.update(details.entry);
     showHeading(details, name);
@@ -98,7 +99,7 @@ export async function reviewScreen(page) {
     fill(reasons, Object.entries(REASONS).map(([kind, label]) => {
       const lines = details.reasons.filter((each) => each.kind === kind).map((each) => each.text);
       return lines.length > 0 && h("", { class: kind }, h("b", label), bullets(lines));
-    }));
+    }), details.notes.map((text) => h("p.note", text))).classList.toggle("brief", name === "correct");
     const tab = (each) => button(VIEWS[each][0], () => change({ view: each }), { role: "tab", "aria-selected": String(each === name) });
     fill(tabs, name && offered(details).map(tab));
     training.hidden = !name || name === "statistics";

@@ -27,8 +27,8 @@ export async function startScreen({ main }) {
         "Gated samples appear here for review, whether the app or the command line made them.")),
     h("h2.section", "Or try it on simulated data"),
     h(".columns.two",
-      demo("A blood panel", "Six donors gated in a workspace, and four new ones to gate.", "mudflow-demo", ""),
-      demo("A Lymphoid Screening Tube", "Gated tubes to learn from, and new ones to screen.", "mudflow-demo-lst", "lst")));
+      demo("A blood panel", "Six donors to learn from, and four to gate.", "mudflow-demo", ""),
+      demo("A Lymphoid Screening Tube", "Tubes to learn from, and new ones to screen.", "mudflow-demo-lst", "lst")));
 }
 
 function demo(title, text, output, assay) {

@@ -1,0 +1,129 @@
+"""A running `mudflow app`, a client for its API, and its page in headless Chromium."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
+
+import msgspec
+from support.pages import _QUIET, CHROMIUM
+
+from mudflow.output.records import event_table_path, plots_path, read_records, write_record
+
+LAPTOP = {"width": 1366, "height": 768}
+
+
+class App:
+    """The command itself, on a free port of this machine."""
+
+    def __init__(self, folder, port=0):
+        self.folder = folder
+        command = [sys.executable, "-m", "mudflow", "app", folder, "--no-browser", f"--port={port}"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.link = next(line.strip() for line in self.process.stdout if "token=" in line)
+        port, self.token = re.fullmatch(r"http://127.0.0.1:(\d+)/\?token=(.+)", self.link).groups()
+        self.port, self.origin = int(port), f"http://127.0.0.1:{port}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.communicate(timeout=60)
+
+    def restart(self):
+        self.stop()
+        self.__init__(self.folder, self.port)
+
+    def request(self, method, path, body=None, **changes):
+        """With the page's own headers, but for `changes`. None leaves one out."""
+        headers = {"Origin": self.origin, "Cookie": f"mudflow-{self.port}={self.token}"}
+        headers |= {name.replace("_", "-"): value for name, value in changes.items()}
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=120)
+        connection.request(method, path, body, {k: v for k, v in headers.items() if v is not None})
+        response = connection.getresponse()
+        response.body = response.read()
+        connection.close()
+        return response
+
+    def call(self, name, /, **asked):
+        response = self.request("POST", f"/api/{name}", json.dumps(asked))
+        assert response.status == 200, response.body
+        return json.loads(response.body)
+
+    def refusal(self, name, /, **asked):
+        response = self.request("POST", f"/api/{name}", json.dumps(asked))
+        assert response.status in (400, 403), response.body
+        return json.loads(response.body)["error"]
+
+    def wait(self, until=lambda job: False):
+        while (job := self.call("job"))["state"] == "running" and not until(job):
+            time.sleep(0.02)
+        return job
+
+    def run(self, **task):
+        self.call("start", **task)
+        return self.wait()
+
+
+def lengthen_queue(folder, count):
+    """Copy a result folder's first sample under other names, which is quicker than gating."""
+    name, record = next(iter(read_records(folder).items()))
+    for number in range(count):
+        copy = f"tube_{number + 1}"
+        write_record(folder, msgspec.structs.replace(record, name=copy))
+        for located in (event_table_path, plots_path):
+            located(folder, copy).hardlink_to(located(folder, name))
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    flags = [flag for flag in _QUIET.split() if flag != "--headless"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield browser
+        browser.close()
+
+
+def open_page(browser, app, address=""):
+    """`page.faults` collects script errors, policy violations and requests to other origins."""
+    page = browser.new_context(viewport=LAPTOP).new_page()
+    page.set_default_timeout(180_000)
+    page.faults = []
+    page.on("pageerror", lambda error: page.faults.append(str(error)))
+    page.on(
+        "console",
+        lambda message: (
+            message.type == "error"
+            and "Failed to load resource" not in message.text
+            and page.faults.append(message.text)
+        ),
+    )
+    page.on(
+        "request",
+        lambda request: (
+            request.url.startswith((app.origin, "data:")) or page.faults.append(request.url)
+        ),
+    )
+    page.goto(app.link + address)
+    return page
+
+
+def settled(page):
+    """Wait until the review screen shows what was last asked for."""
+    page.locator(".body[aria-busy=false]").wait_for()
+
+
+def draw_polygon(page, corners):
+    """Click places from 0 to 1 on the large plot, and close the polygon on its first corner."""
+    box = page.locator(".large image").first.bounding_box()
+    for x, y in [*corners, corners[0]]:
+        page.mouse.click(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
