@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mudflow.study import Study
     from mudflow.study_reading import read_study
     from mudflow.training.fit import train
+    from mudflow.training.retrain import retrain
 
 __version__ = "0.1.0"
 
@@ -53,6 +54,7 @@ _HOMES = {
     "qfmatch": "discovery.matching",
     "read": "formats.read",
     "read_study": "study_reading",
+    "retrain": "training.retrain",
     "train": "training.fit",
 }
 __all__ = [
@@ -77,6 +79,7 @@ __all__ = [
     "qfmatch",
     "read",
     "read_study",
+    "retrain",
     "train",
 ]
 

@@ -10,17 +10,15 @@ import msgspec
 import numpy as np
 
 from mudflow import __version__
-from mudflow.classify import classifier_type
 from mudflow.classify.contract import Settings
-from mudflow.classify.familiarity import Familiarity
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError, ModelError, OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.limits import MAX_MODEL_BYTES
 from mudflow.core.tree import ROOT
-from mudflow.following.gates import FOLLOWED_GATES, FollowedGates
 from mudflow.model import Model, Population, Reference
-from mudflow.predict.sequence import Decider, GatingSequence
+from mudflow.predict.amended import decider_arrays, decider_from, from_folder
+from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by, needed_by
 from mudflow.preprocess.panel import Panel
 from mudflow.review.baseline import Baseline
@@ -99,9 +97,7 @@ def model_bytes(model: Model) -> bytes:
     if model.baseline:
         folders["baseline"] = model.baseline.to_arrays()
     for position, decider in deciders.items():
-        for name in ("classifier", "familiarity"):
-            if part := getattr(decider, name):
-                folders[f"steps/{position}/{name}"] = part.to_arrays()
+        folders[f"steps/{position}"] = decider_arrays(decider)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         text = msgspec.json.format(msgspec.json.encode(manifest), indent=1)
@@ -144,27 +140,17 @@ def load_model(path: PathLike) -> Model:
 
 
 def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
-    def folder(prefix: str) -> dict[str, Array]:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
-    deciders = {}
-    for position, step in enumerate(manifest.steps):
-        if isinstance(step, Learned):
-            method, limits = (
-                manifest.step_methods[position],
-                folder(f"steps/{position}/familiarity/"),
-            )
-            learned = folder(f"steps/{position}/classifier/")
-            kind = FollowedGates if method == FOLLOWED_GATES else classifier_type(method)
-            deciders[position] = Decider(
-                method,
-                kind.from_arrays(learned) if len(step.classes) > 1 else None,
-                Familiarity.from_arrays(limits) if limits else None,
-            )
-    stored = folder("reference/")
+    deciders = {
+        position: decider_from(
+            manifest.step_methods[position], from_folder(f"steps/{position}", arrays)
+        )
+        for position, step in enumerate(manifest.steps)
+        if isinstance(step, Learned)
+    }
+    stored = from_folder("reference", arrays)
     for name in ("masks", "known"):
         stored[name] = np.unpackbits(stored[name], axis=1, count=len(stored["weights"])).view(bool)
-    usual = folder("baseline/")
+    usual = from_folder("baseline", arrays)
     model = Model(
         manifest.method,
         manifest.settings,
@@ -187,8 +173,12 @@ def _check_consistency(model: Model) -> None:
         if not needed_by(step) <= decided or not all(axis in gated_axes for axis in features):
             raise ValueError("a gating step refers to something that is not there")
         decided.update(decided_by(step))
-        if isinstance(step, Learned) and (fitted := model.sequence.deciders[position].classifier):
-            trial = fitted.probabilities(np.zeros((1, len(features)), np.float32))
+        if isinstance(step, Learned):
+            fitted, zeros = (
+                model.sequence.deciders[position].classifier,
+                np.zeros((1, len(features))),
+            )
+            trial = fitted.probabilities(zeros.astype(np.float32)) if fitted else np.ones((1, 1))
             if trial.shape != (1, len(step.classes)):
                 raise ValueError("a classifier does not fit its gating step")
     for each in model.populations:

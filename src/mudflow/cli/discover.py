@@ -1,10 +1,11 @@
 """`mudflow discover` and `mudflow match`."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from mudflow.cli import options
 from mudflow.core.errors import InputError
@@ -34,7 +35,7 @@ def discover(
         list[str] | None, Option(metavar="A,B", help="Channels to leave out.")
     ] = None,
     max_events: Annotated[
-        int, Option(metavar="N", help="Cluster this many. The rest follow their neighbours.")
+        int, Option(metavar="N", help="Cluster this many, rare ones first. The rest follow.")
     ] = 500_000,
     seed: options.Seed = 0,
     samples: options.Samples = None,
@@ -81,6 +82,10 @@ def discover(
     if found.findings:
         say("To gate a finding from now on, name it by its number:")
         say(f"  mudflow train --from {model} --add {output} --name 1=NAME -o NEW.mudflow")
+    for reason in found.failures.values():
+        print(f"Left out: {reason}", file=sys.stderr)
+    if found.failures:
+        raise Exit(1)
 
 
 def match(
@@ -127,34 +132,6 @@ def match(
     if output:
         aligned.save(output)
         say(f"Wrote {output}")
-
-
-def train_from(
-    earlier: Path | None,
-    add: Path | None,
-    names: list[str],
-    output: Path,
-    seed: int,
-    *,
-    afresh: bool,
-) -> None:
-    """`mudflow train --from`. `afresh` says that options of an ordinary training were given."""
-    from mudflow.cli.display import say, show_notes, working
-    from mudflow.discovery.learning import add_from_folder, read_names
-    from mudflow.model_file import load_model
-
-    if not (earlier and add) or afresh:
-        raise InputError(
-            "A model is extended with its own method and channels, from a result folder alone: "
-            "mudflow train --from MODEL --add DIR --name CLUSTER=NAME -o MODEL"
-        )
-    with working():
-        model = load_model(earlier)
-        grown = add_from_folder(model, add, read_names(names), seed=seed)
-    grown.save(output)
-    say(f"{grown.tree}\n")
-    show_notes(grown.notes[len(model.notes) :])
-    say(f"Wrote {output}")
 
 
 def knockout_demo(output: Path, new: Path, seed: int) -> None:

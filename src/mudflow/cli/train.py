@@ -43,7 +43,8 @@ def train(
         Path | None, Option("--from", metavar="MODEL", help="Extend this model, in place of INPUT.")
     ] = None,
     add: Annotated[
-        Path | None, Option(metavar="DIR", help="With --from: the result of `mudflow discover`.")
+        Path | None,
+        Option(metavar="DIR", help="With --from: results with corrections or findings."),
     ] = None,
     name: Annotated[
         list[str] | None,
@@ -58,11 +59,9 @@ def train(
 
     check_model_path(output)
     if earlier or add or name:
-        from mudflow.cli.discover import train_from
-
         choices = method != DEFAULT_METHOD, class_weights, tune, dropout, rejection, rules
         afresh = bool(inputs) or any(choices) or study_options != options.StudyOptions()
-        train_from(earlier, add, name or [], output, seed, afresh=afresh)
+        _train_from(earlier, add, name or [], output, seed, afresh=afresh)
         return
     if not inputs:
         raise InputError("Name the gated samples to train on: a workspace, files or a folder.")
@@ -92,6 +91,36 @@ def train(
 
         report = write_training_report(f"{output}.html", study, model, counts)
         say(f"The training report is {report}")
+
+
+def _train_from(
+    earlier: Path | None,
+    add: Path | None,
+    names: list[str],
+    output: Path,
+    seed: int,
+    *,
+    afresh: bool,
+) -> None:
+    """`afresh` says that options of an ordinary training were given."""
+    from mudflow.cli.display import say, show_notes, working
+    from mudflow.discovery.learning import read_names
+    from mudflow.model_file import load_model
+    from mudflow.training.retrain import retrain
+
+    if not (earlier and add) or afresh:
+        raise InputError(
+            "A model is extended with its own method and channels, from a result folder alone: "
+            "mudflow train --from MODEL --add DIR [--name CLUSTER=NAME] -o MODEL"
+        )
+    with working() as progress:
+        model = load_model(earlier)
+        grown = retrain(model, add, read_names(names), seed=seed, progress=progress)
+    grown.save(output)
+    if names:
+        say(f"{grown.tree}\n")
+    show_notes(grown.notes[len(model.notes) :])
+    say(f"Wrote {output}")
 
 
 def show_training(study: "Study", model: "Model", counted_samples: list["Inspection"]) -> None:

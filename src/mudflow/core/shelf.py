@@ -92,7 +92,7 @@ def _discard(file: Any) -> None:
 def _file_with_room() -> _File:
     global _newest
     with _lock:
-        file = _newest and _newest()
+        file = _newest() if _newest else None
         if file is None or file.size >= _FILE_BYTES or file.owner != os.getpid():
             file = _File()
             _newest = weakref.ref(file)

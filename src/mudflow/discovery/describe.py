@@ -93,11 +93,12 @@ def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Clust
     """The clusters, findings first and best first, and each pooled event's cluster number."""
     describer = _Describer(pool, groups, seed)
     described = [describer.cluster(place) for place in range(len(groups))]
+    sizes = [pool.events.count(group.rows) for group in groups]
     order = sorted(
         range(len(groups)),
         key=lambda at: (
-            -_interest(described[at], groups[at], describer.marked[at]),
-            -len(groups[at].rows),
+            -_interest(described[at], groups[at], sizes[at], describer.marked[at]),
+            -sizes[at],
         ),
     )
     clusters = [
@@ -107,14 +108,14 @@ def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Clust
     return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
 
 
-def _interest(cluster: Cluster, group: Group, marked: bool) -> float:
+def _interest(cluster: Cluster, group: Group, size: float, marked: bool) -> float:
     """Above 0 for a finding: more if it is distinct, large, novel, clean and stained."""
     if not group.is_finding:
         return 0.0
     distinct = min(cluster.separation, _WIDEST_GAP) + 0.01
     kind = (1.0 if cluster.status == Status.NEW else 0.6) * (0.1 if cluster.looks_like else 1.0)
     kind *= 1.0 if marked else 0.5
-    return float(distinct * np.log1p(len(group.rows)) * _INTEREST[cluster.in_training] * kind)
+    return float(distinct * np.log1p(size) * _INTEREST[cluster.in_training] * kind)
 
 
 class _Describer:
@@ -131,7 +132,8 @@ class _Describer:
         self.shares = training_shares(events, self.labels, pool.training, seed)
         some = (events.values[spaced(group.rows, _COMPARED_EVENTS)] for group in groups)
         quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
-        self.quartiles = marker_levels(quartiles, events.values)
+        self.everyone = events.values[spaced(np.flatnonzero(pool.typical), _COMPARED_EVENTS)]
+        self.quartiles = marker_levels(quartiles, self.everyone)
         self.levels = self.quartiles[:, 1]
         stained = [channel.stained for channel in pool.view.channels]
         self.marked = [bool((row[stained] >= POSITIVE).any()) for row in self.levels]
@@ -139,13 +141,13 @@ class _Describer:
             group.status != Status.BACKGROUND and not np.median(pool.artefacts[group.rows])
             for group in groups
         ]
-        self.everyone = spaced(events.values, _COMPARED_EVENTS)
 
     def cluster(self, place: int) -> Cluster:
         pool, group = self.pool, self.groups[place]
         points, channels = pool.events.values[group.rows], pool.view.channels
         separation, nearest = self.known.nearest(points)
-        usual_class = int(np.bincount(pool.events.classes[group.rows]).argmax())
+        weights = pool.events.weights[group.rows].astype(float)
+        usual_class = int(np.bincount(pool.events.classes[group.rows], weights).argmax())
         if group.status in (Status.KNOWN, Status.SUBPOPULATION) and usual_class:
             nearest = usual_class
         rivals = self._events_of(nearest, place)
@@ -158,7 +160,7 @@ class _Describer:
             number=0,
             rank=0,
             status=group.status,
-            parent=holder(self.paths[1:], pool.masks[:, group.rows]),
+            parent=holder(self.paths[1:], pool.masks[:, group.rows], weights),
             phenotype=phenotype(channels, self.quartiles[place], self.levels[self.sound], contrast),
             nearest=self.paths[nearest],
             nearest_name=self.names.get(path_text(self.paths[nearest]), ""),
@@ -186,7 +188,7 @@ class _Describer:
 
     def _in_training(self, place: int, usual_class: int, contrast: Floats) -> str:
         group, training = self.groups[place], self.pool.training
-        share = len(group.rows) / len(self.labels)
+        share = self.pool.events.count(group.rows) / self.pool.events.count()
         then = self.shares[place] / share
         if group.novel:
             return ABSENT if then < RARE else RARER

@@ -57,7 +57,9 @@ def save_discovery(
         earlier = read_records(folder)
         namer = Namer(earlier.values(), {identity.sha256 for identity in identities})
         found = replace(found, samples=tuple(map(namer.name, identities)))
-        _refuse_to_drop(folder, [name for name in earlier if name not in found.samples])
+        failed = {each.path for each in found.failed if each.path}
+        absent = (name for name in earlier if name not in found.samples)
+        _refuse_to_drop(folder, [name for name in absent if earlier[name].input.path not in failed])
         # An interrupted run must not leave cluster numbers of two runs side by side.
         write_run(folder, COMMAND, {})
         drop_summary(folder)
@@ -79,7 +81,7 @@ def save_discovery(
             "settings": settings,
             "channels": [channel.title for channel in found.pool.view.channels],
         }
-        write_summary(folder, COMMAND, about)
+        write_summary(folder, COMMAND, about, found.failed)
         if report:
             write_report(folder, found.model, found)
     stale = [kind for kind in EXPORTS if kind not in kinds and (folder / kind).is_dir()]

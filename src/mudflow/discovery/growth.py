@@ -64,8 +64,8 @@ def grown_reference(
         every = np.flatnonzero(inside)
         rows.append(every[random_events(len(every), _EVENTS_PER_POPULATION)])
         shares.append(weights[rows[-1]] * (len(every) / len(rows[-1])))
-    before = _on_axes(reference.values, old.panel, panel)
-    examples = _on_axes(values, view.model.panel, panel)
+    before = on_axes(reference.values, old.panel, panel)
+    examples = on_axes(values, view.model.panel, panel)
     # Each side takes what it never measured from its nearest event on the other.
     shared = np.isfinite(before[0]) & np.isfinite(examples[0])
     before = _filled(before, examples, shared)
@@ -111,7 +111,7 @@ def grown_baseline(old: Model, grown: Model) -> Baseline | None:
     return dataclasses.replace(usual, counts=counts, doubt=doubt, points=points)
 
 
-def _on_axes(values: Floats, source: Panel, target: Panel) -> Floats:
+def on_axes(values: Floats, source: Panel, target: Panel) -> Floats:
     """NaN where the source has no such axis, or had another marker on its detector."""
     moved = np.full((len(values), len(target.axes)), np.nan, np.float32)
     for column, axis in enumerate(target.axes):

@@ -1,4 +1,4 @@
-"""`train --from`: teaching a model the findings that a user has named.
+"""Teaching a model the findings that a user has named.
 
 What the model has learned is not trained again. It gains one decision per parent, so the
 populations that it knew keep their events.
@@ -19,7 +19,6 @@ from mudflow.core.text import counted, listed
 from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud, members
 from mudflow.discovery.describe import holder
-from mudflow.discovery.folder import stored_samples
 from mudflow.discovery.growth import grown_baseline, grown_panel, grown_reference
 from mudflow.discovery.phenotype import best_axes, contrasts
 from mudflow.discovery.reading import Input, View, masks_of, scaled_events, shared_view
@@ -27,7 +26,6 @@ from mudflow.model import Model, Population
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by
 from mudflow.preprocess.matching import titles
-from mudflow.sources import PathLike
 from mudflow.training.plan import FEWEST_TO_LEARN
 from mudflow.training.quotas import thin
 
@@ -51,15 +49,6 @@ def read_names(entries: Sequence[str]) -> dict[int, str]:
     return names
 
 
-def add_from_folder(
-    model: Model, folder: PathLike, names: Mapping[int, str], *, seed: int = 0
-) -> Model:
-    """`add_populations`, with the clusters of a result folder and the files that it names."""
-    stored = stored_samples(folder)
-    clusters = [each.column(["cluster"]) for each in stored]
-    return add_populations(model, [each.reopen() for each in stored], clusters, names, seed=seed)
-
-
 @dataclass(frozen=True)
 class _Examples:
     """Events on all of a view's axes, with their `(populations, events)` masks."""
@@ -80,7 +69,7 @@ def add_populations(
     seed: int = 0,
 ) -> Model:
     """`clusters` has each input's cluster numbers. Clusters with one name become one population."""
-    _check_names(names, clusters, seed)
+    _check_names(names, clusters)
     with threadpool_limits(1):
         view = shared_view(model, inputs)
         examples = _draw_examples(view, inputs, clusters, seed)
@@ -120,11 +109,9 @@ def add_populations(
     return replace(grown, baseline=grown_baseline(model, grown))
 
 
-def _check_names(names: Mapping[int, str], clusters: Sequence[Integers], seed: int) -> None:
+def _check_names(names: Mapping[int, str], clusters: Sequence[Integers]) -> None:
     if not names:
         raise InputError("Say which finding to learn, by its number: --name '1=NK cells'.")
-    if not 0 <= seed < 2**31:
-        raise InputError(f"--seed must be from 0 to {2**31 - 1}.")
     present = sorted({int(n) for each in clusters for n in np.unique(each)} - {0})
     for number, name in names.items():
         if number not in present:

@@ -14,9 +14,11 @@ from mudflow.core.text import counted, listed, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.discovery.describe import ABSENT, PRESENT, RARER, Cluster
 from mudflow.discovery.groups import Status
+from mudflow.discovery.placing import Placement
 from mudflow.discovery.pool import Pool
 from mudflow.discovery.reading import Input
 from mudflow.model import Model
+from mudflow.output.records import Failure
 from mudflow.output.tables import Cell
 from mudflow.results import Categories, Column, Result
 from mudflow.sources import PathLike
@@ -42,17 +44,6 @@ CLUSTER_COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class Placement:
-    """For each of a sample's events, the pooled event that stands for it, and its cluster.
-
-    An event with a missing value has -1 and 0.
-    """
-
-    stand_ins: Integers
-    clusters: Integers
-
-
 @dataclass(frozen=True, repr=False)
 class DiscoveredResult(Result):
     """A gated sample whose event table also has its place, cluster, status and rank."""
@@ -65,17 +56,6 @@ class DiscoveredResult(Result):
             **self.discovered,
             **gated,
         }
-
-    def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        def plain(column: Column) -> object:
-            if isinstance(column, Categories):
-                return np.array(column.names, object)[column.codes]
-            missing = pd.Series(index=range(len(self.confidence)), dtype="boolean")
-            return missing if column is None else column
-
-        return pd.DataFrame({name: plain(column) for name, column in self.columns().items()})
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,14 +75,20 @@ class Discovery:
     plane: Floats
     settings: Mapping[str, Any]
     notes: tuple[str, ...]
+    failed: tuple[Failure, ...] = ()
 
     @property
     def findings(self) -> tuple[Cluster, ...]:
         return tuple(cluster for cluster in self.clusters if cluster.rank)
 
     @property
+    def failures(self) -> dict[str, str]:
+        """Why each sample that was left out could not be used, by its name."""
+        return {each.name: each.reason for each in self.failed}
+
+    @property
     def event_count(self) -> int:
-        return sum(len(placement.clusters) for placement in self.placements)
+        return sum(placement.event_count for placement in self.placements)
 
     def rows(self, clusters: Sequence[Cluster]) -> Iterator[dict[str, Cell]]:
         for each in clusters:
@@ -182,15 +168,16 @@ class Discovery:
 
     def _columns(self, placement: Placement) -> dict[str, Column]:
         x, y = np.vstack([self.plane, np.full(2, np.nan, np.float32)])[placement.stand_ins].T
+        clusters = placement.clusters
         statuses = [str(status) for status in Status]
         codes = [statuses.index(s) for s in (Status.BACKGROUND, *(c.status for c in self.clusters))]
         ranks = np.array([0, *(cluster.rank for cluster in self.clusters)], np.int32)
         return {
             "umap_1": x,
             "umap_2": y,
-            "cluster": placement.clusters,
-            "status": Categories(statuses, np.array(codes, np.int8)[placement.clusters]),
-            "rank": ranks[placement.clusters],
+            "cluster": clusters,
+            "status": Categories(statuses, np.array(codes, np.int8)[clusters]),
+            "rank": ranks[clusters],
         }
 
     def _with_findings(self, gated: Result, clusters: Integers) -> Result:

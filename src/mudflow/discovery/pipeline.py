@@ -1,6 +1,6 @@
 """`discover`: classify, cluster, embed and describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from mudflow.cohort.task import explain
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
-from mudflow.core.parallel import tiles
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, safe_file_name, unused_name
 from mudflow.discovery.density import DETAILS
@@ -18,19 +18,19 @@ from mudflow.discovery.describe import describe
 from mudflow.discovery.embedding import embed
 from mudflow.discovery.groups import Group, labels_of
 from mudflow.discovery.matching import LINEAR_ABOVE
-from mudflow.discovery.neighbours import NeighbourIndex
-from mudflow.discovery.outcome import Discovery, Placement
-from mudflow.discovery.pool import Pool, pool_events
+from mudflow.discovery.outcome import Discovery
+from mudflow.discovery.placing import Placer
+from mudflow.discovery.pool import Pool, UngatedSamplesError, pool_events
 from mudflow.discovery.published import phate_plane, published_groups
-from mudflow.discovery.reading import Input, classes_of, masks_of, samples_in, shared_view
+from mudflow.discovery.reading import Input, shared_view
 from mudflow.discovery.search import Search
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.model import Model
-from mudflow.sources import PathLike, find_sources, read_sheet, with_sheet_row
+from mudflow.output.records import Failure
+from mudflow.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
 
 EMBEDDINGS = ("guided", "umap", "phate")
 MOST_EVENTS = 500_000
-_STAND_INS = 5
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,10 @@ def discover(
     embedding : "guided", "umap" or "phate". Without `published` it changes only the picture.
     detail, multiplier : as in `dbm`, with `published`.
     exclude : channels to leave out, such as barcodes.
-    max_events : past this many, events take the cluster and place of their nearest neighbour.
+    max_events : how many to cluster, the rare ones first. The others follow their neighbours.
     samples, group, channel_map, compensation : as in `gate_files`.
+
+    A sample that cannot be read or gated is left out, and is listed in `Discovery.failures`.
     """
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(published, embedding, detail, multiplier, left_out, max_events, seed)
@@ -102,8 +104,42 @@ def discover(
         "channel_map": dict(channel_map or {}),
         "compensation": read_compensation(compensation),
     }
-    given = [Input(with_sheet_row(part, sheet, notes), options) for _, part in samples_in(sources)]
-    return discover_in(model, given, settings, progress, notes)
+    given: list[Input] = []
+    errors: list[tuple[Source, InputError]] = []
+    for done, source in enumerate(sources):
+        progress("Reading", done, len(sources))
+        try:
+            parts = [Input(with_sheet_row(p, sheet, notes), options) for p, _ in source.split()]
+        except InputError as error:
+            errors.append((with_sheet_row(source, sheet, notes), error))
+            continue
+        for each in parts:
+            try:
+                each.prepare(model.panel)
+                given.append(each)
+            except InputError as error:
+                errors.append((each.source, error))
+    while given:
+        try:
+            found = discover_in(model, given, settings, progress, notes)
+        except UngatedSamplesError as ungated:
+            # The scales were judged with those samples too, so the rest start again.
+            errors += [(given[at].source, error) for at, error in ungated.errors.items()]
+            given = [each for at, each in enumerate(given) if at not in ungated.errors]
+        else:
+            return replace(found, failed=tuple(_failures(errors, found.samples)))
+    raise errors[0][1]
+
+
+def _failures(
+    errors: Sequence[tuple[Source, InputError]], samples: Sequence[str]
+) -> Iterator[Failure]:
+    taken = {name.casefold() for name in samples}
+    for source, error in errors:
+        name = unused_name(safe_file_name(source.name), taken)
+        taken.add(name.casefold())
+        path = str(source.path.resolve()) if source.path else None
+        yield Failure(name, explain(source, error), path, dict(source.info))
 
 
 def discover_in(
@@ -118,20 +154,25 @@ def discover_in(
         view = shared_view(model, inputs, settings.exclude)
         if not view.trained_columns:
             raise InputError("--exclude leaves none of the channels that the model was trained on.")
-        pool = pool_events(view, inputs, settings.max_events, settings.seed, progress)
+        pool = pool_events(
+            view, inputs, settings.max_events, settings.seed, progress, not settings.published
+        )
         task = "Looking for populations"
         progress(task, 0, 1)
         groups, plane = (_published if settings.published else _searched)(pool, settings)
         clusters, numbers = describe(pool, groups, settings.seed)
-        placer = _Placer(pool, numbers, settings.seed)
-        placements = [placer.place(sample, each) for sample, each in enumerate(inputs)]
         progress(task, 1, 1)
+        placer, placements = Placer(pool, numbers, settings.seed), []
+        for sample, each in enumerate(inputs):
+            placements.append(placer.place(sample, each))
+            progress("Placing the events", sample + 1, len(inputs))
     counts = np.array([np.bincount(p.clusters, minlength=len(clusters) + 1) for p in placements])
     clusters = [replace(each, counts=tuple(counts[:, each.number].tolist())) for each in clusters]
     remarks = [*notes, *view.notes, *(note for drawn in pool.drawn for note in drawn.notes)]
-    if any(drawn.result is None for drawn in pool.drawn):
+    if not pool.is_whole:
+        how = "drawn at random" if settings.published else "drawn so as to keep the rare ones"
         remarks.append(
-            f"Clusters were found among {counted(len(plane), 'event')} drawn at random. Each other "
+            f"Clusters were found among {counted(len(plane), 'event')} {how}. Each other "
             "event went with its nearest neighbour. --max-events draws more."
         )
     return Discovery(
@@ -158,7 +199,16 @@ def _names(inputs: Sequence[Input]) -> tuple[str, ...]:
 
 def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
     drift, seed = pool.drift.remaining, settings.seed
-    search = Search(pool.events, pool.training, pool.masks, pool.kinds, pool.artefacts, drift, seed)
+    search = Search(
+        pool.events,
+        pool.training,
+        pool.masks,
+        pool.kinds,
+        pool.artefacts,
+        pool.emphasis,
+        drift,
+        seed,
+    )
     groups = search.groups()
     guide = labels_of([group.rows for group in groups], len(pool.events))
     return groups, _embedded(pool.events.values, guide, settings)
@@ -178,34 +228,3 @@ def _embedded(values: Floats, guide: Integers, settings: Settings) -> Floats:
     if settings.embedding == "phate":
         return phate_plane(values, settings.seed)
     return embed(values, guide if settings.embedding == "guided" else None, settings.seed)
-
-
-class _Placer:
-    """Carries the pooled events' clusters and places over to all of a sample's events."""
-
-    def __init__(self, pool: Pool, numbers: Integers, seed: int) -> None:
-        self.pool, self.numbers = pool, numbers
-        partial = any(drawn.result is None for drawn in pool.drawn)
-        self.index = NeighbourIndex(pool.events.values, seed) if partial else None
-
-    def place(self, sample: int, given: Input) -> Placement:
-        drawn = self.pool.drawn[sample]
-        stand_ins = np.full(drawn.event_count, -1, np.int32)
-        stand_ins[drawn.events] = np.arange(len(self.numbers))[self.pool.rows_of(sample)]
-        if drawn.result is None:
-            self._fill(stand_ins, sample, given)
-        return Placement(stand_ins, np.where(stand_ins < 0, 0, self.numbers[stand_ins]))
-
-    def _fill(self, stand_ins: Integers, sample: int, given: Input) -> None:
-        assert self.index is not None
-        pool, view = self.pool, self.pool.view
-        result = given.gate(view.model)
-        projection = result.prepared.projection(view.axes)
-        for tile in tiles(len(stand_ins), 131_072):
-            values = projection.scaled(result.sample.read_rows(tile.start, tile.stop)).T
-            wanted = np.flatnonzero((stand_ins[tile] < 0) & np.isfinite(values).all(axis=1))
-            nearest, _ = self.index.search(pool.place(values[wanted], sample), _STAND_INS, probes=6)
-            # A neighbour of its own class, if it has one, keeps clusters within the gates' edges.
-            own = classes_of(view.model, masks_of(result, tile.start + wanted))
-            alike = (pool.events.classes[nearest] == own[:, None]).argmax(axis=1)
-            stand_ins[tile.start + wanted] = nearest[np.arange(len(wanted)), alike]

@@ -1,43 +1,63 @@
 """The events of all samples, pooled and made comparable with the training events."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
+from mudflow.core.parallel import tiles
 from mudflow.core.progress import Progress
+from mudflow.core.shelf import Shelved
 from mudflow.core.text import counted
-from mudflow.discovery.artefacts import find_artefacts, is_forward_scatter
 from mudflow.discovery.clouds import FEWEST_EVENTS
-from mudflow.discovery.drift import Drift, measure_drift
-from mudflow.discovery.known import leaf_classes, uniform_parents
-from mudflow.discovery.reading import Input, View, classes_of, masks_of, scaled_events
-from mudflow.discovery.space import Events, Space, spaced
+from mudflow.discovery.drift import Drift, SampleDrift
+from mudflow.discovery.frame import Frame
+from mudflow.discovery.reading import Input, View, masks_of, scaled_events
+from mudflow.discovery.reservoir import Held, Reservoir
+from mudflow.discovery.scouting import Scout
+from mudflow.discovery.space import Events, Space
 from mudflow.predict.passes import random_events
-from mudflow.results import Result
+from mudflow.preprocess.panel import Prepared
+from mudflow.results import Result, deepest_population
+
+_TYPICAL_EVENTS = 50_000
+_DRIFT_EVENTS = 20_000
+_TILE_EVENTS = 131_072
+
+
+class UngatedSamplesError(InputError):
+    """Some inputs could not be gated. `errors` goes by their places."""
+
+    def __init__(self, errors: dict[int, InputError]) -> None:
+        super().__init__(next(iter(errors.values())))
+        self.errors = errors
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """Which of a sample's events are pooled. `result` is kept if all of them were drawn."""
+    """Which of a sample's events are pooled, and the class of every one.
+
+    `result` is kept if the whole cohort was drawn.
+    """
 
     events: Integers
-    event_count: int
+    classes: Shelved
     result: Result | None
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Pool:
-    """`scaled` and `scaled_training` are on the view's axes. `events` and `training` are the same
-    events in `space`, less their drift. `masks` is `(populations, events)`."""
+    """`scaled` is on the view's axes. `events` are the same events in `space`, less their drift,
+    as `training` is. `masks` is `(populations, events)`. Rare events may be drawn more often than
+    others: those flagged `typical` were not. `emphasis` is how much more often, for the events of
+    a detached group, and otherwise 1."""
 
     view: View
     drawn: Sequence[Drawn]
     scaled: Floats
-    scaled_training: Floats
     events: Events
     training: Events
     masks: Mask
@@ -45,6 +65,12 @@ class Pool:
     drift: Drift
     kinds: set[int]
     artefacts: Integers
+    typical: Mask
+    emphasis: Floats
+
+    @property
+    def is_whole(self) -> bool:
+        return self.drawn[0].result is not None
 
     def rows_of(self, sample: int) -> slice:
         return slice(*np.searchsorted(self.events.samples, [sample, sample + 1]))
@@ -56,79 +82,116 @@ class Pool:
 
 
 def pool_events(
-    view: View, inputs: Sequence[Input], most: int, seed: int, progress: Progress
+    view: View, inputs: Sequence[Input], most: int, seed: int, progress: Progress, keeps_rare: bool
 ) -> Pool:
-    """Every sample gives up to an equal share of `most` events, less any with missing values."""
-    model, quota = view.model, max(most // len(inputs), 1)
-    drawn, parts, flags = [], [], []
-    for done, each in enumerate(inputs):
-        progress("Gating", done, len(inputs))
-        result = each.gate(model)
-        count = result.sample.event_count
-        chosen = random_events(count, quota, seed)
-        values = scaled_events(result.prepared, view.axes, chosen)
-        finite = np.isfinite(values).all(axis=1)
-        drawn.append(Drawn(chosen[finite], count, result if count <= quota else None, result.notes))
-        parts.append(values[finite])
-        flags.append(masks_of(result, chosen[finite]))
+    """About `most` events at most, less any with missing values."""
+    sizes = np.array([each.source.read().event_count for each in inputs])
+    reservoir = Reservoir(sizes, len(view.model.tree) + 1, most, keeps_rare)
+    usual = _typical_events(view, inputs, reservoir.rates * sizes, reservoir.is_whole, seed)
+    frame = Frame.of(view, usual, seed)
+    scout = Scout(frame.space.place(usual), most, seed) if reservoir.keeps_rare else None
+    drawer, seen, errors = _Drawer(frame, reservoir, scout, seed), [], dict[int, InputError]()
+    for sample, each in enumerate(inputs):
+        progress("Gating", sample, len(inputs))
+        try:
+            if errors:
+                each.gate(view.model)  # only to learn of every fault at once
+            else:
+                seen.append(drawer.draw(sample, each.gate(view.model)))
+        except InputError as error:
+            errors[sample] = error.with_traceback(None)
+    if errors:
+        raise UngatedSamplesError(errors)
     progress("Gating", len(inputs), len(inputs))
-    scaled, masks = np.concatenate(parts), np.concatenate(flags, axis=1)
-    if len(scaled) < 2 * FEWEST_EVENTS:
-        raise InputError(
-            f"There are only {counted(len(scaled), 'complete event')} to look for populations in. "
-            f"Give samples with at least {2 * FEWEST_EVENTS}."
-        )
-    samples = np.repeat(np.arange(len(inputs)), [len(part) for part in parts])
-    events = Events(scaled, classes_of(model, masks), samples, np.ones(len(scaled), np.float32))
-    reference = model.reference
-    trained = np.ascontiguousarray(reference.values[:, view.trained_columns])
-    training = Events(
-        trained, classes_of(model, reference.masks), reference.samples, reference.weights
-    )
 
-    zeros = _zeros(view, scaled)
-    space = Space.of(scaled, view.channels, zeros)
-    available = {each.path for each in model.populations if not each.unavailable}
-    leaves = leaf_classes(model.tree.paths, available)
-    placed_training = training.with_values(space.place(trained))
-    kinds = leaves | uniform_parents(placed_training, reference.masks, leaves, seed)
-    sized = np.asarray(masks[_size_gates(view)].any(axis=0))
-    from_zero = (s.with_values(s.values - zeros[: s.values.shape[1]]) for s in (events, training))
-    artefacts = find_artefacts(next(from_zero), next(from_zero), view.channels, kinds, sized)
-    placed = events.with_values(space.place(scaled))
-    drift = measure_drift(placed, placed_training, kinds, len(inputs))
-    placed = drift.undone(placed)
-    # The training samples are aligned alike, or their own differences would look like absences.
-    own_drift = measure_drift(placed_training, placed_training, kinds, reference.samples.max() + 1)
-    placed_training = own_drift.undone(placed_training)
+    held, weights = reservoir.drawn()
+    scaled, classes, keys, flags = (
+        np.concatenate([getattr(each, name) for each in held])
+        for name in ("scaled", "classes", "keys", "flags")
+    )
+    samples = np.repeat(np.arange(len(inputs)), [len(each.events) for each in held])
+    events, masks = Events(scaled, classes, samples, weights), np.ascontiguousarray(flags.T)
+    drifts = Drift.of([drift for _, drift in seen])
     return Pool(
         view=view,
-        drawn=drawn,
+        drawn=[
+            replace(drawn, events=own.events) for own, (drawn, _) in zip(held, seen, strict=True)
+        ],
         scaled=scaled,
-        scaled_training=trained,
-        events=placed,
-        training=placed_training,
+        events=drifts.undone(events.with_values(frame.space.place(scaled))),
+        training=frame.aligned,
         masks=masks,
-        space=space,
-        drift=drift,
-        kinds=kinds,
-        artefacts=artefacts,
+        space=frame.space,
+        drift=drifts,
+        kinds=frame.kinds,
+        artefacts=frame.artefacts(events, masks),
+        typical=keys < reservoir.rates[samples],
+        emphasis=reservoir.plain_weights() / weights,
     )
 
 
-def _size_gates(view: View) -> list[int]:
-    """The places in the tree of the populations that were drawn on forward scatter."""
-    panel = view.model.panel
-    return [
-        place
-        for place, each in enumerate(view.model.populations)
-        if any(is_forward_scatter(panel.channel_of(panel.axes[at])) for at in each.plot_axes)
-    ]
+def scaled_tiles(view: View, prepared: Prepared) -> Iterator[tuple[Integers, Floats]]:
+    """A sample's complete events and their values on the view's axes, some at a time."""
+    projection = prepared.projection(view.axes)
+    for tile in tiles(prepared.sample.event_count, _TILE_EVENTS):
+        values = projection.scaled(prepared.sample.read_rows(tile.start, tile.stop))
+        complete = np.flatnonzero(np.isfinite(values).all(axis=0))
+        yield tile.start + complete, values.T[complete]
 
 
-def _zeros(view: View, scaled: Floats) -> Floats:
-    """Where each scale puts no signal at all, or the lowest events if that is far below them."""
-    with np.errstate(all="ignore"):
-        zeros = np.concatenate([axis.scale.forward(np.zeros(1)) for axis in view.axes])
-    low, high = np.quantile(spaced(scaled, 50_000), [0.001, 0.999], axis=0)
-    return np.where(zeros >= low - (high - low), zeros, low).astype(np.float32)
+def _typical_events(
+    view: View, inputs: Sequence[Input], shares: Floats, whole: bool, seed: int
+) -> Floats:
+    counts = np.ceil(shares if whole else shares * _TYPICAL_EVENTS / shares.sum()).astype(int)
+    parts = []
+    for each, count in zip(inputs, counts, strict=True):
+        prepared = each.prepare(view.model.panel)
+        events = random_events(prepared.sample.event_count, count, seed)
+        values = scaled_events(prepared, view.axes, events)
+        parts.append(values[np.isfinite(values).all(axis=1)])
+    if (total := sum(map(len, parts))) < 2 * FEWEST_EVENTS:
+        raise InputError(
+            f"There are only {counted(total, 'complete event')} to look for populations in. "
+            f"Give samples with at least {2 * FEWEST_EVENTS}."
+        )
+    return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class _Drawer:
+    frame: Frame
+    reservoir: Reservoir
+    scout: Scout | None
+    seed: int
+
+    def draw(self, sample: int, result: Result) -> tuple[Drawn, SampleDrift]:
+        """Add a sample to the reservoir. Which of its events stay there is not known yet."""
+        count, random = result.sample.event_count, np.random.default_rng([self.seed, sample])
+        classes = deepest_population(result.tree, result.membership.masks, count) + 1
+        groups = self._detached_groups(result.prepared, self.reservoir.rates[sample], random)
+        events, keys, numbers = self.reservoir.choose(classes, groups, random)
+        scaled = scaled_events(result.prepared, self.frame.view.axes, events)
+        held = Held(events, keys, classes[events], numbers, scaled, masks_of(result, events).T)
+        self.reservoir.add(held.only(np.asarray(np.isfinite(scaled).all(axis=1))))
+
+        if len(events) < count:
+            events = random_events(count, _DRIFT_EVENTS, self.seed)
+            scaled = scaled_events(result.prepared, self.frame.view.axes, events)
+        complete = np.isfinite(scaled).all(axis=1)
+        placed = self.frame.space.place(scaled[complete])
+        kept = result if self.reservoir.is_whole else None
+        drawn = Drawn(np.empty(0, int), Shelved(classes), kept, result.notes)
+        return drawn, self.frame.meter.measure(placed, classes[events[complete]])
+
+    def _detached_groups(
+        self, prepared: Prepared, rate: float, random: np.random.Generator
+    ) -> list[Integers]:
+        if self.scout is None or rate == 1:
+            return []
+        view, space = self.frame.view, self.frame.space
+        distances = np.full(prepared.sample.event_count, -1, np.float32)
+        for events, values in scaled_tiles(view, prepared):
+            distances[events] = self.scout.distances(space.place(values))
+        events = self.scout.suspects(distances, random)
+        points = space.place(scaled_events(prepared, view.axes, events))
+        return [events[rows] for rows in self.scout.detached(points)]

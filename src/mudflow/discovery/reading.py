@@ -1,6 +1,6 @@
 """Reading several samples on every channel that they share, gated or not."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,6 @@ from mudflow.preprocess.scales import Linear
 from mudflow.results import Result, deepest_population
 from mudflow.sources import Source
 
-_EVENTS_KEPT_OPEN = 2_000_000
 _EVENTS_CHECKED = 1_000
 _SCATTER = (("fsca", "fsc", "fs"), ("fsch", "fscw"), ("ssca", "ssc", "ss", "ssch"))
 
@@ -38,16 +37,6 @@ class Input:
 
     def gate(self, model: Model) -> Result:
         return model.gate(self.source, **self.options)
-
-
-def samples_in(sources: Iterable[Source]) -> Iterator[tuple[int, Source]]:
-    """Each sample, with the place of its source. Past a limit, files are closed and read again."""
-    events = 0
-    for place, source in enumerate(sources):
-        parts = [part for part, _ in source.split()]
-        events += sum(part.read().event_count for part in parts)
-        for part in parts:
-            yield place, part if parts[1:] or events <= _EVENTS_KEPT_OPEN else source
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Search:
     """`events` and `training` are in one `Space`, with drift taken out except for `drift`.
 
     `masks` is `(populations, events)`. `kinds` are the classes that stand for one kind of cell,
-    and `artefacts` is from `find_artefacts`.
+    and `artefacts` is from `find_artefacts`. `emphasis` is that of the `Pool`.
     """
 
     events: Events
@@ -43,12 +43,15 @@ class Search:
     masks: Mask
     kinds: Collection[int]
     artefacts: Integers
+    emphasis: Floats
     drift: Floats
     seed: int
 
     def groups(self) -> list[Group]:
         """Every event is in exactly one."""
-        ratio = log_density_ratio(self.events, self.training, self.drift, self.seed)
+        # At its true weight, a group in one sample of many would be too faint for the network.
+        stressed = replace(self.events, weights=self.events.weights * self.emphasis)
+        ratio = log_density_ratio(stressed, self.training, self.drift, self.seed)
         familiar = replace(
             self.events, classes=np.where(ratio > UNFAMILIAR, 0, self.events.classes)
         )
@@ -70,7 +73,8 @@ class Search:
         ]
 
     def _split(self, rows: Integers, apart: float) -> list[Integers]:
-        return [rows[part] for part in split(self.events.values[rows], apart, self.seed)]
+        parts = (rows[part] for part in split(self.events.values[rows], apart, self.seed))
+        return sorted(parts, key=self.events.count, reverse=True)
 
     def _novel(self, ratio: Floats, known: KnownPopulations) -> list[Group]:
         """Clouds that the network, a count of training events and their place all find new."""
@@ -83,13 +87,14 @@ class Search:
         labels = labels_of(parts, len(ratio))
         shares = training_shares(self.events, labels, self.training, self.seed)[1:]
         novel: dict[int, list[Integers]] = {0: []}
-        gaps = []
+        gaps, total = [], self.events.count()
         for rows, share in zip(parts, shares, strict=True):
-            usual_ratio, then = np.median(ratio[rows]), share * len(ratio) / len(rows)
+            usual_ratio, then = np.median(ratio[rows]), share * total / self.events.count(rows)
             if np.median(self.artefacts[rows]):
                 rare = then < RARE_ARTEFACT
             else:
-                rare = then < RARE or usual_ratio > BEYOND_DOUBT
+                true_ratio = usual_ratio - np.log(np.median(self.emphasis[rows]))
+                rare = then < RARE or true_ratio > BEYOND_DOUBT
             gap, _ = known.nearest(values[rows])
             if rare and usual_ratio > NOVEL and len(rows) >= FEWEST_EVENTS and gap > SAME_CLOUD:
                 novel.setdefault(dirt[rows[0]], []).append(rows)
@@ -114,10 +119,10 @@ class Search:
 
     def _unnamed(self, rows: Integers, known: KnownPopulations) -> Iterator[Group]:
         """Look among the events of the background, or of a parent but none of its children."""
-        sizes = np.append(0, self.masks.sum(axis=1))
+        sizes = [0, *map(self.events.count, self.masks)]
         for part in self._split(rows[self.artefacts[rows] == 0], APART):
             gap, nearest = known.nearest(self.events.values[part])
             # What spills over a gate's edge is smaller than what the gate holds.
-            needed = TOUCHING if len(part) > sizes[nearest] else APART
+            needed = TOUCHING if self.events.count(part) > sizes[nearest] else APART
             if gap > needed and len(part) >= FEWEST_EVENTS:
                 yield Group(part, Status.NEW)

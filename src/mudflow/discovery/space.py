@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mudflow.core.arrays import Array, Floats, Integers
+from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.channels import Channel
 
 NOISE_KEPT = 0.4
@@ -29,6 +29,10 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def count(self, rows: Integers | Mask | slice = slice(None)) -> float:
+        """How many events these rows stand for."""
+        return float(self.weights[rows].sum(dtype=float))
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)

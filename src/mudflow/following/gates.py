@@ -97,6 +97,15 @@ class FollowedGates(Predictor):
     agreement: Floats
     corrections: tuple[Correction, ...] = ()
 
+    @classmethod
+    def fixed(cls, outline: Outline) -> Self:
+        """One gate, which never moves."""
+        zeros, ones = np.zeros(len(outline.columns)), np.ones(len(outline.columns))
+        marks = Landmarks(zeros, ones, *np.empty((2, 0, len(zeros))))
+        return cls(
+            (outline,), marks, zeros, ones, ones, zeros, ones, np.ones(CONFIDENCE_CELLS, "f4")
+        )
+
     def adapted(self, summary: Floats) -> FollowedGates:
         marks = self.landmarks
         if not len(summary) or not len(marks.peaks):

@@ -27,6 +27,6 @@ class Findings:
 
     def richest(self, finding: Cluster) -> tuple[str, float]:
         """The sample of which a finding is the largest share, and that share in percent."""
-        sizes = (max(len(each.clusters), 1) for each in self.found.placements)
+        sizes = (max(each.event_count, 1) for each in self.found.placements)
         shares = [100 * count / size for count, size in zip(finding.counts, sizes, strict=True)]
         return self.found.samples[shares.index(max(shares))], max(shares)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -84,11 +85,12 @@ class EventDrawer:
         )
         # Populations that are too small to learn are left out: their events are not background.
         draws = [
-            quota.draw(number, classes_of(step, labels, list(plan.unavailable)), random)
+            quota.draw(number, partial(classes_of, step, labels, list(plan.unavailable)), random)
             for step, quota in zip(self.steps, self._quotas, strict=True)
         ]
-        deepest = deepest_population(tree, Masks(labels), labels.event_count) + 1
-        kept = self._reference.draw(number, deepest, random)
+        kept = self._reference.draw(
+            number, lambda: deepest_population(tree, Masks(labels), labels.event_count) + 1, random
+        )
         typical = random_events(labels.event_count, max(_PROFILE_EVENTS // len(plan.labels), 100))
 
         gated = prepared.projection(self._axes[:gated_count])

@@ -68,7 +68,7 @@ def train(
         partial(SampleLabels.read, study), taught, "Reading the manual gates", progress
     )
     labels = dict(zip(map(id, taught), read, strict=True))
-    fit = partial(_fit, known=labels, method=method, settings=settings)
+    fit: partial[Model] = partial(_fit, known=labels, method=method, settings=settings)
     if not check or len(study.samples) < 2:
         return fit(study, progress=progress)
     jobs: list[Callable[[], Any]] = [

@@ -1,5 +1,6 @@
 """Sharing a bounded number of events between a study's samples and classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +52,7 @@ class Quota:
 
     chosen: Mask
     most: int
+    holds_rare: Mask
     rare: Mask
     floors: Floats
     factors: Floats
@@ -69,16 +71,17 @@ class Quota:
         rare = (within < fewest) & (within < totals)
         drawn_from = np.maximum(np.where(rare, totals, within), 1)
         factors = np.maximum(totals / drawn_from, 1)
-        return cls(
-            chosen, budget // chosen.sum(), rare, np.minimum(fewest / drawn_from, 1), factors
-        )
+        floors, holds_rare = np.minimum(fewest / drawn_from, 1), counts[:, rare].sum(axis=1) > 0
+        return cls(chosen, budget // chosen.sum(), holds_rare, rare, floors, factors)
 
-    def draw(self, sample: int, classes: Integers, random: np.random.Generator) -> Draw:
-        """Events of class -1 are left out."""
-        shares = np.where(self.rare, self.floors, 0)
+    def draw(
+        self, sample: int, classify: Callable[[], Integers], random: np.random.Generator
+    ) -> Draw:
+        """`classify` gives each event's class. Those of class -1 are left out."""
+        gives = self.chosen[sample] or self.holds_rare[sample]
+        classes, shares = classify() if gives else np.empty(0, np.int16), self.rare * self.floors
         if self.chosen[sample]:
-            even = _even_shares(classes, self.most, len(shares))
-            shares = np.maximum(even, self.floors)
+            shares = np.maximum(_even_shares(classes, self.most, len(shares)), self.floors)
         draw = _drawn(classes, shares, random)
         weights = draw.weights * self.factors.astype(np.float32)[draw.labels]
         return Draw(draw.events, draw.labels, weights)
