@@ -185,7 +185,7 @@ class Result:
     @cached_property
     def statistics_rows(self) -> list[dict[str, Cell]]:
         """A row per population. One that is not available has no count, rather than a zero."""
-        stains, masks, counts = self.prepared.stains(), self.membership.masks, self.counts
+        stains, counts = self.prepared.stains(), self.counts
         # A Time gate, or any gate that drops nothing, has its parent's medians.
         same_as = {ROOT: ROOT}
         for path in filter(counts.__contains__, self.tree):
@@ -193,7 +193,7 @@ class Result:
             same_as[path] = same_as[path[:-1]] if whole else path
         distinct = [path for path, same in same_as.items() if path == same != ROOT]
         found = population_medians(
-            self.sample, list(stains.values()), self.spillover, [masks[path] for path in distinct]
+            self.sample, list(stains.values()), self.spillover, self.packed, distinct
         )
         medians = dict(zip(distinct, found.tolist(), strict=True))
         rows: list[dict[str, Cell]] = []

@@ -174,7 +174,7 @@ def _add_votes(
         for i in range(count):
             lists[0, i] = i
         node, start, stop, side = root, np.uint64(0), count, np.uint64(0)
-        pending = 0
+        pending = np.intp(0)
         while True:
             left = root + lefts[node]
             if left != node:

@@ -29,8 +29,8 @@ def multiply_block(
     bias_start: int | np.intp,
     floor: float,
     blocks: Floats,
-    source: int,
-    target: int,
+    source: int | np.intp,
+    target: int | np.intp,
 ) -> None:
     """Set the block at `target` to `max(matrix @ block at source + bias, floor)`.
 

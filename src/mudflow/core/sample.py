@@ -12,7 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.channels import Channel
-from mudflow.core.parallel import tiles
+from mudflow.core.parallel import map_threads, tiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,9 +87,10 @@ class Sample:
 
 def take_rows(sample: Sample, events: Integers) -> Floats:
     """The rows of some events, given in rising order, without holding the whole file."""
-    parts = []
-    for tile in tiles(sample.event_count):
-        first, last = np.searchsorted(events, (tile.start, tile.stop))
-        if last > first:
-            parts.append(sample.read_rows(tile.start, tile.stop)[events[first:last] - tile.start])
+
+    def take(some: Integers) -> Floats:
+        return sample.read_rows(int(some[0]), int(some[-1]) + 1).take(some - some[0], axis=0)
+
+    edges = np.searchsorted(events, [tile.stop for tile in tiles(sample.event_count)])
+    parts = map_threads(take, filter(len, np.split(events, edges)))
     return np.concatenate(parts) if parts else np.empty((0, len(sample.channels)), np.float32)

@@ -5,24 +5,38 @@ from functools import partial
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.arrays import Floats, Integers
+from mudflow.core.membership import PackedMasks
 from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.sample import Sample, Spillover
+from mudflow.core.tree import PopulationPath
+from mudflow.predict.median_selection import bracketed_medians
 from mudflow.preprocess.axes import Axis, Projection
 
-_MOST_VALUES_HELD = 64_000_000
+_MOST_VALUES_HELD = 32_000_000
+_FEWEST_TO_BRACKET = 500_000
 
 
 def population_medians(
-    sample: Sample, axes: Sequence[Axis], matrix: Spillover | None, masks: Sequence[Mask]
+    sample: Sample,
+    axes: Sequence[Axis],
+    matrix: Spillover | None,
+    masks: PackedMasks,
+    paths: Sequence[PopulationPath],
 ) -> Floats:
-    """`(masks, axes)`. Missing values are skipped, and an empty population gives NaN."""
-    medians = np.full((len(masks), len(axes)), np.nan)
+    """`(paths, axes)`. Missing values are skipped, and an empty population gives NaN."""
+    medians, todo = np.full((len(paths), len(axes)), np.nan), np.arange(len(axes))
+    if sample.event_count >= _FEWEST_TO_BRACKET and medians.size:
+        projection = Projection(sample, axes, matrix)
+        medians, missed = bracketed_medians(
+            lambda tile: projection.unscaled(sample.read_rows(tile.start, tile.stop)), masks, paths
+        )
+        todo = np.flatnonzero(missed.any(axis=0))
     at_once = max(1, _MOST_VALUES_HELD // max(sample.event_count, 1))
-    for some in tiles(len(axes), at_once) if axes else ():
-        values = read_axes(sample, Projection(sample, axes[some], matrix))
-        for row, mask in zip(medians, masks, strict=True):
-            if len(events := np.flatnonzero(mask)):
+    for some in (todo[part] for part in tiles(len(todo), at_once) if len(todo)):
+        values = read_axes(sample, Projection(sample, [axes[at] for at in some], matrix))
+        for row, path in zip(medians, paths, strict=True):
+            if len(events := np.flatnonzero(masks[path])):
                 median = partial(_median, events)
                 small = len(events) < 20_000
                 row[some] = list(map(median, values)) if small else map_threads(median, values)

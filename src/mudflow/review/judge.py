@@ -30,7 +30,7 @@ def review_sample(result: Result) -> Review:
         return Review((Reason("technical", "unchecked", text),))
     reasons = list(filter(None, [few_events(result.sample.event_count, usual.counts[:, 0])]))
     events = summary_events(result.sample.event_count)
-    masks = {path: mask[events] for path, mask in result.membership.masks.items()}
+    masks = {path: result.packed.at(path, events) for path in result.packed}
     summary = summarise(result.prepared, usual.signals, events, result.tree, masks)
     if min(len(summary.places), len(usual.points)) >= FEWEST_EVENTS and len(summary.present):
         reasons += _event_reasons(result, summary, usual.only(summary.present))
