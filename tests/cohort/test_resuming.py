@@ -47,6 +47,15 @@ def test_only_new_and_changed_files_are_gated_again(gate, files, tmp_path):
     assert mudflow.open_results(tmp_path / "out").records["t3"].input.path == str(moved)
 
 
+def test_a_name_follows_its_sample_when_another_file_takes_its_place(gate, files, tmp_path):
+    gate()
+    files[0].rename(files[0].with_name("z.fcs"))
+    write_fcs(files[0], tubes.tube(seed=7))
+    assert gate() == ["t1_2"]
+    assert "z.fcs is the sample that this folder calls t1." in gate.last.notes
+    assert list(verdicts(tmp_path)) == ["t1", "t1_2", "t2", "t3"]
+
+
 def test_other_settings_or_sheet_rows_are_a_change(gate, tmp_path):
     sheet = tmp_path / "sheet.csv"
     sheet.write_text("file,donor\nt1,A\nt2,B\nt3,C\n")

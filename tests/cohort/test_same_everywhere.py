@@ -60,7 +60,7 @@ def test_two_jobs_killed_and_resumed(small_model, cohort, tmp_path):
     again = subprocess.run(
         command(small_model, inputs, tmp_path, "--jobs", "2"), capture_output=True, text=True
     )
-    assert again.returncode == 1
+    assert again.returncode == 3
     assert f"Of these, {kept} had not changed" in again.stdout
     assert "Not gated: Cannot read t19.fcs" in again.stderr
     assert contents(tmp_path) == expected

@@ -74,7 +74,7 @@ def gate(
     if others := run.failures[_MOST_REVIEWS_SHOWN:]:
         print(f"Nor were {len(others):,} more. See {output / 'review.csv'}", file=sys.stderr)
     if run.failures:
-        raise Exit(1)
+        raise Exit(options.SOME_FAILED)
 
 
 def show_run(run: "GatingRun") -> None:

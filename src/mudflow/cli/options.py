@@ -13,6 +13,9 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from mudflow.study import Study
 
+# The exit code when some samples failed and the others have results. 1 and 2 mean no results.
+SOME_FAILED = 3
+
 
 def _text(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, show_default=False)

@@ -32,12 +32,14 @@ if TYPE_CHECKING:
 
 @dataclass
 class Plan:
-    """`samples` has every readable sample of the run, in order. `tasks` are those still to gate."""
+    """`samples` has every readable sample of the run, in order. `tasks` are those still to gate.
+    `displaced` are earlier samples whose path now holds something else."""
 
     samples: dict[str, tuple[Source, Wanted]] = field(default_factory=dict)
     tasks: list[Task] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    displaced: set[str] = field(default_factory=set)
 
 
 def plan_run(
@@ -48,11 +50,19 @@ def plan_run(
     sheet: "SampleSheet | None",
 ) -> Plan:
     """Names are given here, in the order of the inputs, so that no worker's speed decides one."""
-    hashes = {each.sha256 for each in surveyed if isinstance(each, Fingerprint)}
-    _refuse_to_mix(job, earlier, {*hashes, *map(resolved, sources)} - {None})
-    plan, namer = Plan(), Namer(earlier.values(), hashes)
-    for source, found in zip(sources, surveyed, strict=True):
-        known = found if isinstance(found, Fingerprint) else Fingerprint("")
+    prints = [each if isinstance(each, Fingerprint) else Fingerprint("") for each in surveyed]
+    hashes = {each.sha256 for each in prints}
+    now_at = {resolved(s): each.sha256 for s, each in zip(sources, prints, strict=True) if s.path}
+    _refuse_to_mix(job, earlier, {*hashes, *now_at})
+    plan = Plan(
+        displaced={
+            name
+            for name, record in earlier.items()
+            if now_at.get(record.input.path, record.input.sha256) != record.input.sha256
+        }
+    )
+    namer = Namer(earlier.values(), hashes, plan.displaced)
+    for source, found, known in zip(sources, surveyed, prints, strict=True):
         outdated = []
         for part, stem in enumerate(known.parts or [source.name]):
             identity = Identity(stem, resolved(source), known.sha256)
@@ -64,6 +74,10 @@ def plan_run(
             if reason:
                 plan.failures.append(Failure(name, reason, identity.path, info))
                 continue
+            if name in earlier and earlier[name].input.stem != stem:
+                plan.notes.append(
+                    f"{source.file_name} is the sample that this folder calls {name}."
+                )
             wanted = Wanted(name, part, identity, info, _recipe(job, source, identity, info))
             plan.samples[name] = source, wanted
             if name not in earlier or not _is_current(job, earlier[name], wanted):

@@ -268,8 +268,9 @@ def _gate(
 
 def _tidy(folder: Path, plan: Plan, failed: set[str], made_with: str) -> None:
     """Drop results that no longer hold, and follow the files that have moved."""
+    gone = failed | (plan.displaced - plan.samples.keys())
     for name, record in read_records(folder).items():
-        if name in failed or record.made_with != made_with:
+        if name in gone or record.made_with != made_with:
             drop_summary(folder)
             forget(folder, name)
         elif name in plan.samples:

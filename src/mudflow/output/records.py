@@ -189,24 +189,35 @@ def adopt(folder: Path, stage: Path, name: str) -> None:
 class Namer:
     """Gives samples their names. A name once given stays with its sample."""
 
-    def __init__(self, earlier: Iterable[Record] = (), hashes: Collection[str] = ()) -> None:
-        """`hashes` are those of all the files in this run."""
+    def __init__(
+        self,
+        earlier: Iterable[Record] = (),
+        hashes: Collection[str] = (),
+        displaced: Collection[str] = (),
+    ) -> None:
+        """`hashes` are those of all the files in this run. `displaced` names the earlier samples
+        whose path now holds something else."""
         self._unclaimed = {record.name: record.input for record in earlier}
         self._taken = {name.casefold() for name in self._unclaimed}
         self._hashes = hashes
-        self._alike: dict[str | None, list[str]] = defaultdict(list)
+        self._displaced = {self._unclaimed[name] for name in displaced}
+        self._alike: dict[str, list[str]] = defaultdict(list)
         for name, old in self._unclaimed.items():
             for key in {old.sha256, old.path or old.stem}:
                 self._alike[key].append(name)
 
     def name(self, new: Identity) -> str:
         def moved(old: Identity) -> bool:
-            return old.sha256 == new.sha256 and not (old.path and Path(old.path).exists())
+            there = old not in self._displaced and old.path and Path(old.path).exists()
+            return old.sha256 == new.sha256 and not there
 
         def rewritten(old: Identity) -> bool:
             return (old.path, old.stem) == (new.path, new.stem) and old.sha256 not in self._hashes
 
-        alike = [*self._alike.get(new.sha256, ()), *self._alike.get(new.path or new.stem, ())]
+        alike: list[str] = [
+            *self._alike.get(new.sha256, ()),
+            *self._alike.get(new.path or new.stem, ()),
+        ]
         for is_same in (
             lambda old: old == new,
             lambda old: (old.sha256, old.stem) == (new.sha256, new.stem),
