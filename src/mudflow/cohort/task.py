@@ -66,18 +66,19 @@ def gate_file(job: Job, task: Task) -> list[Path | str]:
     outcomes: list[Path | str] = []
     parts: list[Source] = []
     for wanted in task.samples:
+        stage = job.staging / uuid.uuid4().hex
         try:
             parts = parts or [part for part, _ in task.source.split()]
-            outcomes.append(_gate_sample(job, parts[wanted.part], wanted))
-        except OutputError:
-            raise
+            _gate_sample(job, parts[wanted.part], wanted, stage)
+            outcomes.append(stage)
+        except OutputError as error:
+            raise OutputError(str(error).replace(str(stage), str(job.folder))) from error
         except Exception as error:
             outcomes.append(explain(task.source, error))
     return outcomes
 
 
-def _gate_sample(job: Job, source: Source, wanted: Wanted) -> Path:
-    stage = job.staging / uuid.uuid4().hex
+def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
     result = job.model.gate(replace(source, name=wanted.name, info=wanted.info), **job.options)
     edits = read_edits(job.folder, wanted.name, wanted.identity.sha256)
     plots = job.plots and not edits
@@ -90,7 +91,6 @@ def _gate_sample(job: Job, source: Source, wanted: Wanted) -> Path:
         adapt, assay = job.options["adapt"], job.options.get("assay")
         corrected = with_edits(result, edits, adapt=adapt, assay=assay)
         write_corrected(stage, record, corrected, edits, plots=job.plots)
-    return stage
 
 
 def explain(source: Source, error: Exception) -> str:
