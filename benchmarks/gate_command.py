@@ -51,6 +51,10 @@ def best_run(command, repeats=3):
     return min(run_process(command) for _ in range(repeats))
 
 
+def new_folder(folder):
+    return tempfile.mkdtemp(dir=folder)
+
+
 def gate(folder):
     for size in ("large", "small"):
         file = folder / f"{size}.fcs"
@@ -58,7 +62,8 @@ def gate(folder):
         theirs, their_memory = best_run([*peer, file, folder / "peer"], 2)
         for method in ("auto", "mlp"):
             command = [MUDFLOW, "gate", folder / f"{method}.mudflow", file, "--no-report"]
-            ours, memory = best_run([*command, "-o", folder / f"{method}-{size}"])
+            # A new folder each time, or `gate` would only resume.
+            ours, memory = min(run_process([*command, "-o", new_folder(folder)]) for _ in range(3))
             show_ratio(f"gate the {size} file, {method}", ours, "FlowKit + scikit-learn", theirs, 4)
             print(f"  peak memory {memory:.2f} GB against {their_memory:.2f} GB")
 
@@ -75,9 +80,13 @@ def start(folder):
         shutil.rmtree(folder / "kernels", ignore_errors=True)
         commands = (
             [MUDFLOW, "train", workspace, "-o", model, "--method", method],
-            [MUDFLOW, "gate", model, folder / "small.fcs", "-o", folder / f"first-{method}"],
+            [MUDFLOW, "gate", model, folder / "small.fcs", "-o", folder / "first"],
         )
-        cold, warm = (sum(run_process(c, env=environment)[0] for c in commands) for _ in range(2))
+        times = []
+        for _ in range(2):
+            shutil.rmtree(folder / "first", ignore_errors=True)
+            times.append(sum(run_process(command, env=environment)[0] for command in commands))
+        cold, warm = times
         print(f"train and gate with {method}: {warm:.1f} s, plus {cold - warm:.1f} s of compiling")
 
 
