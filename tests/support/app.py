@@ -95,8 +95,8 @@ def chromium():
 
 def open_page(browser, app, address=""):
     """`page.faults` collects script errors, policy violations and requests to other origins."""
-    page = browser.new_context(viewport=LAPTOP).new_page()
-    page.set_default_timeout(180_000)
+    page = browser.new_context(viewport=LAPTOP, reduced_motion="reduce").new_page()
+    page.set_default_timeout(60_000)
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(str(error)))
     page.on(

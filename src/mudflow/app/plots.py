@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from mudflow.core.channels import Channel
+from mudflow.core.sample import Sample
 from mudflow.core.tree import PopulationPath
+from mudflow.gates.shapes import Polygon
+from mudflow.preprocess.axes import Axis, Projection
 from mudflow.report.axis import PlotAxis, ticks
 from mudflow.report.panels import Panel
 
@@ -30,3 +35,11 @@ def panel_json(panel: Panel, paths: Sequence[PopulationPath]) -> dict[str, Any]:
             for shown in panel.populations
         ],
     }
+
+
+def warm_up() -> None:
+    """Load the compiled kernels that a plot needs, while the user is still choosing a study."""
+    rows = np.zeros((2, 1), np.float32)
+    sample = Sample.from_array("", (Channel("x", "x"),), rows)
+    points = Projection(sample, [Axis("x")] * 2, None).scaled(rows)
+    Polygon(((0, 0), (1, 0), (0, 1))).contains(points)

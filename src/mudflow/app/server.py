@@ -16,6 +16,7 @@ from werkzeug.exceptions import HTTPException
 
 from mudflow.app.guards import HOST, guard
 from mudflow.app.jobs import Jobs
+from mudflow.app.plots import warm_up
 from mudflow.app.root import OutsideError, Root
 from mudflow.app.routes import as_json, routes
 from mudflow.core.errors import InputError, MudflowError
@@ -81,6 +82,7 @@ def serve(folder: Path, port: int | None = None, *, open_browser: bool = True) -
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: sys.exit())
     print(f"mudflow is open on {root.folder}\n\n    {link}\n\nPress Ctrl+C to stop it.", flush=True)
+    threading.Thread(target=warm_up, daemon=True).start()
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
     try:

@@ -39,7 +39,7 @@ export function pathChoice(options, value, onchange, chooser) {
   const select = choice(every.length > 1 ? every : [["", "None found"], ...every], value, async (chosen) => {
     if (chosen === OTHER) {
       select.value = value;
-      chosen = await pick({ start: folderOf(value ?? ""), ...chooser });
+      chosen = await pick({ ...chooser, start: folderOf(value) || chooser.start });
       if (chosen === null) return;
       if (![...select.options].some((option) => option.value === chosen)) select.add(new Option(chosen, chosen), 0);
       select.value = chosen;

@@ -71,6 +71,7 @@ export async function reviewScreen(page) {
     if (!onShow) return;
     const { entry } = onShow;
     onShow = null;
+    body.ariaBusy = "true";
     say("");
     try {
       queue.update((await call(action, { ...more, results, sample: entry.name, reviewer: reviewer.value.trim() })).entry);

@@ -1,0 +1,48 @@
+import shutil
+
+import pytest
+from support.pages import CHROMIUM
+
+import mudflow
+
+pytest.importorskip("flask")
+pytest.importorskip("waitress")
+
+from support.app import App, chromium
+
+
+@pytest.fixture(scope="package")
+def browser():
+    pytest.importorskip("playwright")
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def app(tmp_path_factory, demo, demo_model):
+    """One server for many tests, on a copy of the demo. `outside` is a second copy, beside it."""
+    home = tmp_path_factory.mktemp("app")
+    folder = shutil.copytree(demo.sample_sheet.parent, home / "lab")
+    outside = shutil.copytree(folder, home / "lab-private")
+    demo_model.save(folder / "lab.mudflow")
+    mudflow.gate_files(folder / "lab.mudflow", folder / "new", folder / "results")
+    with App(folder) as running:
+        running.outside = outside
+        yield running
+
+
+@pytest.fixture
+def scratch(app):
+    """An empty folder under the app's, which is called `scratch`."""
+    (folder := app.folder / "scratch").mkdir()
+    yield folder
+    shutil.rmtree(folder)
+    app.call("dismiss")
+
+
+@pytest.fixture
+def results(app, scratch):
+    """A result folder that a test may change, as `scratch/results`."""
+    return shutil.copytree(app.folder / "results", scratch / "results")

@@ -1,0 +1,93 @@
+"""Long work: its equivalent command, and what cancelling leaves behind."""
+
+import shlex
+import shutil
+
+import msgspec
+import pytest
+from typer.testing import CliRunner
+
+import mudflow
+from mudflow.app.root import Root
+from mudflow.app.snapshot import Snapshot
+from mudflow.app.tasks import Train, _exactly
+from mudflow.cli import build_app
+from mudflow.cli.options import split_names
+from mudflow.core.files import atomic_path
+from mudflow.core.progress import silent
+from mudflow.sources import Source
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_cancelling_a_rerun_puts_the_folder_back_as_it_was(app, scratch, results):
+    (tubes := scratch / "tubes").mkdir()
+    for number in range(24):
+        shutil.copy(app.folder / "training" / "donor_01.fcs", tubes / f"tube_{number}.fcs")
+    asked = {"results": "scratch/results", "sample": "donor_05", "reviewer": "A"}
+    app.call("approve", **asked)
+    before = contents(scratch)
+    task = {"model": "lab.mudflow", "input": "scratch/tubes", "output": "scratch/results"}
+    app.call("start", kind="gate", **task)
+    assert "under way" in app.refusal("start", kind="demo", output="scratch/demo")
+    assert "being written to" in app.refusal("withdraw", **asked)
+    app.wait(until=lambda job: any(results.glob("events/tube_*")))
+    app.call("cancel")
+    assert app.call("job")["state"] == "cancelled"
+    assert contents(scratch) == before
+
+
+def test_a_snapshot_removes_new_outputs_and_leaves_the_neighbours(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    snapshot = Snapshot([tmp_path / "a" / "b" / "lab.mudflow"])
+    with atomic_path(tmp_path / "a" / "b" / "lab.mudflow") as partial:
+        partial.write_text("half")
+        shutil.copy(partial, partial.with_name(".killed.partial"))
+    snapshot.restore()
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ({"kind": "train", "output": "lab.mudflow"}, "exists already"),
+        ({"kind": "train", "output": "samples.csv"}, "must end in .mudflow"),
+        ({"kind": "train", "output": "b.mudflow", "skipped_samples": [0, 1, 2, 3]}, "Tick at"),
+        ({"kind": "gate", "output": "training"}, "files that mudflow did not write"),
+        ({"kind": "gate", "output": ""}, "name of their own"),
+        ({"kind": "discover", "output": "results"}, "results of `mudflow gate`"),
+    ],
+)
+def test_work_that_would_overwrite_something_is_refused_before_it_starts(app, task, message):
+    task = {"workspace": "training/gates.wsp", "model": "lab.mudflow", "input": "new", **task}
+    assert message in app.call("preview", **task)["problem"]
+    assert message in app.refusal("start", **task)
+
+
+def test_the_command_shown_trains_the_same_model(app, scratch, monkeypatch):
+    tree = app.call("workspace", path="training/gates.wsp")["populations"]
+    unticked = [at for at, path in enumerate(tree) if {"CD4 T cells", "Ki-67+"} & set(path)]
+    task = Train(
+        "training/gates.wsp",
+        "scratch/app.mudflow",
+        skipped_samples=frozenset({0, 2, 3}),
+        skipped_populations=frozenset(unticked),
+    )
+    task.run(Root(app.folder), silent)
+    shown = msgspec.structs.replace(task, output="scratch/command.mudflow")
+    monkeypatch.chdir(app.folder)
+    words = shlex.split(shown.command(Root(app.folder)))[1:]
+    assert CliRunner().invoke(build_app(), [*words, "--no-report"]).exit_code == 0
+    model = mudflow.load_model(scratch / "app.mudflow")
+    assert (model.sample_count, len(model.tree)) == (1, len(tree) - len(unticked))
+    assert (scratch / "app.mudflow").read_bytes() == (scratch / "command.mudflow").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a,b", "tube [1]", "all*", "Q1: CD4- , CD8+"])
+def test_an_unticked_name_excludes_itself_alone(name):
+    (pattern,) = split_names([_exactly(name)])
+    assert Source(name, None).is_called(pattern)
+    assert not any(Source(other, None).is_called(pattern) for other in ("a", "tube 1", "all of it"))

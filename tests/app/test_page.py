@@ -1,0 +1,142 @@
+"""The page in headless Chromium: awkward names, a long queue, and things going wrong."""
+
+import shutil
+from html import escape
+
+import pytest
+from support.app import draw_polygon, lengthen_queue, open_page, settled
+
+import mudflow
+from mudflow.output.folder import write_run
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+MARKUP = "<img src=x onerror=alert(1)><b id=bold>"
+
+
+def test_names_from_files_are_shown_as_text(app, scratch, browser):
+    (study := scratch / MARKUP).mkdir()
+    shutil.copy(app.folder / "training" / "donor_01.fcs", study / f"{MARKUP}.fcs")
+    text = (app.folder / "training" / "gates.wsp").read_text()
+    (study / "gates.wsp").write_text(text.replace('"Monocytes"', f'"{escape(MARKUP)}"'))
+    model = mudflow.train(mudflow.read_study(study / "gates.wsp"), "template")
+    model.save(scratch / f"{MARKUP}.mudflow")
+    mudflow.gate_files(model, study / f"{MARKUP}.fcs", scratch / "results")
+    mudflow.open_results(scratch / "results").approve(MARKUP, MARKUP)
+
+    page = open_page(browser, app)
+    for screen, least in {
+        "start?": 2,
+        "train?": 3,
+        "model?": 2,
+        "gate?": 3,
+        "review?view=correct&": 5,
+    }.items():
+        page.goto(f"{app.origin}/#{screen}in=scratch")
+        page.wait_for_function(
+            "([name, least]) => document.body.textContent.split(name).length > least",
+            arg=[MARKUP, least],
+        )
+        assert page.locator("#bold, img[src=x]").count() == 0
+    assert page.faults == []
+
+
+def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(app, results, browser):
+    lengthen_queue(results, 998)
+    page = open_page(browser, app, "#review?results=scratch/results&reviewer=Ada")
+    settled(page)
+    rows, current = page.locator(".queue-rows button"), page.locator(".queue-rows [aria-current]")
+    assert "0 of 1,000 approved" in page.inner_text(".queue")
+    page.get_by_label("Find a sample").fill("tube_99")
+    assert rows.count() == 10
+    page.keyboard.press("Enter")
+    page.get_by_label("Find a sample").fill("")
+    page.keyboard.press("Escape")
+    for _ in range(50):
+        page.keyboard.press("j")
+    settled(page)
+    assert page.inner_text("h1") == "tube_149"
+    expect(current).to_be_in_viewport()
+    assert rows.count() < 40
+    page.keyboard.press("a")
+    page.get_by_role("heading", name="tube_150").wait_for()
+    assert [file.stem for file in results.glob("approvals/*")] == ["tube_149"]
+    assert page.faults == []
+
+
+def test_a_polygon_takes_exactly_the_events_under_it(app, results, browser):
+    """FSC-A and SSC-A are linear, so the page's pixels can be checked against the file."""
+    address = "#review?results=scratch/results&sample=donor_05&view=correct&plot=gate-1"
+    page = open_page(browser, app, address)
+    settled(page)
+    page.get_by_label("Events").select_option("-1")
+    settled(page)
+    draw_polygon(page, [(0.3, 0.2), (1.02, 0.2), (1.02, 1.015), (0.3, 1.015)])
+    page.get_by_label("Population to correct").select_option(label="\u2002Cells")
+    page.get_by_role("button", name="Remove").click()
+    page.locator(".edits").wait_for()
+
+    events = mudflow.read(app.folder / "new" / "donor_05.fcs").to_frame()
+    folder = mudflow.open_results(results)
+    cells = folder.result("donor_05", corrected=False).mask("Cells")
+    moved = set(folder.edits("donor_05")[0].events)
+
+    def beyond(slack):
+        x, y = (events[name] / 262_144 for name in ("FSC-A", "SSC-A"))
+        return set(events.index[cells & (x > 0.3 + slack) & (y > 0.2 + slack)])
+
+    assert len(moved) > 1_000
+    assert beyond(0.003) <= moved <= beyond(-0.003)
+
+
+def test_faults_appear_as_sentences(app, scratch, browser):
+    shutil.copy(app.folder / "new" / "donor_05.fcs", scratch / "good.fcs")
+    (scratch / "broken.fcs").write_text("not cytometry")
+    inputs = sorted(scratch.glob("*.fcs"))
+    mudflow.gate_files(app.folder / "lab.mudflow", inputs, scratch / "results")
+    (scratch / "good.fcs").unlink()
+    shutil.copy(app.folder / "training" / "gates.wsp", scratch)
+    write_run(scratch / "clusters", "cluster", {})
+    (scratch / "clusters" / "report.html").write_text("<title>Clusters</title>")
+
+    page = open_page(browser, app, "#start?in=scratch")
+    with page.expect_popup() as opened:
+        page.get_by_text("Clustering, opens its report").click()
+    expect(opened.value).to_have_title("Clusters")
+    page.get_by_role("link", name="gates.wsp").click()
+    page.get_by_text("The files of 4 samples were not found").wait_for()
+    page.get_by_text("Tick at least one sample").wait_for()
+
+    page.get_by_role("link", name="Review").click()
+    settled(page)
+    page.keyboard.press("2")
+    page.get_by_text("scratch/good.fcs, which is no longer there").wait_for()
+    assert page.get_by_role("button", name="Approve").is_disabled()
+    page.keyboard.press("k")
+    page.get_by_text("This file was not gated").wait_for()
+    assert "broken.fcs" in page.inner_text(".empty p")
+
+    page.goto(f"{app.origin}/#model?model=samples.csv")
+    page.get_by_text("This cannot be shown").wait_for()
+    assert "samples.csv" in page.inner_text(".empty p")
+    assert page.faults == []
+
+
+def test_an_assay_has_a_view_of_its_own(app, scratch, browser):
+    from mudflow.simulate.lst import write_lst_study
+
+    study = write_lst_study(scratch, events=6_000)
+    model = mudflow.train(mudflow.read_study(study.workspace), check=False)
+    files = [file for file in study.new_files if file.stem in ("healthy_1", "bright_clone")]
+    mudflow.gate_files(model, files, scratch / "results", assay="lst")
+    page = open_page(browser, app, "#review?results=scratch/results")
+    settled(page)
+    ratio = mudflow.open_results(scratch / "results").records["bright_clone"].assay
+    row = page.get_by_role("row", name="Kappa:lambda").inner_text()
+    assert ratio.measure("Kappa:lambda").value_text in row
+    assert "High" in row
+    assert "restricted to kappa" in page.inner_text(".reasons")
+    page.locator(".thumbnail", has_text="Kappa against lambda").click()
+    settled(page)
+    assert page.get_by_label("Events").locator(":checked").inner_text().strip() == "B cells"
+    assert page.faults == []
