@@ -7,10 +7,16 @@ from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 
 _MOST_SWEEPS = 8
+_RUN = 16
 
 
-def louvain(graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0) -> Integers:
-    """Each node's community, counting from 0. A higher `resolution` gives more, smaller ones."""
+def louvain(
+    graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0, *, in_runs: bool = False
+) -> Integers:
+    """Each node's community, counting from 0. A higher `resolution` gives more, smaller ones.
+
+    `in_runs` visits a few consecutive nodes at a time, which is faster on a large graph.
+    """
     random = np.random.default_rng(seed)
     communities: Integers = np.arange(graph.shape[0])
     while True:
@@ -20,7 +26,9 @@ def louvain(graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0) -> 
         edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
         weights = graph.data.astype(np.float32, copy=False)
         price = resolution / max(degrees.sum(), 1e-30)
-        _move_nodes(*edges, weights, degrees, price, random.permutation(count), moved)
+        run = _RUN if in_runs and count > _RUN**3 else 1
+        order = (random.permutation(-(-count // run))[:, None] * run + np.arange(run)).ravel()
+        _move_nodes(*edges, weights, degrees, price, order[order < count], moved)
         kept, merged = np.unique(moved, return_inverse=True)
         if len(kept) == count:
             return communities
@@ -47,19 +55,25 @@ def _move_nodes(
     """Move each node to the neighbouring community that raises modularity most, until few move."""
     totals = degrees.copy()
     ties = np.zeros(len(order))
+    met = np.empty(len(order) + 1, np.uint32)  # the communities around one node
     for _ in range(_MOST_SWEEPS):
         moves = 0
         for node in order:
-            home = best = communities[node]
-            for edge in range(starts[node], starts[node + 1]):
+            home = best = np.uint32(communities[node])
+            count = np.uint64(0)
+            for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                 if others[edge] != node:
-                    ties[communities[others[edge]]] += weights[edge]
+                    met[count] = community = np.uint32(communities[np.uint32(others[edge])])
+                    before = ties[community]
+                    ties[community] = before + weights[edge]
+                    count += np.uint64(before == 0 and weights[edge] > 0)
             totals[home] -= degrees[node]
-            best_gain = ties[home] - price * degrees[node] * totals[home]
-            for edge in range(starts[node], starts[node + 1]):
-                community = communities[others[edge]]
-                gain = ties[community] - price * degrees[node] * totals[community]
-                if ties[community] and gain > best_gain:
+            cost = price * degrees[node]
+            best_gain = ties[home] - cost * totals[home]
+            for place in range(count):
+                community = met[place]
+                gain = ties[community] - cost * totals[community]
+                if gain > best_gain:
                     best, best_gain = community, gain
                 ties[community] = 0.0
             totals[best] += degrees[node]
