@@ -30,7 +30,7 @@ from scipy.spatial.distance import cdist
 from mudflow.clustering.methods import CLUSTER_METHODS, cluster_events
 
 METACLUSTERS = 20
-SEEDS = 5
+SEEDS = 10
 SETS = ["hipc", "spleen", "multicenter", "gvhd", "covid", "spectral", "maxpar", "himc"]
 
 
@@ -76,12 +76,15 @@ def phenograph_package(values, seed):
     return phenograph.cluster(values, seed=seed)[0]
 
 
-JOBS = {
-    **{method: partial(ours, method) for method in CLUSTER_METHODS},
-    "flowsom with a count": partial(ours, "flowsom", clusters=METACLUSTERS),
+PEERS = {
     "flowsom package": flowsom_package,
     **{f"flowsom_rs {mode}": partial(flowsom_rs, mode) for mode in ("batch", "online", "replicas")},
     "phenograph package": phenograph_package,
+}
+JOBS = {
+    **{method: partial(ours, method) for method in CLUSTER_METHODS},
+    "flowsom with a count": partial(ours, "flowsom", clusters=METACLUSTERS),
+    **PEERS,
 }
 
 
@@ -99,9 +102,7 @@ def run_job(name, events, seeds, output):
 
 def measure(name, events, seeds):
     """The shortest time, the mean F1 and the peak memory. None for a peer that is missing."""
-    if not find_spec(name.split()[0]) and name.startswith(
-        ("flowsom_rs", "flowsom p", "phenograph p")
-    ):
+    if name in PEERS and not find_spec(name.split()[0]):
         print(f"  {name}: not installed")
         return None
     with tempfile.TemporaryDirectory() as folder:  # the phenograph package writes where it runs
@@ -132,7 +133,7 @@ def against_peers(job, peers, peer_seeds, target):
 
 
 def flowsom():
-    peers = [name for name in JOBS if name.startswith(("flowsom_rs", "flowsom package"))]
+    peers = [name for name in PEERS if name.startswith("flowsom")]
     against_peers("flowsom with a count", peers, SEEDS, 2)
 
 

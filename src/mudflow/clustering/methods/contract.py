@@ -68,11 +68,12 @@ def _checked(kind: type[Common], given: dict[str, Any]) -> Common:
         raise InputError(
             f"This method has no setting {unknown[0]!r}. Its settings are: {', '.join(known)}."
         )
+    plain = {name: np.asarray(value).tolist() for name, value in given.items()}
     try:
-        plain = msgspec.to_builtins(given, enc_hook=lambda number: number.item())
         return msgspec.convert(plain, kind, strict=False)
-    except (msgspec.ValidationError, AttributeError, ValueError) as error:
-        raise InputError(f"A clustering setting cannot be used: {error}.") from error
+    except msgspec.ValidationError as error:
+        expected, _, name = str(error).partition(" - at `$.")
+        raise InputError(f"The setting `{name} cannot be used. {expected}.") from error
 
 
 def _cluster(module: ModuleType, points: Floats, settings: Common) -> Clusters:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats, Integers, Mask
 
 MOST_CLUSTERS = 40
 _EVENTS = 30_000
@@ -25,7 +25,7 @@ def count_clusters(points: Floats, leaves: Integers, cuts: list[Integers]) -> tu
         parents = np.zeros(fine.max() + 1, int)
         parents[fine] = coarse
         sides = np.flatnonzero(parents == np.bincount(parents).argmax())
-        if len(sides) == 2 and _has_valley(*(points[(fine == side)[leaves]] for side in sides)):
+        if len(sides) == 2 and _has_valley(points, *((fine == side)[leaves] for side in sides)):
             break
         count -= 1
     return count, (
@@ -34,16 +34,19 @@ def count_clusters(points: Floats, leaves: Integers, cuts: list[Integers]) -> tu
     )
 
 
-def _has_valley(one: Floats, other: Floats) -> bool:
-    """Whether the events thin out somewhere along the line between the two groups' centres."""
-    if not len(one) or not len(other):
+def _has_valley(points: Floats, one: Mask, other: Mask) -> bool:
+    """Whether the events thin out somewhere along the line between two groups' centres."""
+    if not one.any() or not other.any():
         return False
-    start = one.mean(axis=0)
-    axis = other.mean(axis=0) - start
-    if not (square := axis @ axis):
+    offsets = points - points[one].mean(axis=0)
+    axis = offsets[other].mean(axis=0)
+    if not (length := np.linalg.norm(axis)):
         return False
-    places = (np.concatenate([one, other]) - start) @ axis / square
-    counts = np.histogram(places, _BINS + 1, (-0.5 / _BINS, 1 + 0.5 / _BINS))[0]
+    along = offsets @ (axis / length)
+    aside = np.einsum("ec,ec->e", offsets, offsets) - along**2
+    # Other groups' events count too where they are near the line, as they may fill the gap.
+    near = one | other | (aside <= np.median(aside[one | other]))
+    counts = np.histogram(along[near] / length, _BINS + 1, (-0.5 / _BINS, 1 + 0.5 / _BINS))[0]
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     certain = peaks - counts > _STANDARD_ERRORS * np.sqrt(peaks + counts)
     return bool((certain & (counts < _DEPTH * peaks)).any())

@@ -21,6 +21,7 @@ MOST_EVENTS = 200_000
 FEWEST_BINS, MOST_BINS = 6, 50
 MOST_CENTRES = 128
 ROUNDS = 10
+STEADY_NEIGHBOURS = 100  # with fewer, chance alone often puts a valley through one cloud
 _MOST_REGIONS = 3_000
 
 
@@ -89,7 +90,9 @@ def _chained(unit: Floats, regions: list[Integers], bins: int) -> list[Integers]
 def has_valley(one: Floats, other: Floats, few_channels: bool) -> bool:
     """Whether the two groups are sparser somewhere between their centres than at both."""
     both = np.concatenate([one, other])
-    k = min(int(np.sqrt(min(len(one), len(other))) * (np.e if few_channels else 1)), len(both))
+    smaller = min(len(one), len(other))
+    k = int(np.sqrt(smaller) * (np.e if few_channels else 1))
+    k = min(max(k, min(smaller, STEADY_NEIGHBOURS)), len(both))
     probes = np.linspace(one.mean(axis=0), other.mean(axis=0), 5)
     sparsity = np.partition(cdist(probes, both, "sqeuclidean"), k - 1)[:, :k].mean(axis=1)
     return bool(sparsity[1:-1].max() > sparsity[[0, -1]].max())

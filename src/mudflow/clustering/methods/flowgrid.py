@@ -16,11 +16,12 @@ from mudflow.core.arrays import Floats, Integers
 MOST_EVENTS = 100_000
 BINS, RADII = (14, 12, 10, 8, 6, 5, 4, 3, 2), (1.5, 1.1)
 CORE_PERCENTILE = 0.85
+_TREE_CHANNELS = 8
 
 
 class Settings(Common, frozen=True):
     bins: Annotated[int, Meta(ge=2, le=256)] | None = None
-    radius: Annotated[float, Meta(ge=1, le=3)] | None = None
+    radius: Annotated[float, Meta(ge=1, le=2.5)] | None = None
     cell_events: Count = 4
     neighbourhood_events: Count = 40
 
@@ -55,7 +56,8 @@ def _grow(cells: Cells, radius: float, settings: Settings) -> Integers:
     if not len(full):
         return labels
     places = cells.places.astype(np.float32)
-    search = NearestNeighbors(radius=radius + 1e-4).fit(places)
+    algorithm = "kd_tree" if places.shape[1] <= _TREE_CHANNELS else "brute"
+    search = NearestNeighbors(radius=radius + 1e-4, algorithm=algorithm).fit(places)
     near = search.radius_neighbors_graph(places[full])
     sizes, counts = np.diff(near.indptr), cells.counts[near.indices]
     own = np.repeat(cells.counts[full], sizes)

@@ -34,7 +34,7 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
 
     def attempt(restart: int) -> tuple[float, Integers]:
         seed = settings.seed * settings.restarts + restart
-        found = louvain(graph, settings.resolution, seed)
+        found = louvain(graph, settings.resolution, seed, in_runs=True)
         return modularity(graph, found, settings.resolution), found
 
     labels = max(map_threads(attempt, range(settings.restarts)), key=lambda pair: pair[0])[1]

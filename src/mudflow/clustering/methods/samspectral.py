@@ -22,6 +22,7 @@ EIGENVALUES, FEWEST_SPECTRAL = 60, 15
 STARTS = 20
 SPOKESMEN = 8
 _ALONG_CHANNEL = 30
+_WIDEST_SIGMA = 25.0
 _MOST_TRIES = 30
 
 
@@ -41,7 +42,8 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
         return Clusters(community)
     sigma = settings.sigma or _sigma(unit[[events[0] for events in groups]])
     links = conductance(unit, groups, sigma, np.random.default_rng(settings.seed))
-    labels = np.full(len(groups), -1)
+    # A community with no link is noise if it is small, and otherwise a cluster by itself.
+    labels = np.where(np.bincount(community) > SPOKESMEN, len(groups) + np.arange(len(groups)), -1)
     if (linked := links.any(axis=1)).any():
         links = links[np.ix_(linked, linked)]
         labels[linked] = combined(links, _spectral(links, settings.seed), settings.separation)
@@ -58,7 +60,7 @@ def faithful_sample(unit: Floats, wanted: int) -> Integers:
     founders = np.empty((channels, int(1.1 * wanted)), np.float32)
     community, best = np.empty(len(unit), np.int32), np.zeros(len(unit), np.int32)
     for _ in range(_MOST_TRIES):
-        count = _found(unit, np.float32(radius), founders, np.empty_like(founders[0]), community)
+        count = _found(unit, radius, founders, np.empty_like(founders[0]), community)
         if count < 0:
             narrow = radius
         else:
@@ -100,8 +102,9 @@ def _found(
 
 
 def _sigma(founders: Floats) -> float:
-    """A kernel that reaches from a community to the next."""
-    return float(np.median(nearest_neighbours(founders, 1)[1])) ** -2
+    """A kernel that reaches from a community to the next, but never across the whole space."""
+    spacing = float(np.median(nearest_neighbours(founders, 1)[1]))
+    return max(spacing**-2, _WIDEST_SIGMA / founders.shape[1])
 
 
 def conductance(

@@ -13,6 +13,7 @@ from mudflow.discovery.embedding import NEIGHBOURS, embed
 
 MOST_EVENTS = 500_000
 PUBLISHED_EVENTS = 100_000
+FEW_CHANNELS = 4
 
 
 class Settings(Common, frozen=True):
@@ -21,8 +22,7 @@ class Settings(Common, frozen=True):
 
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
-    # Finer levels take the grain of an island for peaks, the more so the fewer its events.
-    detail = settings.detail or ("low" if len(points) < FEW_EVENTS else "medium")
+    detail = settings.detail or _detail(*points.shape)
     if detail not in DETAILS:
         raise InputError(f"The detail must be one of {', '.join(DETAILS)}, not {detail!r}.")
     multiplier = None
@@ -32,3 +32,10 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
     plane = embed(points, seed=settings.seed, neighbours=settings.neighbours)
     labels = dbm(plane, detail=detail, multiplier=multiplier) - 1
     return Clusters(labels, (f"The density peaks were found at {detail} detail.",))
+
+
+def _detail(events: int, channels: int) -> str:
+    """With few events or few channels an island has a grain, which finer levels take for peaks."""
+    if channels <= FEW_CHANNELS:
+        return "adaptive"
+    return "low" if events < FEW_EVENTS else "medium"
