@@ -97,6 +97,7 @@ def read_study(
     else:
         found, paths = _from_population_files(sources, pattern, sheet, parents, notes)
 
+    found = _with_events(found, notes)
     found = [replace(each, source=with_sheet_row(each.source, sheet, notes)) for each in found]
     names = unique_names(each.name for each in found)
     found = [
@@ -195,6 +196,15 @@ def _usable(
         )
     notes += [f"Left out of training: {reason}." for reason in reasons]
     return found
+
+
+def _with_events(found: Sequence[StudySample], notes: list[str]) -> list[StudySample]:
+    filled = [each for each in found if each.sample.event_count]
+    if empty := listed(each.sample.source for each in found if not each.sample.event_count):
+        if not filled:
+            raise InputError(f"There are no events in {empty}. Give samples that hold some.")
+        notes.append(f"Left out of training: {empty} (no events).")
+    return filled
 
 
 def _from_label_column(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from mudflow.core.errors import CompensationError, InputError
-from mudflow.core.sample import Spillover
+from mudflow.core.sample import Sample, Spillover
+from mudflow.core.text import counted
 from mudflow.formats.read import FCS_SUFFIXES, WORKSPACE_SUFFIX, read
 from mudflow.preprocess.compensation import CompensationChoice, same_matrix
 
@@ -44,19 +45,39 @@ def read_compensation(given: Any) -> CompensationChoice | None:
 
 
 def _read_matrix_table(path: Path) -> Spillover:
+    def fault(what: str) -> CompensationError:
+        return CompensationError(
+            f"--compensation: {path.name} is not a spillover matrix: {what}. It needs a column per "
+            "detector and a row per dye, which has 1 or 100 under its own detector."
+        )
+
     table = read(path)
-    values = table.to_numpy().astype(np.float64)
-    if values.shape[1] == len(values) + 1:  # the rows are numbered
-        values = values[:, 1:]
-    names = tuple(channel.detector for channel in table.channels[-len(values) :])
-    square = values.shape[0] == values.shape[1] and np.isfinite(values).all()
+    names = tuple(channel.detector for channel in table.channels)
+    count = table.event_count
+    if len(names) == count + 1 and _numbers_the_rows(table):
+        names = names[1:]
+    if len(names) != count:
+        raise fault(
+            f"it has {counted(count, 'row')} and {counted(len(names), 'column')} of numbers"
+        )
+    values = table.to_numpy()[:, -count:].astype(np.float64)
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise fault(f"row {row + 1} has no number under {names[column]}")
     for unit in (1, 100):
-        if square and np.allclose(np.diag(values), unit, rtol=0.01):
-            return Spillover(names, names, tuple(map(tuple, (values / unit).tolist())))
-    raise CompensationError(
-        f"--compensation: {path.name} is not a spillover matrix. It needs a column per detector, "
-        "a row per dye in the same order, and 1 or 100 all along its diagonal."
-    )
+        own = np.isclose(values, unit, rtol=0.01)
+        # Rows in another order than the columns are known by where their 1 is.
+        shuffled = (own.sum(axis=0) == 1).all() and (own.sum(axis=1) == 1).all()
+        if shuffled or own.diagonal().all():
+            ordered = values[own.argmax(axis=0)] if shuffled else values
+            return Spillover(names, names, tuple(map(tuple, (ordered / unit).tolist())))
+    diagonal = values.diagonal()
+    row = int(np.abs(diagonal - (100 if np.median(diagonal) > 10 else 1)).argmax())
+    raise fault(f"row {row + 1} has {diagonal[row]:g} under {names[row]}")
+
+
+def _numbers_the_rows(table: Sample) -> bool:
+    first = table.to_numpy()[:, 0]
+    return len(first) > 1 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
 
 
 def read_channel_map(entries: Sequence[str]) -> dict[str, str]:

@@ -68,7 +68,7 @@ def train(
         partial(SampleLabels.read, study), taught, "Reading the manual gates", progress
     )
     labels = dict(zip(map(id, taught), read, strict=True))
-    fit: partial[Model] = partial(_fit, known=labels, method=method, settings=settings)
+    fit: Callable[..., Model] = partial(_fit, known=labels, method=method, settings=settings)
     if not check or len(study.samples) < 2:
         return fit(study, progress=progress)
     jobs: list[Callable[[], Any]] = [
@@ -90,7 +90,7 @@ def held_out_names(study: Study) -> list[str]:
     return [each.name for each in study.samples[1::every]]
 
 
-def _check(study: Study, fit: "partial[Model]") -> dict[PopulationPath, float]:
+def _check(study: Study, fit: Callable[..., Model]) -> dict[PopulationPath, float]:
     held_out = study.subset(held_out_names(study))
     rest = study.subset({each.name for each in study.samples} - set(held_out_names(study)))
     try:
