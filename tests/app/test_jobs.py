@@ -5,6 +5,7 @@ import shutil
 
 import msgspec
 import pytest
+from support.app import App
 from typer.testing import CliRunner
 
 import mudflow
@@ -37,6 +38,13 @@ def test_cancelling_a_rerun_puts_the_folder_back_as_it_was(app, scratch, results
     app.call("cancel")
     assert app.call("job")["state"] == "cancelled"
     assert contents(scratch) == before
+
+
+def test_stopping_the_app_cancels_its_work(tmp_path):
+    with App(tmp_path) as app:
+        app.call("start", kind="demo", output="demo")
+        assert app.wait(until=lambda job: any(tmp_path.rglob("*.fcs")))["state"] == "running"
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_snapshot_removes_new_outputs_and_leaves_the_neighbours(tmp_path):

@@ -72,6 +72,8 @@ def test_a_polygon_takes_exactly_the_events_under_it(app, results, browser):
     page.get_by_label("Events").select_option("-1")
     settled(page)
     draw_polygon(page, [(0.3, 0.2), (1.02, 0.2), (1.02, 1.015), (0.3, 1.015)])
+    page.locator(".tool.active").wait_for()
+    page.reload()
     page.get_by_label("Population to correct").select_option(label="\u2002Cells")
     page.get_by_role("button", name="Remove").click()
     page.locator(".edits").wait_for()

@@ -18,8 +18,9 @@ from mudflow.report import exploring, panels
 from mudflow.report.frequencies import spreads
 from mudflow.report.layout import layout_of
 from mudflow.report.panels import View
+from mudflow.report.raster import PIXELS
 from mudflow.report.style import colour
-from mudflow.report.wording import FEWEST_TO_QUANTIFY, typeset
+from mudflow.report.wording import FEWEST_TO_QUANTIFY, sample_labels, typeset
 from mudflow.result_folder import ResultFolder
 from mudflow.results import Result
 from mudflow.signoff.reassign import obstacle
@@ -72,14 +73,16 @@ class Reviewing:
         """Files that failed come first, then flagged samples. Approving one does not move it."""
         model, records = self.results.model, self.results.records
         entries = [self._entry(name, record) for name, record in records.items()]
-        failed = [
+        failed: list[dict[str, Any]] = [
             {"name": name, "verdict": "failed", "reason": self.root.plain(reason)}
             for name, reason in self.results.failures.items()
         ]
+        samples = [*failed, *sorted(entries, key=lambda each: each["verdict"] == "pass")]
         colours = layout_of(model).colours
         return {
             "finished": self.results.finished,
-            "samples": [*failed, *sorted(entries, key=lambda each: each["verdict"] == "pass")],
+            "samples": samples,
+            "labels": sample_labels([each["name"] for each in samples]),
             "training_samples": model.sample_count,
             "fewest": FEWEST_TO_QUANTIFY,
             "populations": [
@@ -131,7 +134,7 @@ class Reviewing:
                 drawn = msgspec.msgpack.decode(kept.read_bytes(), type=panels.SamplePlots).keyed()
                 return [{"key": key, "panel": panel_json(each, self.paths)} for key, each in drawn]
         result = self._result(asked.sample)
-        return self._drawn(result, panels.keyed_views(result), asked.training, panels.PIXELS)
+        return self._drawn(result, panels.keyed_views(result), asked.training, PIXELS)
 
     def plot(self, asked: Plot) -> dict[str, Any]:
         result = self._result(asked.sample)

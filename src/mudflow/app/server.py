@@ -10,7 +10,7 @@ import webbrowser
 from pathlib import Path
 
 from flask import Flask, request, send_file
-from waitress import create_server
+from waitress.server import create_server
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 

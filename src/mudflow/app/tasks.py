@@ -23,6 +23,7 @@ from mudflow.export import check_exports
 from mudflow.formats.matrix_choice import read_channel_map
 from mudflow.output.folder import check_folder, claim_folder, write_run
 from mudflow.output.records import model_copy_path
+from mudflow.sources import Source
 
 _MATRIX_WORDS = ("acquisition", "training", "none")
 
@@ -118,7 +119,7 @@ class Train(Task):
     def _choices(self, root: Root) -> tuple[list[Path], list[str], bool, bool]:
         """Files, exclusions, whether a control is ticked, and whether the files must be named."""
         opened = open_workspace(root, self.workspace, self.files)
-        ticked, unticked = [], []
+        ticked, unticked = list[Source](), list[Source]()
         for at, entry in enumerate(opened.workspace.samples):
             if entry in opened.sources and entry.gating.definitions:
                 (unticked if at in self.skipped_samples else ticked).append(opened.sources[entry])

@@ -14,6 +14,7 @@ from mudflow.formats.flowjo.locate import Located, locate_samples
 from mudflow.formats.flowjo.read import Workspace, WorkspaceSample, read_workspace
 from mudflow.formats.read import EVENT_SUFFIXES, FCS_SUFFIXES, WORKSPACE_SUFFIX, find_files
 from mudflow.inspection import inspect_files
+from mudflow.report.wording import sample_labels
 from mudflow.sources import Source
 
 _UNPAIRED = "was paired with no sample"
@@ -42,15 +43,18 @@ class OpenWorkspace:
 
     def outline(self) -> dict[str, Any]:
         """What can be said without reading events."""
+        entries = self.workspace.samples
+        names = [self.sources[e].name if e in self.sources else Path(e.name).stem for e in entries]
         samples = [
             {
-                "name": self.sources[entry].name if entry in self.sources else entry.name,
+                "name": name,
+                "label": label,
                 "events": self.sources[entry].read().event_count if entry in self.sources else None,
                 "groups": entry.groups,
                 "control": entry.control,
                 "gates": len(entry.gating.definitions),
             }
-            for entry in self.workspace.samples
+            for entry, name, label in zip(entries, names, sample_labels(names), strict=True)
         ]
         notes = [note for note in self.located.notes if _UNPAIRED not in note]
         return {"samples": samples, "populations": self.tree.paths, "notes": notes}

@@ -49,5 +49,5 @@ export function plot(panel, { side = 200, title = panel.title, detail = whole(pa
 /** Where a pointer is on a frame, from 0 to 1 each way, and beyond that outside it. */
 export function placeOf(event, picture, side) {
   const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(picture.getScreenCTM().inverse());
-  return [x / side, 1 - y / side];
+  return [x / side, 1 - y / side].map((place) => Number(place.toFixed(4)));
 }

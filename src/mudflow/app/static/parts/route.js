@@ -5,7 +5,7 @@ const OWNED = {
   in: ["workspace", "model", "results", "found", "input", "sheet", "assay", "matrix", "channels"],
   workspace: ["files", "skip", "drop", "shown", "modelName"],
   model: ["population", "gateName", "discoverName"],
-  results: ["sample", "view", "plot", "parent", "x", "y", "only", "search", "training", "retrainName"],
+  results: ["sample", "corners", "view", "plot", "parent", "x", "y", "only", "search", "training", "retrainName"],
   found: ["cluster", "names", "grownName"],
 };
 const BURST = 20, REST_MS = 400, CALM_MS = 20_000;

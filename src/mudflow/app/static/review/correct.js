@@ -3,7 +3,7 @@ import { call, latest } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
 import { counted, moment, percent, whole } from "../parts/format.js";
 import { plot } from "../parts/plot.js";
-import { here } from "../parts/route.js";
+import { here, note } from "../parts/route.js";
 import { button, choice, field, indented, key, treeOption } from "../parts/widgets.js";
 import { polygonTool } from "./polygon.js";
 import { trainingTitle } from "./views.js";
@@ -28,7 +28,13 @@ export async function correctView({ folder, details, asked, change, edit }) {
       h("p.note", "Finish on the first corner. Click past the frame to catch events on its edge."),
     ]).classList.toggle("active", Boolean(selection));
   });
-  const polygon = polygonTool(own.querySelector("svg"), SIDE, (closed) => ((corners = closed), showTool()));
+  const polygon = polygonTool(own.querySelector("svg"), SIDE, (closed) => {
+    corners = closed;
+    note({ corners: closed?.map((place) => place.join("_")).join("*") });
+    showTool();
+  });
+  const kept = state.corners?.split("*").map((place) => place.split("_").map(Number));
+  if (state.corners === here().corners && kept?.length >= 3 && kept.flat().every(Number.isFinite)) polygon.set(kept, true);
   await showTool();
 
   const lacking = h("p.lacking", "The model keeps no training events on these channels.");

@@ -45,5 +45,5 @@ export function polygonTool(picture, side, onchange) {
   });
   picture.classList.add("drawable");
   picture.append(layer);
-  return { close, clear: () => set([], false), shorten: () => set(corners.slice(0, -1), false) };
+  return { close, set, clear: () => set([], false), shorten: () => set(corners.slice(0, -1), false) };
 }

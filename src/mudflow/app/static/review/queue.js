@@ -15,7 +15,7 @@ const FILTERS = {
   corrected: ["Corrected", (entry) => entry.edits > 0],
 };
 
-export function queueOf(results, samples, onchoose) {
+export function queueOf(results, { samples, labels }, onchoose) {
   const places = new Map(samples.map((entry, at) => [entry.name, at]));
   const rows = h(""), progress = h("p"), meter = h("progress", { "aria-label": "Approved" });
   const list = h(".queue-rows", { onscroll: draw, tabindex: -1 }, rows);
@@ -44,7 +44,7 @@ export function queueOf(results, samples, onchoose) {
 
   function row(entry, at) {
     const marks = [entry.edits > 0 && h("i", { title: "Corrected" }, "✎"), isApproved(entry) && h("i.approved", { title: "Approved" }, "✓")];
-    return button([h("i.key", { class: entry.verdict }), h("span", h("bdi", entry.name)), marks], () => onchoose(entry.name),
+    return button([h("i.key", { class: entry.verdict }), h("span", h("bdi", labels[places.get(entry.name)])), marks], () => onchoose(entry.name),
       { title: entry.name, style: { top: `${at * ROW}px` }, "aria-current": entry.name === chosen && "true" });
   }
 

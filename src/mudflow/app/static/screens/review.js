@@ -26,7 +26,7 @@ export async function reviewScreen(page) {
   if (page.signal.aborted) return;
   if (!folder.samples.length) return fill(page.main, empty("No samples", `${results} holds no gated sample. Gate into it again.`));
   if (!folder.finished) say(`Gating into ${results} was interrupted. Gate again to finish it, before you correct or approve.`);
-  const queue = queueOf(results, folder.samples, (sample) => change({ sample }));
+  const queue = queueOf(results, folder, (sample) => change({ sample }));
   const title = h(".title"), signing = h(".actions"), reasons = h(".reasons"), tabs = h(".tabs", { role: "tablist" });
   const body = h(".body", loading()), reviewer = remembered("reviewer", "", null, { placeholder: "Your name", "aria-label": "Reviewer" });
   const samples = Array.from({ length: folder.training_samples }, (_, at) => [at + 1, `Beside training sample ${at + 1}`]);
@@ -36,7 +36,7 @@ export async function reviewScreen(page) {
   let onShow = null, view = {};
 
   function change(changes) {
-    note(changes);
+    note({ corners: "", ...changes });
     onShow = null;
     queue.choose(here().sample);
     body.ariaBusy = "true";
@@ -77,7 +77,7 @@ export async function reviewScreen(page) {
       queue.update((await call(action, { ...more, results, sample: entry.name, reviewer: reviewer.value.trim() })).entry);
       await change(here().sample === entry.name ? then() : {});
     } catch (error) {
-      await change({});
+      await change({ corners: here().corners });
       throw error;
     }
   }
@@ -120,5 +120,5 @@ export async function reviewScreen(page) {
   fill(page.side, queue.element);
   fill(page.main, h("header.top", title, signing), reasons,
     h(".bar", tabs, training, button("Keys", showKeys, { title: "Keyboard shortcuts" })), body);
-  await change({ sample: queue.entry(here().sample).name });
+  await change({ sample: queue.entry(here().sample).name, corners: here().corners });
 }

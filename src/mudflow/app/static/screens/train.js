@@ -40,7 +40,7 @@ export async function trainScreen({ main, signal }) {
   const rows = samples.map((sample, at) => {
     const box = h("input", { type: "checkbox", "aria-label": sample.name, disabled: !isUsable(sample), onchange: () => (skipped[box.checked ? "delete" : "add"](at), ticked()) });
     const status = h("td", statusOf(sample));
-    const name = button(sample.name, () => look(at), { class: "plain", title: `${sample.name}, ${whole(sample.events)} events` });
+    const name = button(sample.label, () => look(at), { class: "plain", title: sample.name });
     return { box, status, row: h("tr", h("td.tick", box), h("td.text.grows", name), status) };
   });
   const boxes = populations.map((own, at) => h("input", { type: "checkbox", onchange() {
@@ -79,7 +79,7 @@ export async function trainScreen({ main, signal }) {
     rows.forEach(({ row }, at) => row.classList.toggle("chosen", at === shown));
     const own = counts.get(shown), focused = document.activeElement, top = tree.querySelector(".rows")?.scrollTop ?? 0;
     const problems = [own?.error, ...(own?.notes ?? [])].filter(Boolean);
-    fill(tree, h("h2", "Populations", h("span.soft", `in ${samples[shown].name}`)),
+    fill(tree, h("h2", "Populations", h("span.soft", `in ${samples[shown].label}`)),
       h(".rows", h("table.compact",
         h("thead", h("tr", h("th"), h("th", "mudflow"), h("th", "FlowJo"))),
         h("tbody", populations.map((each, at) => h("tr",
@@ -105,7 +105,7 @@ export async function trainScreen({ main, signal }) {
   fill(main,
     heading(baseName(path), "Tick the samples and the populations to learn. Click a sample to see its counts.",
       found.workspaces.length > 1 && choice([...new Set([path, ...found.workspaces.map((each) => each.path)])].map((each) => [each, each]), path, (workspace) => go("train", { workspace }), { "aria-label": "Workspace" })),
-    missing > 0 && h(".notice.warning", h("span", `The files of ${counted(missing, "sample")} were not found in ${found.root}, the folder that this app may use.`), button("Look in another folder…", findFiles)),
+    missing > 0 && h(".notice.warning", h("span", `The files of ${counted(missing, "sample")} were not found. They must be somewhere in ${found.root}, the folder that this app may use.`), button("Look in another folder…", findFiles)),
     h(".columns.study",
       h("section.card.scrolled", h("h2", "Samples", tickGroup), h(".rows", h("table.compact.samples", h("tbody", rows.map(({ row }) => row))), bullets(notes))),
       tree,
