@@ -54,19 +54,18 @@ def write_many(folder, count, events):
 
 
 def write_large(folder, events):
-    """One tube's events over and over, each time with noise of their own."""
+    """Many tubes of one donor, as one."""
     import anndata
 
-    tube = simulate_tube(1, events=TILE)
-    frame, repeats = labelled(tube), -(-events // TILE)
-    values = np.tile(tube.sample.to_numpy(), (repeats, 1))[:events]
-    values += np.random.default_rng(0).standard_normal(values.shape, np.float32)
-    sample = replace(tube.sample, event_count=events, read_rows=lambda a, b: values[a:b])
+    parts = [simulate_tube(1, events=TILE, replicate=at) for at in range(-(-events // TILE))]
+    values = np.concatenate([part.sample.to_numpy() for part in parts])[:events]
+    codes = np.concatenate([part.cell_types.codes for part in parts])[:events]
+    sample = replace(parts[0].sample, event_count=events, read_rows=lambda a, b: values[a:b])
     writer = WorkspaceWriter(folder / "large.wsp")
     writer.add_sample(write_fcs(folder / "large.fcs", sample), draw_gates(1, events=TILE))
     writer.save()
-    names = list(frame.columns[:-1])
-    labels = pa.chunked_array([pa.array(frame.label.astype(str))] * repeats)[:events]
+    names = [channel.name for channel in sample.channels]
+    labels = pa.array(parts[0].cell_types.names).take(codes)
     table = pa.table([*values.T, labels], [*names, "label"])
     pyarrow.parquet.write_table(table, folder / "large.parquet", use_dictionary=["label"])
     pyarrow.csv.write_csv(table, folder / "large.csv")

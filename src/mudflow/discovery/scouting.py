@@ -8,7 +8,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.discovery.clouds import FEWEST_EVENTS, FINEST_SPREAD, Cloud, members, split
-from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.discovery.neighbours import EXACT_EVENTS, NeighbourIndex
 from mudflow.discovery.space import spaced
 
 _CELLS, _ROUNDS, _FEWEST_IN_CELL = 256, 4, 12
@@ -76,6 +76,9 @@ class Scout:
 
     def _gap(self, points: Floats, rows: Integers) -> float:
         """The separation of a group from the other events nearest to it."""
-        others = NeighbourIndex(np.delete(points, rows, axis=0), self._seed)
+        squares = np.square(points - points[rows].mean(axis=0)).sum(axis=1)
+        squares[rows] = np.inf
+        count = min(EXACT_EVENTS, len(points) - len(rows))
+        others = NeighbourIndex(points[np.argpartition(squares, count - 1)[:count]])
         nearest, _ = others.search(spaced(points[rows], _MEMBERS_ASKED), _NEIGHBOURS)
         return Cloud.of(points[rows]).separation(Cloud.of(others.points[np.unique(nearest)]))

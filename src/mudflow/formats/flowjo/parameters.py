@@ -48,6 +48,7 @@ class Parameters:
         }
         self.spillover: Spillover | None = None
         self._dyes: dict[str, str] = {}
+        self._axes: dict[str, Axis] = {}
         self._matrix_fault = ""
         if (matrix := find(sample, "spilloverMatrix")) is not None:
             self._dyes = _compensated_names(matrix)
@@ -71,7 +72,9 @@ class Parameters:
     def axis(self, name: str) -> Axis:
         if not name:
             raise ValueError("one of its axes has no name")
-        return Axis(*self._channel(name), self._scale(name))
+        if name not in self._axes:
+            self._axes[name] = Axis(*self._channel(name), self._scale(name))
+        return self._axes[name]
 
     def unit(self, name: str) -> float:
         """What one of the workspace's units is in the sample's.
