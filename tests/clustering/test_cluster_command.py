@@ -49,15 +49,20 @@ def test_samples_share_clusters_even_where_most_events_were_only_placed():
     assert {words.split()[0] for words in table["phenotype"]} == {f"{m}+" for m in MARKERS[:3]}
 
 
-def test_time_row_numbers_and_linear_scatter_do_not_decide():
+def test_time_row_numbers_heights_and_linear_scatter_do_not_decide():
     events, truth = tube(0)
     noise = np.random.default_rng(0).normal(100_000, 10_000, len(events))
     events = events.assign(Time=np.arange(900.0), Event=np.arange(900), **{"FSC-A": noise})
+    events["CD3-A"], events["CD3-H"] = events.pop("CD3"), noise / 10_000
     events["barcode"] = events.index % 2 * 50
     found = mudflow.cluster(
         anndata.AnnData(events.astype("f4").rename(str)), "ward", clusters=3, scale="none"
     )
-    assert [channel.detector for channel in found.reader.channels] == [*MARKERS, "FSC-A"]
+    assert [channel.detector for channel in found.reader.channels] == [
+        *MARKERS[1:],
+        "FSC-A",
+        "CD3-A",
+    ]
     assert adjusted_rand_score(truth, found.result().cluster) == 1
 
 
@@ -106,7 +111,7 @@ def test_a_bad_file_is_reported_and_the_folder_can_be_rerun_and_matched(tmp_path
     (tmp_path / "in" / "broken.fcs").write_bytes(b"not events")
     first, second = tmp_path / "first", tmp_path / "second"
     command = "cluster", tmp_path / "in", "--scale", "none"
-    printed = run(*command, "--clusters", 3, "-o", first, exit_code=1)
+    printed = run(*command, "--clusters", 3, "-o", first, exit_code=3)
     assert "broken.fcs" in printed.partition("Not clustered: ")[2]
     assert pd.read_csv(first / "review.csv")["verdict"].tolist() == ["review", "review", "failed"]
     page = parsed(first / "report.html")

@@ -88,7 +88,7 @@ def cluster(
     for failure in found.failures:
         print(f"Not clustered: {failure.reason}", file=sys.stderr)
     if found.failures:
-        raise Exit(1)
+        raise Exit(options.SOME_FAILED)
 
 
 def _setting(entry: str) -> tuple[str, Any]:

@@ -172,12 +172,10 @@ class _Pool:
     failures: list[Failure] = field(default_factory=list)
 
     def readable(self, sources: Sequence[Source]) -> list[Source]:
-        """Each sample. A file that holds just one is closed, and read again when needed."""
         found = []
         for source in self._tracked("Opening", sources):
             with self._attempt(source):
-                parts = [part for part, _ in source.split()]
-                found += [source] if source.path and len(parts) == 1 else parts
+                found += [part for part, _ in source.split()]
         self._need(found)
         return found
 

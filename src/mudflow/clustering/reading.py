@@ -124,8 +124,11 @@ def _usual_channels(samples: Sequence[StudySample], choices: ChannelChoices) -> 
     first, *others = (_offered(each.sample, each.gating, choices) for each in samples)
     source = samples[0].sample.source
     dropped = [find_channel(name, first, f"--exclude: {source}") for name in choices.excluded]
-    kept = [channel for channel in first if channel not in dropped]
-    usual = [c for c in kept if c.stained or c in set(_one_scatter_each(first))]
+    # A pulse's height repeats its area.
+    heights = {name_key(c.detector)[:-1] + "h" for c in first if c.detector.endswith("-A")}
+    wanted = {c for c in first if c.stained and name_key(c.detector) not in heights}
+    wanted.update(_one_scatter_each(first))
+    usual = [channel for channel in first if channel in wanted and channel not in dropped]
     if not usual:
         raise InputError(f"{source} has no channel to cluster on. Name some with --channels.")
     for each, offered in zip(samples[1:], others, strict=True):
