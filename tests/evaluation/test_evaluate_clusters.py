@@ -62,7 +62,9 @@ def test_each_matching_forgives_what_it_should():
     assert (merged["merged_with"] == "T1").all()
     assert (merged["manual_count"] == (events["label"] == "T2").sum()).all()
     assert merged["predicted_count"].isna().all()
-    assert "own manual labels" in " ".join(str(found).split())
+    summary = " ".join(str(found).split())
+    assert "own manual labels" in summary
+    assert "only as part of a union: T1, T2." in summary
     assert {"time_against_f1", "frequencies_ward"} <= found.figures().keys()
 
 

@@ -93,6 +93,8 @@ def verdict(evaluation: Evaluation) -> str:
     leads = (by_sample[best] - by_sample[second]).dropna()
     what = f"{best} (the drawn gates, copied unchanged)" if best == "template" else best
     units = "folds" if evaluation.plan.within_sample else "samples"
+    if top == next_best:
+        return f"Best: {what} and {second} alike, with mean F1 {top:.3f}."
     verdict = (
         f"Best: {what}, with mean F1 {top:.3f} against {next_best:.3f} for {second}. "
         f"It is ahead in {(leads > 0).sum()} of {len(leads)} {units}"
@@ -158,6 +160,10 @@ def left_out_notes(evaluation: Evaluation, names: Mapping[str, str]) -> Iterator
         yield f"Not scored in {samples}: {names[row['population']]} ({row['reason'].rstrip('.')})."
     if len(each) > _WEAKEST:
         yield f"The table of scores lists {len(each) - _WEAKEST} more."
+    joined = scores[scores["scored"] & (scores["merged_with"] != "")]
+    for method, paths in joined.groupby("method", sort=False)["population"]:
+        populations = listed((names[path] for path in paths.unique()), 4)
+        yield f"With {method}, scored in some samples only as part of a union: {populations}."
     seen = scores.groupby("population", sort=False)[["compared", "scored"]].any()
     if len(tiny := seen.index[seen["compared"] & ~seen["scored"]]):
         populations = listed((names[path] for path in tiny), 4)
