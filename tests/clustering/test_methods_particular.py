@@ -119,6 +119,12 @@ def test_cytometree_uses_a_channel_once_on_a_path(random):
     assert adjusted_rand_score(peaks[:, 0] > 10, labels) == 1
 
 
+def test_cytometree_sees_two_peaks_past_a_wild_event():
+    values, truth = separated(2_000, 1, 2)
+    values[0] = 1e4
+    assert adjusted_rand_score(truth, cluster_events(values, "cytometree").labels) > 0.99
+
+
 def test_flock_finds_a_valley_between_clouds_but_not_through_one(random):
     cloud = random.normal(size=(2_000, 3))
     left = cloud[:, 0] < 0

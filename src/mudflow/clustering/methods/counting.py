@@ -52,7 +52,8 @@ def _has_valley(points: Floats, one: Mask, other: Mask) -> bool:
     return bool((certain & (counts < _DEPTH * peaks)).any())
 
 
-def line_error(heights: Floats) -> float:
-    """The sum of the distances of evenly spaced heights from their least-squares line."""
-    steps = np.arange(len(heights))
-    return float(np.abs(heights - np.polyval(np.polyfit(steps, heights, 1), steps)).sum())
+def fit_line(heights: Floats, first: int, last: int) -> tuple[float, float]:
+    """The sum of absolute residuals and the intercept, for a stretch of heights at 1, 2, 3..."""
+    steps = np.arange(first, last) + 1
+    slope, intercept = np.polyfit(steps, heights[first:last], 1)
+    return np.abs(heights[first:last] - intercept - slope * steps).sum(), intercept

@@ -4,6 +4,7 @@ import numpy as np
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common, Count, Positive
+from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats
 from mudflow.core.compiled import kernel
 
@@ -21,7 +22,7 @@ class Settings(Common, frozen=True):
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
     smallest = settings.smallest or max(5, len(points) // 1_000)
-    columns = np.ascontiguousarray(points.T)
+    columns = np.ascontiguousarray(unit_range(points).T)
     labels, leaves = np.empty(len(points), np.int32), 0
     pending = [(np.arange(len(points)), list(range(len(columns))))]
     while pending:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common
-from mudflow.clustering.methods.counting import line_error
+from mudflow.clustering.methods.counting import fit_line
 from mudflow.clustering.methods.kmeans import centres_of, k_means, labelled, members
 from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
@@ -18,6 +18,7 @@ MOST_EVENTS = 50_000
 STARTS = 10
 MOST_START = 200
 FEWEST_START = 20
+ONE_CLOUD = 13.0  # the halves of a flat cloud are 12 apart in squared Mahalanobis distance
 _JITTER_VARIANCE = 1e-4
 
 
@@ -35,7 +36,10 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
     )
     if wanted:
         return Clusters(labelled(partitions[max(len(partitions) - wanted, 0)]))
-    groups = partitions[change_point(distances)]
+    merges = change_point(distances)
+    while merges < len(distances) and distances[merges] < ONE_CLOUD + points.shape[1]:
+        merges += 1
+    groups = partitions[merges]
     note = (
         f"The number of clusters, {len(groups)}, was chosen where the distances turn upwards "
         f"as {len(partitions)} k-means clusters are merged."
@@ -85,9 +89,12 @@ def merge_all(points: Floats, groups: list[Integers]) -> tuple[list[list[Integer
 
 
 def change_point(distances: Floats) -> int:
-    """How many merges to keep: the break at which two lines fit the log distances best."""
-    if len(distances) < 3:
-        return 0
-    heights = np.log(np.append(distances, distances[-1]))
+    """How many merges to keep: the break at which two straight lines fit the distances best."""
+    heights = np.append(distances, distances[-1:])
+
+    def error(first: int, last: int) -> float:
+        residuals, intercept = fit_line(heights, first, last)
+        return float(residuals / np.hypot(1, intercept))
+
     breaks = range(2, len(heights) - 1)
-    return min(breaks, key=lambda i: line_error(heights[:i]) + line_error(heights[i:]))
+    return min(breaks, key=lambda i: error(0, i) + error(i, len(heights)), default=0)

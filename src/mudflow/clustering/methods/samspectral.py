@@ -8,7 +8,7 @@ from scipy import linalg
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common, Positive
-from mudflow.clustering.methods.counting import line_error
+from mudflow.clustering.methods.counting import fit_line
 from mudflow.clustering.methods.kmeans import k_means, members
 from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
@@ -146,8 +146,11 @@ def _spectral(links: Floats, seed: int) -> Integers:
 
 def _knee(values: Floats) -> int:
     """How many eigenvalues are level at 1, before the rest fall along a line."""
-    knees = range(2, len(values) - 1)
-    return min(knees, key=lambda i: (1 - values[:i]).sum() + line_error(values[i:]), default=1)
+
+    def error(knee: int) -> float:
+        return float((1 - values[:knee]).sum() + fit_line(values, knee, len(values))[0])
+
+    return min(range(2, len(values) - 1), key=error, default=1)
 
 
 def combined(links: Floats, labels: Integers, separation: float) -> Integers:
