@@ -1,7 +1,6 @@
 """Writing a discovery to a result folder, and opening a result folder's samples again."""
 
 import hashlib
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +31,7 @@ from mudflow.predict.steps import Learned
 from mudflow.sources import PathLike
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from mudflow.report.drawing import Picture
 
 COMMAND = "discover"
 _FIGURES = ("embedding", "markers", "findings")
@@ -74,7 +73,7 @@ def save_discovery(
         exporter.finish()
         write_csv(folder / "findings.csv", found.rows(found.findings), CLUSTER_COLUMNS)
         write_csv(folder / "clusters.csv", found.rows(found.clusters), CLUSTER_COLUMNS)
-        _write_figures(found.figures() if report else {}, folder / "figures")
+        _write_figures(found.pictures if report else {}, folder / "figures")
         about = {
             "model": describe_model(found.model, model_hash),
             "seed": found.settings["seed"],
@@ -114,11 +113,10 @@ def _refuse_to_drop(folder: Path, names: Sequence[str]) -> None:
         )
 
 
-def _write_figures(figures: "Mapping[str, Figure]", folder: Path) -> None:
+def _write_figures(figures: "Mapping[str, Picture]", folder: Path) -> None:
     for name in _FIGURES:
         if name not in figures:
             (folder / f"{name}.png").unlink(missing_ok=True)
             continue
-        with atomic_path(folder / f"{name}.png") as partial, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figures[name].savefig(partial, format="png", dpi=150)
+        with atomic_path(folder / f"{name}.png") as partial:
+            partial.write_bytes(figures[name].png)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from mudflow.sources import PathLike
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+    from mudflow.report.drawing import Picture
 
 SHOWN_FINDINGS = 10
 CLUSTER_COLUMNS = (
@@ -143,6 +146,13 @@ class Discovery:
         from mudflow.discovery.figures import draw_figures
 
         return draw_figures(self)
+
+    @cached_property
+    def pictures(self) -> dict[str, Picture]:
+        """The `figures` as PNG, drawn once for both the folder and its report."""
+        from mudflow.report.drawing import Picture
+
+        return {name: Picture.of(figure) for name, figure in self.figures().items()}
 
     def learn(self, names: Mapping[int, str]) -> Model:
         """A model that also gates these clusters, under these names."""

@@ -19,7 +19,7 @@ class Findings:
 
     @classmethod
     def of(cls, found: Discovery) -> Findings:
-        return cls(found, {name: Picture.of(figure) for name, figure in found.figures().items()})
+        return cls(found, found.pictures)
 
     @property
     def count(self) -> int:
