@@ -8,7 +8,7 @@ import mudflow
 pytest.importorskip("flask")
 pytest.importorskip("waitress")
 
-from support.app import App, chromium
+from support.app import App, chromium, open_page
 
 
 @pytest.fixture(scope="package")
@@ -31,6 +31,24 @@ def app(tmp_path_factory, demo, demo_model):
     with App(folder) as running:
         running.outside = outside
         yield running
+
+
+@pytest.fixture(scope="package")
+def window(browser, app):
+    return open_page(browser, app, "#start?in=truth")
+
+
+@pytest.fixture
+def visit(app, window):
+    """Opens an address in a window that tests share, and checks that no script failed in it."""
+
+    def opened(address):
+        window.goto(f"{app.origin}/{address}")
+        return window
+
+    yield opened
+    faults, window.faults[:] = window.faults[:], []
+    assert faults == []
 
 
 @pytest.fixture

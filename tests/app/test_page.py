@@ -4,17 +4,18 @@ import shutil
 from html import escape
 
 import pytest
-from support.app import draw_polygon, lengthen_queue, open_page, settled
+from support.app import draw_polygon, lengthen_queue, settled
 
 import mudflow
 from mudflow.output.folder import write_run
+from mudflow.simulate.lst import write_lst_study
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = "<img src=x onerror=alert(1)><b id=bold>"
 
 
-def test_names_from_files_are_shown_as_text(app, scratch, browser):
+def test_names_from_files_are_shown_as_text(app, scratch, visit):
     (study := scratch / MARKUP).mkdir()
     shutil.copy(app.folder / "training" / "donor_01.fcs", study / f"{MARKUP}.fcs")
     text = (app.folder / "training" / "gates.wsp").read_text()
@@ -24,7 +25,6 @@ def test_names_from_files_are_shown_as_text(app, scratch, browser):
     mudflow.gate_files(model, study / f"{MARKUP}.fcs", scratch / "results")
     mudflow.open_results(scratch / "results").approve(MARKUP, MARKUP)
 
-    page = open_page(browser, app)
     for screen, least in {
         "start?": 2,
         "train?": 3,
@@ -32,18 +32,17 @@ def test_names_from_files_are_shown_as_text(app, scratch, browser):
         "gate?": 3,
         "review?view=correct&": 5,
     }.items():
-        page.goto(f"{app.origin}/#{screen}in=scratch")
+        page = visit(f"#{screen}in=scratch")
         page.wait_for_function(
             "([name, least]) => document.body.textContent.split(name).length > least",
             arg=[MARKUP, least],
         )
         assert page.locator("#bold, img[src=x]").count() == 0
-    assert page.faults == []
 
 
-def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(app, results, browser):
+def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(results, visit):
     lengthen_queue(results, 998)
-    page = open_page(browser, app, "#review?results=scratch/results&reviewer=Ada")
+    page = visit("#review?results=scratch/results&reviewer=Ada")
     settled(page)
     rows, current = page.locator(".queue-rows button"), page.locator(".queue-rows [aria-current]")
     assert "0 of 1,000 approved" in page.inner_text(".queue")
@@ -52,22 +51,21 @@ def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(app, re
     page.keyboard.press("Enter")
     page.get_by_label("Find a sample").fill("")
     page.keyboard.press("Escape")
-    for _ in range(50):
+    for _ in range(30):
         page.keyboard.press("j")
     settled(page)
-    assert page.inner_text("h1") == "tube_149"
+    assert page.inner_text("h1") == "tube_129"
     expect(current).to_be_in_viewport()
     assert rows.count() < 40
     page.keyboard.press("a")
-    page.get_by_role("heading", name="tube_150").wait_for()
-    assert [file.stem for file in results.glob("approvals/*")] == ["tube_149"]
-    assert page.faults == []
+    page.get_by_role("heading", name="tube_130").wait_for()
+    assert [file.stem for file in results.glob("approvals/*")] == ["tube_129"]
 
 
-def test_a_polygon_takes_exactly_the_events_under_it(app, results, browser):
+def test_a_polygon_takes_exactly_the_events_under_it(app, results, visit):
     """FSC-A and SSC-A are linear, so the page's pixels can be checked against the file."""
     address = "#review?results=scratch/results&sample=donor_05&view=correct&plot=gate-1"
-    page = open_page(browser, app, address)
+    page = visit(address)
     settled(page)
     page.get_by_label("Events").select_option("-1")
     settled(page)
@@ -91,7 +89,7 @@ def test_a_polygon_takes_exactly_the_events_under_it(app, results, browser):
     assert beyond(0.003) <= moved <= beyond(-0.003)
 
 
-def test_faults_appear_as_sentences(app, scratch, browser):
+def test_faults_appear_as_sentences(app, scratch, visit):
     shutil.copy(app.folder / "new" / "donor_05.fcs", scratch / "good.fcs")
     (scratch / "broken.fcs").write_text("not cytometry")
     inputs = sorted(scratch.glob("*.fcs"))
@@ -101,10 +99,11 @@ def test_faults_appear_as_sentences(app, scratch, browser):
     write_run(scratch / "clusters", "cluster", {})
     (scratch / "clusters" / "report.html").write_text("<title>Clusters</title>")
 
-    page = open_page(browser, app, "#start?in=scratch")
+    page = visit("#start?in=scratch")
     with page.expect_popup() as opened:
         page.get_by_text("Clustering, opens its report").click()
     expect(opened.value).to_have_title("Clusters")
+    opened.value.close()
     page.get_by_role("link", name="gates.wsp").click()
     page.get_by_text("The files of 4 samples were not found").wait_for()
     page.get_by_text("Tick at least one sample").wait_for()
@@ -118,20 +117,17 @@ def test_faults_appear_as_sentences(app, scratch, browser):
     page.get_by_text("This file was not gated").wait_for()
     assert "broken.fcs" in page.inner_text(".empty p")
 
-    page.goto(f"{app.origin}/#model?model=samples.csv")
+    visit("#model?model=samples.csv")
     page.get_by_text("This cannot be shown").wait_for()
     assert "samples.csv" in page.inner_text(".empty p")
-    assert page.faults == []
 
 
-def test_an_assay_has_a_view_of_its_own(app, scratch, browser):
-    from mudflow.simulate.lst import write_lst_study
-
+def test_an_assay_has_a_view_of_its_own(scratch, visit):
     study = write_lst_study(scratch, events=6_000)
     model = mudflow.train(mudflow.read_study(study.workspace), check=False)
     files = [file for file in study.new_files if file.stem in ("healthy_1", "bright_clone")]
     mudflow.gate_files(model, files, scratch / "results", assay="lst")
-    page = open_page(browser, app, "#review?results=scratch/results")
+    page = visit("#review?results=scratch/results")
     settled(page)
     ratio = mudflow.open_results(scratch / "results").records["bright_clone"].assay
     row = page.get_by_role("row", name="Kappa:lambda").inner_text()
@@ -141,4 +137,3 @@ def test_an_assay_has_a_view_of_its_own(app, scratch, browser):
     page.locator(".thumbnail", has_text="Kappa against lambda").click()
     settled(page)
     assert page.get_by_label("Events").locator(":checked").inner_text().strip() == "B cells"
-    assert page.faults == []

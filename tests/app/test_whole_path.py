@@ -220,6 +220,8 @@ class User:
         page.locator(".discover-screen select").nth(1).select_option(label="Choose…")
         for name in trail:
             self.press(name)
+        page.get_by_text("More options").click()
+        page.get_by_label("Write a report too").uncheck()
         self.run("Look for new populations", "canvas")
         findings = pd.read_csv(self.home / "gates-findings" / "findings.csv")
         self.phenotype = findings.phenotype[0]

@@ -13,7 +13,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
 from mudflow.discovery.phenotype import best_axes, contrasts
-from mudflow.output.folder import read_run
+from mudflow.output.folder import REPORT_FILE, read_run
 from mudflow.output.stored import Stored, stored_samples
 from mudflow.preprocess.axes import Projection
 from mudflow.report.axis import PlotAxis, room_for
@@ -55,6 +55,7 @@ def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[s
     return {
         "clusters": clusters,
         "axes": axes,
+        "report": (folder / REPORT_FILE).is_file(),
         "colours": COLOURS,
         "pseudocolour": PSEUDOCOLOUR,
         "samples": len(results.records),

@@ -152,12 +152,14 @@ class _Applying(Task, kw_only=True):
     samples: str = ""
     compensation: str = ""
     channel_map: str = ""
+    report: bool = True
 
     def words(self, root: Root) -> list[str]:
         options = _options(
             samples=self.samples, compensation=self.compensation, channel_map=self.channel_map
         )
-        return [self._name(), self.model, self.input, *options, "-o", self.output]
+        plain = ["--no-report"] * (not self.report)
+        return [self._name(), self.model, self.input, *options, *plain, "-o", self.output]
 
     def outputs(self, root: Root) -> list[Path]:
         return [root.sealed(self.output)]
@@ -197,6 +199,7 @@ class Gate(_Applying):
             root.path(self.model),
             confined_inputs(root, self.input),
             root.sealed(self.output),
+            report=self.report,
             progress=_then("Writing the tables and the report", progress),
             **self._options(root),
         )
@@ -211,8 +214,8 @@ class Discover(_Applying):
     def run(self, root: Root, progress: Progress) -> list[str]:
         model, inputs = mudflow.load_model(root.path(self.model)), confined_inputs(root, self.input)
         found = mudflow.discover(model, inputs, progress=progress, **self._options(root))
-        progress("Writing the results", 0, 0)
-        notes = found.save(root.sealed(self.output))
+        progress("Writing the results and their report" if self.report else "Writing", 0, 0)
+        notes = found.save(root.sealed(self.output), report=self.report)
         return [*found.failures.values(), *found.notes, *notes]
 
 

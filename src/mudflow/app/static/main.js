@@ -48,6 +48,7 @@ async function showScreen() {
   document.querySelector("main").replaceWith(main);
   document.getElementById("side").replaceWith(side);
   document.title = `${title} · mudflow`;
+  document.querySelector("dialog")?.close();
   say("");
   try {
     await screen({ main, side, signal });

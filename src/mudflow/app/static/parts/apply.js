@@ -26,9 +26,10 @@ export function applyForm(kind, found, label, ending) {
   const output = remembered(`${kind}Name`, joined(state.in, `${stem(model) || "new"}-${ending}`), refresh);
   const models = pathChoice(found.models.map(({ path }) => [path, path]), model, (model) => go(kind, { model }),
     { title: "Choose a model", start, endings: [".mudflow"] });
+  const report = h("input", { type: "checkbox", checked: !state.plain, onchange: () => (note({ plain: report.checked ? "" : "1" }), refresh()) });
   const task = () => ({
     kind, model, input: input.value, output: output.value.trim(), samples: sheet.value,
-    compensation: matrix.value, channel_map: channels.value.trim(), assay: assay.value,
+    compensation: matrix.value, channel_map: channels.value.trim(), assay: assay.value, report: report.checked,
   });
   const launch = launcher(label, task, () => (model ? !input.value && "Choose the samples." : "Train a model first, or choose one."));
   return h(".card.form",
@@ -38,7 +39,8 @@ export function applyForm(kind, found, label, ending) {
       field("Sample sheet", sheet, "Its columns join every table."),
       kind === "gate" && field("Assay", assay, "Adds ratios, ranges and counts.")),
     field("Results folder", output, kind === "gate" && "Gating into it again adds samples, and keeps corrections and approvals."),
-    h("details", { open: Boolean(state.matrix || state.channels) }, h("summary", "Compensation and renamed channels"),
-      h(".pair", field("Compensation", matrix), field("Renamed channels", channels, "The model's name, then the file's."))),
+    h("details", { open: Boolean(state.matrix || state.channels || state.plain) }, h("summary", "More options"),
+      h(".pair", field("Compensation", matrix), field("Renamed channels", channels, "The model's name, then the file's.")),
+      h("label.option", report, "Write a report too")),
     launch.element);
 }

@@ -28,7 +28,7 @@ export function listenForKeys(signal, viewKeys, actions) {
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase(), { target } = event;
     if (target.matches("input[type=text], select") && key === "escape") return target.blur();
-    if (target.closest("input[type=text], select, dialog") || event.altKey) return;
+    if (target.matches("input[type=text], select") || document.querySelector("dialog") || event.altKey) return;
     if (key === "enter" && target.closest("button, a")) return;
     const plain = viewKeys()?.[key] ?? repeating[key] ?? (!event.repeat && once[key]);
     const action = event.ctrlKey || event.metaKey ? key === "z" && !event.repeat && actions.undo : plain;

@@ -57,7 +57,7 @@ export async function discoverScreen({ main, signal }) {
   fill(main,
     heading(baseName(path), `${counted(findings.length, "finding")} in ${counted(data.samples, "sample")}.${share} Click a cloud, or drag a box on either plot.`,
       h("a.button", { href: address("discover", { found: "" }) }, "New discovery"),
-      h("a.button", { href: reportAddress(path), target: "_blank" }, "Report"), add),
+      data.report && h("a.button", { href: reportAddress(path), target: "_blank" }, "Report"), add),
     h(".columns.findings", h("section.card.scrolled", h("h2", "Findings"), list), h("section.card.linked", about, plots.element)));
   look((data.clusters.find((each) => String(each.number) === here().cluster) ?? data.clusters[0]).number);
 }
