@@ -13,6 +13,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
 from mudflow.discovery.phenotype import best_axes, contrasts
+from mudflow.evaluation.names import short_names
 from mudflow.output.folder import REPORT_FILE, read_run
 from mudflow.output.stored import Stored, stored_samples
 from mudflow.preprocess.axes import Projection
@@ -46,7 +47,9 @@ def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[s
     ranges = [room_for(row[numbers == n] for n in np.unique(numbers)) for row in values]
     low, high = np.array(ranges).T[:, :, None]
     places = np.clip(np.nan_to_num((values - low) / (high - low)), 0, 1)
+    names = short_names(results.model.tree)
     for cluster in clusters:
+        cluster["nearest"] = names.get(cluster.get("nearest_population", ""), "")
         cluster["axes"] = _best_axes(places[2:].T, numbers == cluster["number"])
     axes = [
         axis_json(PlotAxis(choice.title, choice.axis.scale, *ends))

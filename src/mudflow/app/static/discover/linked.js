@@ -23,9 +23,12 @@ export function linkedPlots(data, onchoose) {
     return pixel(mixed(stops[stop], stops[stop + 1], along - stop));
   });
   const outlines = data.axes.map((_, at) => histogram(marker(at), every, weights));
-  const labels = [...colours.keys()].slice(0, LABELLED).map((number) => {
-    const middle = (values) => values.filter((_, at) => numbers[at] === number).sort().find((_, at, all) => at >= all.length >> 1) ?? 0;
-    return [number, middle(row(0)), middle(row(1))];
+  const labels = [...colours.keys()].slice(0, LABELLED).flatMap((number) => {
+    const events = every.filter((at) => numbers[at] === number), [xs, ys] = [row(0), row(1)];
+    const [x, y] = [xs, ys].map((values) => Uint16Array.from(events, (at) => values[at]).sort()[events.length >> 1]);
+    // On one of its own events, since a cluster can lie in several pieces.
+    const [middle] = events.sort((a, b) => Math.hypot(xs[a] - x, ys[a] - y) - Math.hypot(xs[b] - x, ys[b] - y));
+    return events.length ? [[number, xs[middle], ys[middle]]] : [];
   });
   const plots = h(".large"), controls = h(".controls"), markers = h(".markers");
   let chosen = { events: [], colour: BOXED, title: "" }, axes = [0, 0], shade = "";
@@ -35,11 +38,17 @@ export function linkedPlots(data, onchoose) {
     const mapLayers = shade
       ? [{ events: every, colour: (at) => ramp[Math.floor((level[at] / (TOP + 1)) * RAMP_STEPS)] }]
       : [{ events: every, colour: (at) => faded.get(numbers[at]) ?? grey }, top];
-    const shared = { onclick: (at) => onchoose(numbers[at]), onbox: (events) => choose(events, BOXED, "Events in your box") };
+    const shared = { onclick: (at) => onchoose(numbers[at]), onbox };
     const [x, y] = axes;
     fill(plots,
-      scatter({ ...shared, ...MAP_AXES, title: "Map of all events", detail: shade && `${data.axes[shade].title}: blue is dim, red is bright`, xs: row(0), ys: row(1), layers: mapLayers, labels }),
+      scatter({ ...shared, ...MAP_AXES, title: "Map of all events", detail: shade && "blue is dim, red is bright", xs: row(0), ys: row(1), layers: mapLayers, labels }),
       scatter({ ...shared, title: chosen.title, detail: "over all events", x: data.axes[x], y: data.axes[y], xs: marker(x), ys: marker(y), layers: [{ events: every, colour: () => grey }, top] }));
+  }
+
+  function onbox(events) {
+    shade = "";
+    showControls();
+    choose(events, BOXED, "Events in your box");
   }
 
   function showControls() {

@@ -54,7 +54,7 @@ export async function correctView({ folder, details, asked, change, edit }) {
     h(".tools", tool, editList(details.edits, () => edit("undo")), h(".rows", h("table.compact.choosable", h("tbody", rows)))));
   return {
     element,
-    mounted: () => element.querySelector("tr.chosen")?.scrollIntoView({ block: "center", container: "nearest" }),
+    mounted: () => element.querySelectorAll("tr.chosen").forEach((row) => row.scrollIntoView({ block: "nearest" })),
     keys: { enter: polygon.close, escape: polygon.clear, backspace: polygon.shorten, arrowleft: () => step(-1), arrowright: () => step(1) },
   };
 }

@@ -63,16 +63,16 @@ export async function discoverScreen({ main, signal }) {
 }
 
 const last = (path) => path.split("/").at(-1);
-const kindOf = ({ status, nearest_population }) => (status === "subpopulation" ? `part of ${last(nearest_population)}` : status);
+const kindOf = ({ status, nearest }) => (status === "subpopulation" ? `part of ${nearest}` : status);
 
 function describe(cluster) {
-  const { status, parent, nearest_population: nearest, differences, looks_like: likeness } = cluster;
-  const kind = { new: `New${parent && `, within ${last(parent)}`}`, subpopulation: `Part of ${last(nearest)}`, known: `Already gated${nearest && ` as ${last(nearest)}`}` }[status] ?? "Background";
+  const { status, parent, nearest, differences, looks_like: likeness } = cluster;
+  const kind = { new: `New${parent && `, within ${last(parent)}`}`, subpopulation: `Part of ${nearest}`, known: `Already gated${nearest && ` as ${nearest}`}` }[status] ?? "Background";
   const [richest, count] = Object.entries(cluster.samples).reduce((a, b) => (b[1] > a[1] ? b : a), ["", 0]);
   return [
     `${kind}: ${percent(cluster.percent_of_total)} of all events.`,
     cluster.rank && IN_TRAINING[cluster.in_training],
-    cluster.rank && differences && `Against ${status === "subpopulation" ? "the rest" : last(nearest)}: ${differences}.`,
+    cluster.rank && differences && `Against ${status === "subpopulation" ? "the rest" : nearest}: ${differences}.`,
     likeness && `It looks like ${likeness}.`,
     Object.keys(cluster.samples).length > 1 && count > 0.6 * cluster.events && `Most of it is from ${richest}.`,
   ].filter(Boolean).join(" ");
