@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 import mudflow
 from mudflow.app.root import Root
 from mudflow.app.snapshot import Snapshot
-from mudflow.app.tasks import Train, _exactly
+from mudflow.app.tasks import Train
+from mudflow.app.ticking import exactly
 from mudflow.cli import build_app
 from mudflow.cli.options import split_names
 from mudflow.core.files import atomic_path
@@ -94,8 +95,20 @@ def test_the_command_shown_trains_the_same_model(app, scratch, monkeypatch):
     assert (scratch / "app.mudflow").read_bytes() == (scratch / "command.mudflow").read_bytes()
 
 
+def test_of_two_samples_with_one_name_only_the_ticked_one_is_learned(app, scratch):
+    text = (app.folder / "training" / "gates.wsp").read_text()
+    for plate, donor in (("a", "donor_01"), ("b", "donor_02")):
+        (scratch / plate).mkdir()
+        shutil.copy(app.folder / "training" / f"{donor}.fcs", scratch / plate / "A1.fcs")
+        text = text.replace(f"file:{donor}.fcs", f"file:{plate}/A1.fcs")
+    (scratch / "gates.wsp").write_text(text)
+    task = {"workspace": "scratch/gates.wsp", "output": "b.mudflow", "skipped_samples": [0]}
+    command = app.call("preview", kind="train", **task)["command"]
+    assert command == "mudflow train scratch/gates.wsp scratch/b/A1.fcs -o b.mudflow"
+
+
 @pytest.mark.parametrize("name", ["a,b", "tube [1]", "all*", "Q1: CD4- , CD8+"])
 def test_an_unticked_name_excludes_itself_alone(name):
-    (pattern,) = split_names([_exactly(name)])
+    (pattern,) = split_names([exactly(name)])
     assert Source(name, None).is_called(pattern)
     assert not any(Source(other, None).is_called(pattern) for other in ("a", "tube 1", "all of it"))

@@ -31,6 +31,7 @@ class Job(msgspec.Struct):
     step: str = "Starting"
     done: int = 0
     total: int = 0
+    compiling: bool = False
     notes: list[str] = []
     error: str = ""
 
@@ -104,6 +105,8 @@ class Jobs:
                 report = msgspec.json.decode(line) if line.endswith(b"\n") else {}
                 if "step" in report:
                     job.step, job.done, job.total = report["step"], report["done"], report["total"]
+                elif "compiling" in report:
+                    job.compiling = True
                 else:
                     ending |= report
         try:

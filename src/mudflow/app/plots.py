@@ -1,6 +1,7 @@
 """The report's plots, as the page takes them."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -38,7 +39,8 @@ def panel_json(panel: Panel, paths: Sequence[PopulationPath]) -> dict[str, Any]:
 
 
 def warm_up() -> None:
-    """Load the compiled kernels that a plot needs, while the user is still choosing a study."""
+    """Load what the first plot needs, while the user is still choosing a study."""
+    import_module("pandas")  # pyarrow loads it to hand over its first column
     rows = np.zeros((2, 1), np.float32)
     sample = Sample.from_array("", (Channel("x", "x"),), rows)
     points = Projection(sample, [Axis("x")] * 2, None).scaled(rows)

@@ -1,11 +1,9 @@
 """The long work that the page can ask for, and the command that would do the same."""
 
-import glob
 import json
 import os
 import shlex
 import subprocess
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -15,15 +13,14 @@ import msgspec
 import mudflow
 from mudflow.app.folders import check_records, open_folder
 from mudflow.app.root import Root
+from mudflow.app.ticking import Ticked, read_ticks
 from mudflow.app.workspaces import confined_inputs, open_workspace
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.progress import Progress
-from mudflow.core.tree import path_text
 from mudflow.export import check_exports
 from mudflow.formats.matrix_choice import read_channel_map
 from mudflow.output.folder import check_folder, claim_folder, write_run
 from mudflow.output.records import model_copy_path
-from mudflow.sources import Source
 
 _MATRIX_WORDS = ("acquisition", "training", "none")
 
@@ -116,31 +113,9 @@ class Train(Task):
         write_training_report(report, study, model)
         return []
 
-    def _choices(self, root: Root) -> tuple[list[Path], list[str], bool, bool]:
-        """Files, exclusions, whether a control is ticked, and whether the files must be named."""
+    def _choices(self, root: Root) -> Ticked:
         opened = open_workspace(root, self.workspace, self.files)
-        ticked, unticked = list[Source](), list[Source]()
-        for at, entry in enumerate(opened.workspace.samples):
-            if entry in opened.sources and entry.gating.definitions:
-                (unticked if at in self.skipped_samples else ticked).append(opened.sources[entry])
-        skipped = {path for at, path in enumerate(opened.tree) if at in self.skipped_populations}
-        if not ticked or len(skipped) == len(opened.tree):
-            raise InputError("Tick at least one sample and one population.")
-        controls = any(each.entry and each.entry.control for each in ticked)
-        unticked = [s for s in unticked if controls or not (s.entry and s.entry.control)]
-        # Plates reuse names. A sample that shares one with a ticked sample is left out by its file.
-        alike = [s for s in unticked if any(t.is_called(_exactly(s.name)) for t in ticked)]
-        dropped = {each.path for each in alike} - {each.path for each in ticked}
-        drawn = {path for s in ticked if s.entry for path in s.entry.gating.definitions}
-        names = [each.name for each in unticked if each.path not in dropped]
-        endings = Counter(path[-1].casefold() for path in opened.tree)
-        names += [
-            path[-1] if endings[path[-1].casefold()] == 1 else path_text(path)
-            for path in opened.tree
-            if path in skipped and path in drawn and path[:-1] not in skipped
-        ]
-        files = [file for file in opened.files if file not in dropped]
-        return files, list(map(_exactly, dict.fromkeys(names))), controls, bool(dropped)
+        return read_ticks(opened, self.skipped_samples, self.skipped_populations)
 
 
 class _Applying(Task, kw_only=True):
@@ -288,11 +263,6 @@ def _then(next_step: str, progress: Progress) -> Progress:
 
 def _quoted(words: list[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def _exactly(name: str) -> str:
-    """A name as `--exclude` takes it, which reads wildcards and splits at commas."""
-    return glob.escape(name).replace(",", "?")
 
 
 def _options(**values: str) -> Iterator[str]:

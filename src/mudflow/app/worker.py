@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from numba.core import event
 
 from mudflow.app.root import Root
 from mudflow.app.tasks import AnyTask
@@ -32,6 +33,14 @@ def main() -> None:
         with lock, suppress(OSError), open(reports, "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(report) + b"\n")
 
+    class Compiling(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            send(compiling=True)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Compiling())
     root = Root(sys.argv[1])
     sys.addaudithook(partial(_refuse_events_outside, root))
     task: AnyTask = msgspec.json.decode(sys.stdin.buffer.read(), type=AnyTask)
@@ -43,9 +52,9 @@ def main() -> None:
     gc.freeze()
 
 
-def _refuse_events_outside(root: Root, event: str, arguments: tuple[Any, ...]) -> None:
+def _refuse_events_outside(root: Root, action: str, arguments: tuple[Any, ...]) -> None:
     """An export looks for a workspace's other samples by itself, wherever that says they are."""
-    if event == "open" and not isinstance(arguments[0], int):
+    if action == "open" and not isinstance(arguments[0], int):
         path = os.fsdecode(arguments[0])
         if path.lower().endswith(FCS_SUFFIXES) and not root.holds(Path(path).absolute()):
             raise PermissionError(errno.EACCES, "it lies outside the app's folder", path)

@@ -1,8 +1,13 @@
 // Numbers, times and paths as the page words them.
 export const MISSING = "–";
 
-export const fixed = (value, places) =>
-  value == null ? MISSING : value.toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
+const formats = [];
+
+export function fixed(value, places) {
+  formats[places] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
+  return value == null ? MISSING : formats[places].format(value);
+}
+
 export const whole = (value) => fixed(value, 0);
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 

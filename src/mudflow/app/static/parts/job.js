@@ -59,6 +59,7 @@ function show(job, arrived = false) {
   }
   if (job?.state !== "running") return;
   parts.step.textContent = job.total > 1 ? `${job.step}: ${whole(job.done)} of ${whole(job.total)}` : job.step;
+  if (job.compiling) parts.step.textContent += ". A first run takes longer, as mudflow compiles itself for this computer.";
   if (job.total > 1) parts.meter.value = job.done / job.total;
   else parts.meter.removeAttribute("value");
 }
