@@ -7,7 +7,8 @@ limits                time and peak memory of each method on 100,000 x 15, besid
 quality               matched F1 with default settings, on the largest sample of each public set
 
 The peers are no dependencies: `pip install flowsom flowsom-rs phenograph` in a separate
-environment. One that is missing is left out. The `phenograph` package takes minutes a run.
+environment. One that is missing is left out. The `phenograph` package takes minutes a run,
+so it runs once, and its F1 is one draw: PhenoGraph's moves by about 0.03 from run to run.
 Each job has its own process and is warmed up first, so no time includes compilation.
 """
 

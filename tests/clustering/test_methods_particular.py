@@ -94,6 +94,16 @@ def test_phenograph_weighs_edges_by_shared_neighbours(random):
     assert phenograph.jaccard_graph(nearest).toarray() == pytest.approx((directed + directed.T) / 2)
 
 
+def test_phenograph_keeps_the_restart_with_the_highest_modularity(random):
+    values = np.float32(random.random((800, 3)))
+    graph = phenograph.jaccard_graph(nearest_neighbours(values, 30)[0])
+    once, best = (
+        phenograph.modularity(graph, cluster_events(values, "phenograph", restarts=n).labels, 1)
+        for n in (1, 8)
+    )
+    assert 0.5 < once < best < 1
+
+
 def test_phenograph_calls_tiny_communities_outliers(random):
     values = np.vstack([random.normal(size=(300, 6)), random.normal(15, 0.1, (9, 6))])
     found = cluster_events(values, "phenograph", neighbours=8)

@@ -6,16 +6,17 @@ from scipy import sparse
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 
-_MOST_SWEEPS = 8
+_MOST_SWEEPS, _MOST_THOROUGH_SWEEPS = 8, 100
 _RUN = 16
 
 
 def louvain(
-    graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0, *, in_runs: bool = False
+    graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0, *, thorough: bool = False
 ) -> Integers:
     """Each node's community, counting from 0. A higher `resolution` gives more, smaller ones.
 
-    `in_runs` visits a few consecutive nodes at a time, which is faster on a large graph.
+    A `thorough` search goes on until no node moves. To afford that, it visits runs of consecutive
+    nodes, and returns only to those with a neighbour that has moved.
     """
     random = np.random.default_rng(seed)
     communities: Integers = np.arange(graph.shape[0])
@@ -26,9 +27,9 @@ def louvain(
         edges = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
         weights = graph.data.astype(np.float32, copy=False)
         price = resolution / max(degrees.sum(), 1e-30)
-        run = _RUN if in_runs and count > _RUN**3 else 1
+        run = _RUN if thorough and count > _RUN**3 else 1
         order = (random.permutation(-(-count // run))[:, None] * run + np.arange(run)).ravel()
-        _move_nodes(*edges, weights, degrees, price, order[order < count], moved)
+        _move_nodes(*edges, weights, degrees, price, order[order < count], thorough, moved)
         kept, merged = np.unique(moved, return_inverse=True)
         if len(kept) == count:
             return communities
@@ -50,15 +51,20 @@ def _move_nodes(
     degrees: Floats,
     price: float,
     order: Integers,
+    thorough: bool,
     communities: Integers,
 ) -> None:
     """Move each node to the neighbouring community that raises modularity most, until few move."""
     totals = degrees.copy()
     ties = np.zeros(len(order))
     met = np.empty(len(order) + 1, np.uint32)  # the communities around one node
-    for _ in range(_MOST_SWEEPS):
+    settled = np.zeros(len(order), np.bool_)
+    for _ in range(_MOST_THOROUGH_SWEEPS if thorough else _MOST_SWEEPS):
         moves = 0
         for node in order:
+            if settled[node]:
+                continue
+            settled[node] = thorough
             home = best = np.uint32(communities[node])
             count = np.uint64(0)
             for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
@@ -79,5 +85,9 @@ def _move_nodes(
             totals[best] += degrees[node]
             communities[node] = best
             moves += best != home
-        if moves <= len(order) // 50:
+            if thorough and best != home:
+                for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+                    other = np.uint32(others[edge])
+                    settled[other] &= communities[other] == best
+        if moves <= (0 if thorough else len(order) // 50):
             break

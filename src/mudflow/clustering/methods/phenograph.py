@@ -22,7 +22,7 @@ _PROBES = 32
 class Settings(Common, frozen=True):
     neighbours: Annotated[int, Meta(ge=2, le=200)] = 30
     resolution: Positive = 1.0
-    restarts: Count = 4
+    restarts: Count = 1
 
 
 def cluster(points: Floats, settings: Settings) -> Clusters:
@@ -34,7 +34,7 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
 
     def attempt(restart: int) -> tuple[float, Integers]:
         seed = settings.seed * settings.restarts + restart
-        found = louvain(graph, settings.resolution, seed, in_runs=True)
+        found = louvain(graph, settings.resolution, seed, thorough=True)
         return modularity(graph, found, settings.resolution), found
 
     labels = max(map_threads(attempt, range(settings.restarts)), key=lambda pair: pair[0])[1]
