@@ -27,7 +27,7 @@ COMMANDS = {
     "demo": ("demo -o out", ()),
     "inspect": ("inspect training/gates.wsp", ()),
     "train": ("train training/gates.wsp -o out/lab.mudflow", ()),
-    "evaluate": ("evaluate training/gates.wsp -o out --methods auto,lda --folds 3", ()),
+    "evaluate": ("evaluate training/gates.wsp -o out --methods auto --folds 3", ()),
     "gate": ("gate lab.mudflow new -o out", ("lab.mudflow",)),
     "discover": ("discover lab.mudflow new -o out", ("lab.mudflow",)),
     "cluster": ("cluster new -o out --method flowsom", ()),

@@ -144,7 +144,9 @@ def _class_counts(step: Learned, labels: SampleLabels) -> list[int]:
 
 def training_set(step: Learned, parts: Sequence[tuple[Draw, Floats]]) -> TrainingSet:
     sizes = [len(draw.events) for draw, _ in parts]
-    numbers = np.cumsum(np.greater(sizes, 0)) - 1
+    # Rare events alone do not show a sample's clouds, so they count with the sample before.
+    is_sample = [len(draw.events) > 0 and not draw.rare_only for draw, _ in parts]
+    numbers = np.maximum(np.cumsum(is_sample) - 1, 0)
     return TrainingSet(
         np.concatenate([features for _, features in parts]),
         np.concatenate([draw.labels for draw, _ in parts]),
@@ -169,7 +171,8 @@ def _complete(draw: Draw, features: Floats) -> tuple[Draw, Floats]:
     finite = np.isfinite(features).all(axis=1)
     if finite.all():
         return draw, np.ascontiguousarray(features)
-    return Draw(draw.events[finite], draw.labels[finite], draw.weights[finite]), features[finite]
+    kept = Draw(draw.events[finite], draw.labels[finite], draw.weights[finite], draw.rare_only)
+    return kept, features[finite]
 
 
 def _filled(values: Floats, gated_count: int) -> Floats:

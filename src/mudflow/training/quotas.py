@@ -22,6 +22,7 @@ class Draw:
     events: Integers
     labels: Integers
     weights: Floats
+    rare_only: bool = False
 
 
 def ceiling_for(sizes: Integers, most: float) -> float:
@@ -58,17 +59,17 @@ class Quota:
     factors: Floats
 
     @classmethod
-    def of(cls, counts: Integers, budget: int, most_samples: int | None = None) -> "Quota":
-        """`counts` is `(samples, classes)`."""
+    def of(cls, counts: Integers, budget: int, whole_samples: int | None = None) -> "Quota":
+        """`counts` is `(samples, classes)`. With `whole_samples`, only that many give any event."""
         sizes, chosen = counts.sum(axis=1), np.ones(len(counts), bool)
         givers = np.flatnonzero(sizes)
         typical = min(_FEWEST_PER_SAMPLE, sizes.sum() // max(len(givers), 1) + 1)
-        if len(givers) > (wanted := most_samples or budget // typical):
+        if len(givers) > (wanted := whole_samples or budget // typical):
             chosen[:] = False
             chosen[givers[np.linspace(0, len(givers) - 1, wanted).round().astype(int)]] = True
         totals, within = counts.sum(axis=0), counts[chosen].sum(axis=0)
         fewest = budget / _RARE_PART / counts.shape[1]
-        rare = (within < fewest) & (within < totals)
+        rare = (within < fewest) & (within < totals) & (whole_samples is None)
         drawn_from = np.maximum(np.where(rare, totals, within), 1)
         factors = np.maximum(totals / drawn_from, 1)
         floors, holds_rare = np.minimum(fewest / drawn_from, 1), counts[:, rare].sum(axis=1) > 0
@@ -84,7 +85,7 @@ class Quota:
             shares = np.maximum(_even_shares(classes, self.most, len(shares)), self.floors)
         draw = _drawn(classes, shares, random)
         weights = draw.weights * self.factors.astype(np.float32)[draw.labels]
-        return Draw(draw.events, draw.labels, weights)
+        return Draw(draw.events, draw.labels, weights, rare_only=not self.chosen[sample])
 
 
 def _even_shares(classes: Integers, most: int, class_count: int) -> Floats:
