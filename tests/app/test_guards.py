@@ -196,6 +196,9 @@ def test_a_result_folder_is_not_followed_to_an_input_outside(app, results):
     for task in ({"kind": "export", "kinds": ["fcs"]}, {"kind": "retrain", "output": "b.mudflow"}):
         assert OUTSIDE in app.refusal("start", **asked, **task)
 
+    assert app.run(**GATING | {"output": "scratch/results"})["state"] == "done"
+    assert app.call("plot", **asked, sample="donor_05")["panel"]["events"]
+
     write_record(results, record.moved(record.input, str(app.outside / "training" / "gates.wsp")))
     assert OUTSIDE in app.refusal("start", **asked, kind="export", kinds=["flowjo"])
 

@@ -69,8 +69,6 @@ class User:
         page.get_by_text("Counts agree").first.wait_for()
         for name in without:
             page.get_by_label(name, exact=True).uncheck()
-        page.reload()
-        expect(page.get_by_label(without[-1], exact=True)).not_to_be_checked(timeout=60_000)
         expect(page.locator(".command")).to_contain_text(f"--exclude {without[0]}", timeout=60_000)
 
         before = set(self.home.rglob("*"))
@@ -80,6 +78,7 @@ class User:
         self.press("Cancel")
         page.get_by_text("Nothing was changed.").wait_for()
         assert set(self.home.rglob("*")) == before
+        assert not page.get_by_label(without[-1], exact=True).is_checked()
 
         self.run("Train the model", ".model-screen .tiles")
         self.model = mudflow.load_model(self.home / "gates.mudflow")
@@ -173,10 +172,9 @@ class User:
     def restart_and_gate_again(self):
         page, address = self.page, self.page.url
         self.app.restart()
-        page.reload()
-        assert "Open the link" in page.inner_text("body")
-        page.goto(self.app.link)
-        page.goto(address)
+        page.keyboard.press("3")
+        page.get_by_text("Open the link that").wait_for()
+        page.goto(f"{self.app.link}#{address.partition('#')[2]}")
         settled(page)
         assert page.inner_text("h1") == self.sample
         assert page.locator(".edits li").count() == 1

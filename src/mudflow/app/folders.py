@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from mudflow.app.root import Root
+from mudflow.app.root import OutsideError, Root
 from mudflow.app.workspaces import check_workspace
 from mudflow.core.errors import InputError
 from mudflow.core.text import safe_file_name
@@ -28,12 +28,21 @@ def _opened(folder: Path, command: str) -> ResultFolder:
     return ResultFolder(folder)
 
 
+def check_name(name: str, record: Record) -> None:
+    """A sample's name becomes part of its files' paths."""
+    if {record.name, (record.automatic or record).name, safe_file_name(name)} != {name}:
+        raise InputError(f"The record of {name} names another sample. Make the result again.")
+
+
 def check_record(root: Root, name: str, record: Record) -> None:
-    for each in filter(None, (record, record.automatic)):
-        if each.name != name or safe_file_name(name) != name:
-            raise InputError(f"The record of {name} names another sample. Make the result again.")
-        if each.input.path:
-            root.path(each.input.path, f"The file that {name} was gated from")
+    check_name(name, record)
+    for path in filter(None, (record.input.path, (record.automatic or record).input.path)):
+        if not root.holds(path):
+            raise OutsideError(
+                f"The file that {name} was gated from lies outside {root.folder.name}, the folder "
+                "that this app may use. Put it there and gate it into these results again, or "
+                "start `mudflow app` on a folder that holds both."
+            )
 
 
 def check_records(root: Root, folder: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 import mudflow
-from mudflow.app.folders import check_records, open_folder
+from mudflow.app.folders import check_name, check_records, open_folder
 from mudflow.app.root import Root
 from mudflow.app.ticking import Ticked, read_ticks
 from mudflow.app.workspaces import confined_inputs, open_workspace
@@ -20,7 +20,7 @@ from mudflow.core.progress import Progress
 from mudflow.export import check_exports
 from mudflow.formats.matrix_choice import read_channel_map
 from mudflow.output.folder import check_folder, claim_folder, write_run
-from mudflow.output.records import model_copy_path
+from mudflow.output.records import model_copy_path, read_records
 
 _MATRIX_WORDS = ("acquisition", "training", "none")
 
@@ -146,7 +146,9 @@ class _Applying(Task, kw_only=True):
         if root.path(self.output) == root.folder:
             raise OutputError("Give the results a folder name of their own.")
         if check_folder(root.sealed(self.output), self._name()):
-            check_records(root, root.path(self.output))
+            # Earlier inputs are not read again, so a folder that was moved can be gated into.
+            for name, record in read_records(root.path(self.output)).items():
+                check_name(name, record)
 
     def _name(self) -> str:
         return str(self.__struct_config__.tag)
