@@ -81,7 +81,8 @@ def train(
         msgspec.structs.replace(each, held_out_f1=scores.get(each.path))
         for each in model.populations
     )
-    return replace(model, populations=populations)
+    checked: Model = replace(model, populations=populations)
+    return checked
 
 
 def held_out_names(study: Study) -> list[str]:
