@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -36,6 +36,11 @@ from mudflow.signoff.reassign import obstacle, with_edits
 from mudflow.sources import PathLike, Source, find_sources
 
 _LONGEST_NAME = 200
+
+
+class Exported(NamedTuple):
+    files: list[Path]
+    notes: list[str]
 
 
 def open_results(folder: PathLike) -> ResultFolder:
@@ -150,8 +155,8 @@ class ResultFolder:
             store.write_approval(self.folder, self._record(name).name, None)
             writing.write_review(self.folder, read_failures(run))
 
-    def export(self, kinds: str | Sequence[str], *, progress: Progress = silent) -> list[Path]:
-        """Write or renew exports, as `gate --export` does. Returns their files."""
+    def export(self, kinds: str | Sequence[str], *, progress: Progress = silent) -> Exported:
+        """Write or renew exports, as `gate --export` does."""
         with self._changing() as run:
             exporter = Exporter(self.folder, kinds, self.model, run["made_with"])
             channel_map, described = run["settings"]["channel_map"], self._in_workspaces()
@@ -161,7 +166,8 @@ class ResultFolder:
                 return described.get((record.input.path, record.input.stem), source)
 
             names = list(self.records)
-            return export_stored(exporter, self.folder, names, source_of, channel_map, progress)
+            files = export_stored(exporter, self.folder, names, source_of, channel_map, progress)
+        return Exported(files, exporter.notes)
 
     @property
     def outdated_exports(self) -> list[str]:

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from support import tubes
 from support.exports import automatic, own_counts
 from support.pages import parsed, text
+from typer.testing import CliRunner
 
 import mudflow
+from mudflow.cli import build_app
 from mudflow.core.errors import InputError, OutputError
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.output.folder import claim_folder
@@ -117,14 +119,15 @@ def test_they_show_in_the_report_and_the_exports(results):
     counts = results.correct(NAME, moved, "B cells", reviewer="<b>Ann</b>").counts
     results.approve(NAME, "<i>Bo</i>")
     assert results.outdated_exports == ["flowjo", "xlsx"]
-    results.export("flowjo,xlsx")
+    done = CliRunner().invoke(build_app(), ["export", str(results.folder), "flowjo,xlsx"])
+    assert f"Exported {results.folder / 'xlsx'}" in done.output
     assert results.outdated_exports == []
     exported = own_counts(results.folder / "flowjo" / "new_gates.wsp")
     assert len(exported) == 2
     assert automatic(exported[f"{NAME}.fcs"]) == {p: n for p, n in counts.items() if p}
     sheet = pd.read_excel(results.folder / "xlsx" / "statistics.xlsx", engine="calamine")
     assert sheet.set_index("sample").approved_by[NAME] == "<i>Bo</i>"
-    words = text(parsed(results.write_report()).find(".//main"))
+    words = text(parsed(results.folder / "report.html").find(".//main"))
     assert "50 chosen events put into Time/Cells/Singlets/Live/Lymphocytes/B cells" in words
     assert "by <b>Ann</b>" in words
     assert "By <i>Bo</i>" in words

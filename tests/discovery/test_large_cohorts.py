@@ -57,7 +57,7 @@ def test_bad_files_do_not_stop_the_others(model, tmp_path):
     (10**good * 50).to_parquet(new / "a_raw.parquet")
     (new / "cut.fcs").write_bytes(b"FCS3.1")
     command = ["discover", tmp_path / "lab.mudflow", new, "-o", tmp_path / "out", "--no-report"]
-    assert CliRunner().invoke(build_app(), list(map(str, command))).exit_code == 1
+    assert CliRunner().invoke(build_app(), list(map(str, command))).exit_code == 3
     review = pd.read_csv(tmp_path / "out" / "review.csv").set_index("sample")
     assert set(review.index[review.verdict == "failed"]) == {"a_raw", "cut", "lacking"}
     assert "CD3" in review.reasons["lacking"]

@@ -1,6 +1,5 @@
 """The long work that the page can ask for, and the command that would do the same."""
 
-import json
 import os
 import shlex
 import subprocess
@@ -227,10 +226,8 @@ class Export(Task):
     results: str
     kinds: list[str] = []
 
-    def command(self, root: Root) -> str:
-        folder, kinds = json.dumps(self.results), json.dumps(",".join(self.kinds))
-        code = f"import mudflow; mudflow.open_results({folder}).export({kinds})"
-        return _quoted(["python", "-c", code])
+    def words(self, root: Root) -> list[str]:
+        return ["export", self.results, ",".join(self.kinds), "--no-report"]
 
     def outputs(self, root: Root) -> list[Path]:
         return [root.sealed(self.results)]
@@ -242,8 +239,7 @@ class Export(Task):
         check_records(root, root.sealed(self.results))
 
     def run(self, root: Root, progress: Progress) -> list[str]:
-        open_folder(root, self.results).export(self.kinds, progress=progress)
-        return []
+        return open_folder(root, self.results).export(self.kinds, progress=progress).notes
 
 
 AnyTask = Demo | Train | Gate | Discover | Retrain | Export

@@ -18,6 +18,7 @@ _COMMANDS = {
     "train": "train",
     "evaluate": "evaluate",
     "gate": "gate",
+    "export": "export",
     "discover": "discover",
     "cluster": "cluster",
     "match": "discover",

@@ -85,7 +85,7 @@ def discover(
     for reason in found.failures.values():
         print(f"Left out: {reason}", file=sys.stderr)
     if found.failures:
-        raise Exit(1)
+        raise Exit(options.SOME_FAILED)
 
 
 def match(

@@ -41,10 +41,8 @@ Compensation = Annotated[
     str | None,
     _text("MATRIX", "acquisition, training, none, or a CSV, FCS or workspace file with a matrix."),
 ]
-Export = Annotated[
-    list[str] | None,
-    _text("KINDS", "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."),
-]
+KINDS = "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."
+Export = Annotated[list[str] | None, _text("KINDS", KINDS)]
 Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.")]
 Dropout = Annotated[float | None, _text("P", "mlp: 0.25 by default, as in the paper.")]

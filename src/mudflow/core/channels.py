@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 
 import msgspec
 
@@ -119,6 +120,7 @@ def role_of(detector: str) -> Role:
     return Role.FLUORESCENCE
 
 
+@lru_cache(maxsize=32_768)
 def name_key(name: str) -> str:
     """What stays of a name after FlowJo (`/` to `_`), R (`-` to `.`) or a typist respells it."""
     return re.sub(r"[^\w+]|_", "", name.casefold())

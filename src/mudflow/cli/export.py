@@ -1,0 +1,28 @@
+"""`mudflow export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from mudflow.cli import options
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `mudflow gate` wrote.")],
+    kinds: Annotated[list[str] | None, Argument(metavar="[KINDS]", help=options.KINDS)] = None,
+    no_report: options.NoReport = False,
+) -> None:
+    """Renew a result folder's exports and report, with its corrections and approvals."""
+    from mudflow.cli.display import say, show_notes, working
+    from mudflow.result_folder import open_results
+
+    results = open_results(folder)
+    with working() as progress:
+        exported = results.export(kinds or (), progress=progress)
+        report = None if no_report else results.write_report(progress=progress)
+    show_notes(exported.notes)
+    for each in dict.fromkeys(file.parent for file in exported.files):
+        say(f"Exported {each}")
+    if report:
+        say(f"The report is {report}")
