@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mudflow.core.arrays import Floats
+from mudflow.core.limits import MAX_VERTICES
 from mudflow.core.tree import PopulationPath, path_text
 from mudflow.following.gates import FollowedGates
+from mudflow.gates.gating import Gate
 from mudflow.gates.geometry import moved
-from mudflow.gates.shapes import Polygon, Rectangle, Shape
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle, Shape
 from mudflow.predict.steps import Drawn, Learned, decided_by
 from mudflow.report.axis import PlotAxis
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 Line = tuple[tuple[float, float], ...]
 
 _ELLIPSE_CORNERS = 48
+_FAR = 100.0
 
 
 class AppliedGate(NamedTuple):
@@ -52,10 +55,34 @@ def applied_gates(
                 }
                 titles = (model.panel.channel_of(model.panel.axes[at]).title for at in axes)
                 gains, offsets = np.array([changes.get(title, (1, 0)) for title in titles]).T
-                gates[path] = AppliedGate(
-                    moved(outline.gate.shape, 1 / gains, -offsets / gains), axes
-                )
+                shape = _opened(outline.gate) if changes else outline.gate.shape
+                gates[path] = AppliedGate(moved(shape, 1 / gains, -offsets / gains), axes)
     return gates
+
+
+def _opened(gate: Gate) -> Shape:
+    """A gate that reaches past the end of a scale holds all that lies beyond. Its far side is
+    pushed away, so that moving the gate does not bring that side into view."""
+    if not gate.bounds or gate.shape.dimensions != 2 or isinstance(gate.shape, Ellipsoid):
+        return gate.shape
+    low, high = np.array(gate.bounds, float).T  # an end that is None becomes NaN, and is never met
+
+    def pushed(points: Floats) -> Floats:
+        reach = _FAR * np.fmax(np.fmax(abs(low), abs(high)), 1)
+        return np.where(points > high, reach, np.where(points < low, -reach, points))
+
+    if isinstance(gate.shape, Rectangle):
+        ends = (pushed(np.array(side, float)) for side in (gate.shape.low, gate.shape.high))
+        return Rectangle(*(tuple(None if np.isnan(e) else float(e) for e in side) for side in ends))
+    corners, points = np.array(gate.shape.vertices), []
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        with np.errstate(all="ignore"):
+            crossings = (np.array([low, high]) - start) / (end - start)
+        shares = np.add.outer(np.sort(crossings[(crossings > 0) & (crossings < 1)]), [-1e-6, 1e-6])
+        points += [start + share * (end - start) for share in (0, *shares.ravel())]
+    if len(points) > MAX_VERTICES:
+        return gate.shape
+    return Polygon(tuple(map(tuple, pushed(np.array(points)).tolist())))
 
 
 def outline_on(gate: AppliedGate, pair: tuple[int, int], x: PlotAxis, y: PlotAxis) -> Line:
