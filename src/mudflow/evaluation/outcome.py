@@ -134,6 +134,7 @@ class Evaluation:
     def save(self, folder: PathLike, figure_format: str = "png", *, report: bool = True) -> None:
         """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
         from mudflow.evaluation.figures import draw_figures
+        from mudflow.report.drawing import Picture
         from mudflow.report.evaluation import write_evaluation_report
 
         check_figure_format(figure_format)
@@ -145,16 +146,21 @@ class Evaluation:
             for name in TABLES:
                 if len(table := getattr(self, name)):
                     written.append(write_csv(folder / f"{name}.csv", table.to_dict("records")))
-            figures = list(draw_figures(self))
-            for name, figure in figures:
+            pictures = {}
+            for name, figure in draw_figures(self):
                 written.append(folder / "figures" / f"{name}.{figure_format}")
                 with atomic_path(written[-1]) as partial, warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Glyph .* missing from")
-                    metadata = _FIGURE_METADATA[figure_format]
-                    figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
+                    if figure_format == "png" or report:
+                        pictures[name] = Picture.of(figure)
+                    if figure_format == "png":
+                        partial.write_bytes(pictures[name].png)
+                    else:
+                        metadata = _FIGURE_METADATA[figure_format]
+                        figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
             (folder / REPORT_FILE).unlink(missing_ok=True)
             if report:
-                written.append(write_evaluation_report(folder / REPORT_FILE, self, figures))
+                written.append(write_evaluation_report(folder / REPORT_FILE, self, pictures))
             files = [path.relative_to(folder).as_posix() for path in written]
             stale = set(earlier.get("files", ())) - set(files)
             for path in (*folder.glob("*.csv"), *folder.glob("figures/*")):

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT
 
 from mudflow.report.axis import PlotAxis, ticks
 from mudflow.report.style import FAINT, GREY, INK
@@ -103,4 +104,11 @@ def set_ticks(drawn: Axis, axis: PlotAxis) -> None:
     major, minor = ([t for t in ticks(axis) if t.major == wanted] for wanted in (True, False))
     labels = [rf"$\mathdefault{{{t.text}^{{{t.power}}}}}$" if t.power else t.text for t in major]
     drawn.set_ticks([axis.low + span * tick.place for tick in major], labels)
-    drawn.set_ticks([axis.low + span * tick.place for tick in minor], minor=True)
+    # One line of marks, since Matplotlib's own minor ticks cost more than all the rest of a plot.
+    places, edge, axes = [axis.low + span * t.place for t in minor], [0] * len(minor), drawn.axes
+    if drawn is axes.xaxis:
+        marks = Line2D(places, edge, marker=TICKDOWN, transform=axes.get_xaxis_transform())
+    else:
+        marks = Line2D(edge, places, marker=TICKLEFT, transform=axes.get_yaxis_transform())
+    marks.set(color=GREY, ls="none", ms=2, mew=0.6, clip_on=False, in_layout=False)
+    axes.add_artist(marks)

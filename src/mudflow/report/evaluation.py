@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mudflow.evaluation import findings
 from mudflow.evaluation.names import short_names
+from mudflow.report.drawing import Picture
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.training import WEAK_F1
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from mudflow.evaluation.outcome import Evaluation
 
 
 def write_evaluation_report(
-    path: Path | str, evaluation: Evaluation, figures: Iterable[tuple[str, Figure]] | None = None
+    path: Path | str, evaluation: Evaluation, pictures: Mapping[str, Picture] | None = None
 ) -> Path:
-    """`figures` spares drawing them again, if `Evaluation.figures` has already run."""
+    """`pictures` spares drawing the figures again."""
     from mudflow.evaluation.figures import draw_figures
-    from mudflow.report.drawing import Picture
 
     best = evaluation.best_classifier
     others = {
@@ -32,12 +30,15 @@ def write_evaluation_report(
         for kind in ("confusion", "frequencies")
         if method != best
     }
-    drawn = draw_figures(evaluation) if figures is None else figures
+    if pictures is None:
+        pictures = {
+            n: Picture.of(figure) for n, figure in draw_figures(evaluation) if n not in others
+        }
     return write_page(
         path,
         "evaluation.html",
         **evaluation_summary(evaluation),
-        pictures={name: Picture.of(figure) for name, figure in drawn if name not in others},
+        pictures={name: picture for name, picture in pictures.items() if name not in others},
         samples=evaluation.samples[evaluation.samples["method"] == best].to_dict("records"),
         settings=settings_rows(evaluation.settings),
         inputs=[(each["file"], each["sha256"]) for each in evaluation.input_hashes()["inputs"]],
