@@ -107,8 +107,8 @@ def set_ticks(drawn: Axis, axis: PlotAxis) -> None:
     # One line of marks, since Matplotlib's own minor ticks cost more than all the rest of a plot.
     places, edge, axes = [axis.low + span * t.place for t in minor], [0] * len(minor), drawn.axes
     if drawn is axes.xaxis:
-        marks = Line2D(places, edge, marker=TICKDOWN, transform=axes.get_xaxis_transform())
+        marks, shape = Line2D(places, edge, transform=axes.get_xaxis_transform()), TICKDOWN
     else:
-        marks = Line2D(edge, places, marker=TICKLEFT, transform=axes.get_yaxis_transform())
-    marks.set(color=GREY, ls="none", ms=2, mew=0.6, clip_on=False, in_layout=False)
+        marks, shape = Line2D(edge, places, transform=axes.get_yaxis_transform()), TICKLEFT
+    marks.set(marker=shape, color=GREY, ls="none", ms=2, mew=0.6, clip_on=False, in_layout=False)
     axes.add_artist(marks)
