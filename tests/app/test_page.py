@@ -89,6 +89,21 @@ def test_a_polygon_takes_exactly_the_events_under_it(app, results, visit):
     assert beyond(0.003) <= moved <= beyond(-0.003)
 
 
+def test_a_reload_straight_after_many_changes_keeps_the_last(app, results, visit):
+    page = visit("#review?results=scratch/results&sample=donor_05")
+    settled(page)
+    with page.expect_event("load"):
+        page.evaluate(
+            """async () => {
+                const { note } = await import("/static/parts/route.js");
+                for (let n = 1; n <= 40; n++) note({ search: n });
+                location.reload();
+            }"""
+        )
+    settled(page)
+    assert "search=40" in page.url
+
+
 def test_faults_appear_as_sentences(app, scratch, visit):
     shutil.copy(app.folder / "new" / "donor_05.fcs", scratch / "good.fcs")
     (scratch / "broken.fcs").write_text("not cytometry")

@@ -14,6 +14,11 @@ let unwritten = "", resting = 0, burst = 0;
 
 setInterval(() => (burst = 0), CALM_MS);
 addEventListener("hashchange", () => (unwritten = ""));
+// A reload can come while the address is still waiting to be written.
+addEventListener("pagehide", () => sessionStorage.setItem("unwritten", unwritten));
+if (performance.getEntriesByType("navigation")[0]?.type === "reload" && sessionStorage.getItem("unwritten")) {
+  history.replaceState(null, "", sessionStorage.getItem("unwritten"));
+}
 
 export function here() {
   const [screen, query] = (unwritten || location.hash).slice(1).split("?");
