@@ -73,6 +73,7 @@ def test_it_learns_a_curved_boundary_and_a_rare_class():
     features = np.random.default_rng(0).normal(size=(40_000, 2)) * (1, 1000)
     radius = np.hypot(features[:, 0], features[:, 1] / 1000)
     labels = np.where(radius > 3.2, "rare", np.where(radius > 1, "ring", "core"))
-    predicted = mudflow.MLPGater().fit(features[::2], labels[::2]).predict(features[1::2])
+    gater = mudflow.MLPGater(dropout=0).fit(features[::2], labels[::2])
+    predicted = gater.predict(features[1::2])
     for name in ("rare", "ring", "core"):
         assert (predicted[labels[1::2] == name] == name).mean() > 0.9
