@@ -49,6 +49,19 @@ def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Run `work`, which cannot be split, beside the body. With one thread it runs first."""
+    if thread_count() == 1:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(work)
+        yield
+        outcome.result()
+
+
 def tiles(count: int, size: int = TILE_EVENTS) -> list[slice]:
     """Consecutive slices that cover `count` events. There is one even when there are none."""
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]

@@ -11,7 +11,7 @@ import msgspec
 from mudflow.assay.outcome import ASSAY_COLUMNS
 from mudflow.core.errors import InputError
 from mudflow.core.files import atomic_path
-from mudflow.core.membership import PackedMasks
+from mudflow.core.parallel import meanwhile
 from mudflow.model import Model
 from mudflow.model_file import load_model, model_bytes
 from mudflow.output.event_table import write_event_table
@@ -73,7 +73,12 @@ def write_result(
     recipe: str = "",
 ) -> Record:
     """Write a sample's event table, then the record that vouches for it."""
-    workspace = result.source.workspace
+    forget(folder, result.name)
+    table, workspace = event_table_path(folder, result.name), result.source.workspace
+    with meanwhile(lambda: write_event_table(table, result)):
+        described = _following_the_labels(result, identity)
+        if plots:
+            write_plots(folder, result)
     record = Record(
         name=result.name,
         input=identity,
@@ -85,13 +90,9 @@ def write_result(
         info=dict(result.source.info),
         workspace=str(workspace.resolve()) if workspace else None,
         recipe=recipe,
-        **_following_the_labels(result, identity),
+        table_bytes=table.stat().st_size,
+        **described,
     )
-    forget(folder, result.name)
-    if plots:
-        write_plots(folder, result)
-    write_event_table(table := event_table_path(folder, result.name), result)
-    record = msgspec.structs.replace(record, table_bytes=table.stat().st_size)
     write_record(folder, record)
     return record
 
@@ -120,7 +121,7 @@ def write_corrected(
 
 
 def _following_the_labels(result: Result, identity: Identity) -> dict[str, Any]:
-    masks = PackedMasks.of(result.membership.masks, result.sample.event_count)
+    masks = result.packed
     labels = hashlib.sha256(identity.sha256.encode())
     for path in sorted(masks):
         labels.update(ascii(path).encode())
