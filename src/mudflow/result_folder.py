@@ -206,7 +206,7 @@ class ResultFolder:
         if self.command != "gate":
             raise InputError(
                 f"{self.folder} was made by `mudflow {self.command}`, and only running that again "
-                "changes it. To correct or approve its samples, gate them into another folder."
+                "changes it. Corrections, approvals and later exports need a folder from `gate`."
             )
         with claim_folder(self.folder, self.command) as run:
             if not run.get("finished"):

@@ -103,6 +103,21 @@ def test_a_failed_file_has_one_row_until_it_is_mended(gate, files, tmp_path):
     assert set(verdicts(tmp_path).values()) == {"pass"}
 
 
+def test_a_passing_fault_costs_no_earlier_result(gate, files, tmp_path, monkeypatch):
+    def offline(source):
+        raise InputError(f"Cannot read {source.file_name}: the share is offline.")
+
+    gate()
+    before = (tmp_path / "out" / "statistics.csv").read_bytes()
+    monkeypatch.setattr(fingerprints, "file_status", lambda path: ())
+    monkeypatch.setattr(fingerprints, "content_hash", offline)
+    gate()
+    assert len(gate.last.failures) == 3
+    assert gate.last.failures[0].endswith("offline. Its earlier result is kept.")
+    assert (tmp_path / "out" / "statistics.csv").read_bytes() == before
+    assert set(verdicts(tmp_path).values()) == {"pass"}
+
+
 def test_an_unforeseen_fault_costs_one_sample_and_quotes_nothing(gate, monkeypatch, tmp_path):
     watched = mudflow.Model.gate
 

@@ -13,6 +13,12 @@ import mudflow
 from mudflow.formats.fcs_write import write_fcs
 
 FILES = 40
+# Stops taking in results after three, so that the kill always comes midway. Its workers go on.
+STALLING = """import sys, time, mudflow
+model, output, *inputs = sys.argv[1:]
+def progress(task, done, total):
+    time.sleep(300 * ((task, done) == ("Gating", 3)))
+mudflow.gate_files(model, inputs, output, jobs=2, progress=progress)"""
 
 
 def contents(folder):
@@ -44,13 +50,11 @@ def command(model, inputs, output, *options):
 
 def test_two_jobs_killed_and_resumed(small_model, cohort, tmp_path):
     inputs, expected = cohort
-    with subprocess.Popen(command(small_model, inputs, tmp_path, "--jobs", "2")) as run:
-        wait_until(lambda: finished(tmp_path) >= 3, "the first samples")
+    with subprocess.Popen([sys.executable, "-c", STALLING, small_model, tmp_path, *inputs]) as run:
+        wait_until(lambda: finished(tmp_path) == 3, "the first samples")
         workers = psutil.Process(run.pid).children()
         run.kill()
-    kept = finished(tmp_path)
     assert len(workers) >= 2
-    assert kept < FILES - 1
     assert not (tmp_path / "statistics.csv").exists()
 
     def gone(process):
@@ -61,7 +65,7 @@ def test_two_jobs_killed_and_resumed(small_model, cohort, tmp_path):
         command(small_model, inputs, tmp_path, "--jobs", "2"), capture_output=True, text=True
     )
     assert again.returncode == 3
-    assert f"Of these, {kept} had not changed" in again.stdout
+    assert "Of these, 3 had not changed" in again.stdout
     assert "Not gated: Cannot read t19.fcs" in again.stderr
     assert contents(tmp_path) == expected
 

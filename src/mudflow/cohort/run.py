@@ -26,7 +26,7 @@ from mudflow.formats.matrix_choice import read_compensation
 from mudflow.model import Model, check_confidence
 from mudflow.output.exporting import export_stamps, export_stored
 from mudflow.output.fingerprints import Fingerprint, KnownInputs
-from mudflow.output.folder import STAGING_FOLDER, check_folder, claim_folder, write_run
+from mudflow.output.folder import STAGING_FOLDER, check_folder, claim_folder, file_hash, write_run
 from mudflow.output.records import (
     Failure,
     Record,
@@ -165,7 +165,12 @@ def gate_files(
             raise InputError("\n".join(list(dict.fromkeys(run.failures))[:5]))
 
         begin()
-        _tidy(folder, plan, failed, made_with)
+        kept = {name for name in failed if _still_holds(earlier.get(name), made_with)}
+        run.failures = [
+            each.reason + " Its earlier result is kept." * (each.name in kept) for each in failures
+        ]
+        failures = [each for each in failures if each.name not in kept]
+        _tidy(folder, plan, failed - kept, kept, made_with)
         taken = {*failed, *read_records(folder)}
         standing = [each for each in standing if each.name not in taken]
         write_summary(folder, COMMAND, about, sorted(standing + failures, key=Failure.order))
@@ -266,14 +271,24 @@ def _gate(
     return sorted(failures, key=Failure.order)
 
 
-def _tidy(folder: Path, plan: Plan, failed: set[str], made_with: str) -> None:
+def _still_holds(record: Record | None, made_with: str) -> bool:
+    """A lost connection or a slip in a sample sheet must not cost a good result."""
+    if record is None or record.made_with != made_with or record.input.path is None:
+        return False
+    try:
+        return file_hash(Path(record.input.path)) == record.input.sha256
+    except InputError:
+        return True
+
+
+def _tidy(folder: Path, plan: Plan, failed: set[str], kept: set[str], made_with: str) -> None:
     """Drop results that no longer hold, and follow the files that have moved."""
-    gone = failed | (plan.displaced - plan.samples.keys())
+    gone = failed | (plan.displaced - plan.samples.keys() - kept)
     for name, record in read_records(folder).items():
         if name in gone or record.made_with != made_with:
             drop_summary(folder)
             forget(folder, name)
-        elif name in plan.samples:
+        elif name in plan.samples and name not in kept:
             source, wanted = plan.samples[name]
             workspace = str(source.workspace.resolve()) if source.workspace else None
             if (record.input, record.workspace) != (wanted.identity, workspace):
