@@ -91,11 +91,13 @@ def find_sources(
     group: str | None = None,
     workspaces: bool = True,
     ignore: Iterable[Any] = (),
+    damaged: bool = False,
 ) -> tuple[list[Source], list[str]]:
     """The samples among `inputs`, and notes for the user.
 
     A workspace alone stands for its own files. Beside event files, it only describes those.
     `ignore` has the other files that the user named, such as a sample sheet in the same folder.
+    With `damaged`, a workspace's unreadable files are included, so that they can count as failed.
     """
     given = as_list(inputs)
     side_files = {Path(p).resolve() for p in ignore if isinstance(p, str | os.PathLike)}
@@ -110,7 +112,7 @@ def find_sources(
         if sheets:
             notes.append(f"Skipped as holding no events: {listed(s.file_name for s in sheets)}.")
     if gate_files and workspaces:
-        sources = _join_workspaces(sources, gate_files, notes)
+        sources = _join_workspaces(sources, gate_files, notes, damaged)
     if group is not None:
         sources = _in_group(sources, group)
     sources += [Source.of(item) for item in given if not isinstance(item, str | os.PathLike)]
@@ -149,7 +151,7 @@ def with_sheet_row(source: Source, sheet: SampleSheet | None, notes: list[str]) 
 
 
 def _join_workspaces(
-    sources: list[Source], workspaces: Sequence[Path], notes: list[str]
+    sources: list[Source], workspaces: Sequence[Path], notes: list[str], damaged: bool
 ) -> list[Source]:
     from mudflow.formats.flowjo.locate import locate_samples
     from mudflow.formats.flowjo.read import read_workspace
@@ -160,8 +162,9 @@ def _join_workspaces(
         workspace = read_workspace(path)
         located = locate_samples(workspace, candidates)
         notes += located.notes
-        missing = [entry.name for entry in located.missing]
-        if not located.found and not sources:
+        failing = dict(located.damaged if damaged else ())
+        missing = [entry.name for entry in located.missing if entry not in failing]
+        if not located.found and not failing and not sources:
             found = f"none of their files was found ({listed(missing, 3)})"
             raise InputError(
                 f"{path.name} lists {counted(len(missing), 'sample')}"
@@ -182,6 +185,8 @@ def _join_workspaces(
                     f"{sample.source} is gated or compensated differently in {first.workspace} "
                     f"and in {path}. Name the one workspace to use, not their folder."
                 )
+        for entry, file in located.damaged if damaged else ():
+            described[file.resolve()] = {file.stem: Source(file.stem, file, file, path, entry)}
     if not candidates:
         return [*(each for tubes in described.values() for each in tubes.values()), *sources]
     return [

@@ -121,10 +121,13 @@ def find_gated_sources(
     group: str | None,
     ignore: Iterable[Any] = (),
     workspaces: bool = True,
+    damaged: bool = False,
 ) -> tuple[list[Source], list[str]]:
     """`find_sources`, where `gates` takes the place of any workspace among the inputs."""
     if gates is None:
-        return find_sources(inputs, group=group, workspaces=workspaces, ignore=ignore)
+        return find_sources(
+            inputs, group=group, workspaces=workspaces, ignore=ignore, damaged=damaged
+        )
     sources, _ = find_sources(inputs, workspaces=False, ignore=(gates, *ignore))
     if Path(gates).suffix.lower() != WORKSPACE_SUFFIX:
         return find_sources(sources, group=group)

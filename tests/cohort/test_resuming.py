@@ -103,6 +103,15 @@ def test_a_failed_file_has_one_row_until_it_is_mended(gate, files, tmp_path):
     assert set(verdicts(tmp_path).values()) == {"pass"}
 
 
+def test_a_workspaces_damaged_file_is_a_failure_and_its_absent_one_is_not(gate, tmp_path):
+    workspace = tubes.workspace(tmp_path / "lab", [tubes.tube(seed=n) for n in (1, 2, 3)])
+    (tmp_path / "lab" / "tube2.fcs").write_text("cut short")
+    (tmp_path / "lab" / "tube3.fcs").unlink()
+    assert gate(workspace) == ["tube1"]
+    assert verdicts(tmp_path) == {"tube1": "pass", "tube2": "failed"}
+    assert "not here: tube3.fcs." in " ".join(gate.last.notes)
+
+
 def test_a_passing_fault_costs_no_earlier_result(gate, files, tmp_path, monkeypatch):
     def offline(source):
         raise InputError(f"Cannot read {source.file_name}: the share is offline.")

@@ -67,7 +67,7 @@ def cluster(
     """
     _check(method, clusters, settings or {}, max_events, seed)
     sheet = read_sheet(samples)
-    sources, notes = find_gated_sources(inputs, gates, group, (samples, compensation))
+    sources, notes = find_gated_sources(inputs, gates, group, (samples, compensation), damaged=True)
     sources, excluded = _chosen(sources, as_list(exclude), notes)
     if channels and excluded:
         raise InputError(f"--exclude: no sample is called {listed(excluded)}.")

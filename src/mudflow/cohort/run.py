@@ -112,7 +112,7 @@ def gate_files(
     kinds = check_exports(export)
     opened, model_hash = open_model(model)
     sheet = read_sheet(samples)
-    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation))
+    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation), damaged=True)
     sources = [source.absolute() for source in sources]
     options: dict[str, Any] = {
         "channel_map": dict(channel_map or {}),

@@ -99,7 +99,7 @@ def discover(
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(published, embedding, detail, multiplier, left_out, max_events, seed)
     sheet = read_sheet(samples)
-    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation))
+    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation), damaged=True)
     options = {
         "channel_map": dict(channel_map or {}),
         "compensation": read_compensation(compensation),

@@ -4,7 +4,7 @@ import filecmp
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -30,11 +30,13 @@ _LAYOUT = re.compile(r"\$(BEGIN|END|NEXTDATA|TOT)|.*SPILL|FJ_")
 
 @dataclass(frozen=True)
 class Located:
-    """`notes` tell of conflicts, renamed files, and files that could not be used."""
+    """`notes` tell of conflicts, renamed files, and files that could not be used.
+    `damaged` are the missing samples that have an unreadable file of their name."""
 
     found: list[tuple[WorkspaceSample, Sample]]
     missing: list[WorkspaceSample]
     notes: list[str]
+    damaged: list[tuple[WorkspaceSample, Path]] = field(default_factory=list)
 
 
 class _Fit(NamedTuple):
@@ -53,7 +55,7 @@ def locate_samples(workspace: Workspace, files: Sequence[Path] = ()) -> Located:
     """
     surroundings = Surroundings(workspace.path)
     notes: list[str] = []
-    tubes = _read_candidates(workspace, files, surroundings, notes)
+    tubes, unreadable = _read_candidates(workspace, files, surroundings, notes)
     fits, objections = _fits(workspace.samples, tubes)
     claims = _claims(fits, objections)
     found, missing = [], []
@@ -77,12 +79,14 @@ def locate_samples(workspace: Workspace, files: Sequence[Path] = ()) -> Located:
         used = {sample.path for _, sample in found}
         unused = dict.fromkeys(tube.path for tube in tubes if tube.path not in used)
         notes += [f"{path} was paired with no sample in {workspace.path.name}." for path in unused]
-    return Located(found, missing, notes)
+    by_name = {name: entry for entry in missing for name in _names(entry)}
+    damaged = [(by_name[folded(p.name)], p) for p in unreadable if folded(p.name) in by_name]
+    return Located(found, missing, notes, damaged)
 
 
 def _read_candidates(
     workspace: Workspace, files: Sequence[Path], surroundings: Surroundings, notes: list[str]
-) -> list[Sample]:
+) -> tuple[list[Sample], list[Path]]:
     names = {name for entry in workspace.samples for name in _names(entry)}
     paths = list(files)
     if not files:
@@ -95,14 +99,15 @@ def _read_candidates(
     distinct: dict[Path, Path] = {}
     for path in paths:
         distinct.setdefault(path.resolve(), path)
-    tubes = []
+    tubes, unreadable = [], []
     for path in distinct.values():
         try:
             tubes += read_fcs_tubes(path)
         except InputError as error:
             if files or folded(path.name) in names:
                 notes.append(str(error))
-    return tubes
+                unreadable.append(path)
+    return tubes, unreadable
 
 
 def _fits(
