@@ -54,6 +54,15 @@ class Source:
         return self.path.name if self.path else self.name
 
     @property
+    def real_path(self) -> str | None:
+        """Its file as a result folder records it, with links followed."""
+        return str(self.path.resolve()) if self.path else None
+
+    @property
+    def real_workspace(self) -> str | None:
+        return str(self.workspace.resolve()) if self.workspace else None
+
+    @property
     def own_matrix(self) -> Spillover | None:
         return self.entry.gating.spillover if self.entry else None
 

@@ -1,6 +1,5 @@
 """The review queue, a sample's plots, and the corrections and approvals made on them."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,8 @@ from mudflow.app.root import Root
 from mudflow.core.arrays import Mask
 from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath
-from mudflow.output.records import Record, plots_path
+from mudflow.output.records import Record
+from mudflow.output.writing import read_plots
 from mudflow.report import exploring, panels
 from mudflow.report.frequencies import spreads
 from mudflow.report.layout import layout_of
@@ -128,11 +128,11 @@ class Reviewing:
 
     def plots(self, asked: Sample) -> list[dict[str, Any]]:
         """Those kept for the report are used if they will do, which spares reading the events."""
-        if asked.training is None and asked.sample in self.results.records:
-            kept = plots_path(self.results.folder, asked.sample)
-            with suppress(OSError, msgspec.DecodeError):
-                drawn = msgspec.msgpack.decode(kept.read_bytes(), type=panels.SamplePlots).keyed()
-                return [{"key": key, "panel": panel_json(each, self.paths)} for key, each in drawn]
+        alone = asked.training is None and asked.sample in self.results.records
+        if alone and (kept := read_plots(self.results.folder, asked.sample)):
+            return [
+                {"key": key, "panel": panel_json(each, self.paths)} for key, each in kept.keyed()
+            ]
         result = self._result(asked.sample)
         return self._drawn(result, panels.keyed_views(result), asked.training, PIXELS)
 

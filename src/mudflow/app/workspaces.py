@@ -87,7 +87,8 @@ def open_workspace(root: Root, given: str | Path, folder: str = "") -> OpenWorks
         if entry.name.lower().endswith(FCS_SUFFIXES) and Path(entry).is_file()
         if not run
     ]
-    named = (file for entry in workspace.samples for file in Surroundings(path).at_uri(entry.uri))
+    surroundings = Surroundings(path)
+    named = (file for entry in workspace.samples for file in surroundings.at_uri(entry.uri))
     files += [root.path(file) for file in named if root.holds(file)]
     return _locate(workspace, tuple((f, f.stat().st_mtime_ns) for f in dict.fromkeys(files)))
 

@@ -12,14 +12,19 @@ import numpy as np
 from mudflow.classify.contract import Settings
 from mudflow.clustering.outcome import CLUSTER_COLUMNS, Clustering
 from mudflow.core.errors import OutputError
-from mudflow.core.files import atomic_path
 from mudflow.core.text import counted, listed
 from mudflow.export import EXPORTS, Exporter, check_exports
 from mudflow.model import Model, Population, Reference
-from mudflow.output.folder import REPORT_FILE, claim_folder, write_run
-from mudflow.output.records import Identity, Namer, Record, forget, read_records
+from mudflow.output.fingerprints import identify
+from mudflow.output.folder import REPORT_FILE, claim_folder
+from mudflow.output.records import Namer, Record, read_records
 from mudflow.output.tables import write_csv
-from mudflow.output.writing import content_hash, drop_summary, write_result, write_summary
+from mudflow.output.writing import (
+    start_afresh,
+    write_figures,
+    write_result,
+    write_summary,
+)
 from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Learned
 from mudflow.sources import PathLike
@@ -33,10 +38,7 @@ def save_clustering(
 ) -> list[str]:
     folder, kinds, reader = Path(output), check_exports(export), found.reader
     sources = [each.source for each in found.members]
-    identities = [
-        Identity(each.name, str(each.path.resolve()) if each.path else None, content_hash(each))
-        for each in sources
-    ]
+    identities = list(map(identify, sources))
     made_with = hashlib.sha256(msgspec.json.encode([found.settings, reader.axes, identities]))
     made_with.update(found.partition.numbers.tobytes())
     exporter = Exporter(folder, kinds, _for_export(found), made_with.hexdigest())
@@ -52,11 +54,7 @@ def save_clustering(
             )
         members = (each._replace(name=n) for each, n in zip(found.members, names, strict=True))
         found = replace(found, members=tuple(members))
-        # An interrupted run must not leave cluster numbers of two runs side by side.
-        write_run(folder, COMMAND, {})
-        drop_summary(folder)
-        for name in list(earlier):
-            forget(folder, name)
+        start_afresh(folder, COMMAND)
         records = []
         for place, identity in enumerate(identities):
             result = found.result(place)
@@ -75,8 +73,7 @@ def save_clustering(
             "notes": found.notes,
         }
         write_summary(folder, COMMAND, about, found.failures)
-        for name in _FIGURES:
-            (folder / "figures" / f"{name}.png").unlink(missing_ok=True)
+        write_figures(folder, _FIGURES, {})
         if report:
             _write_report(folder, found, records)
     notes = [*(note for record in records for note in record.notes), *exporter.notes]
@@ -90,9 +87,7 @@ def _write_report(folder: Path, found: Clustering, records: Sequence[Record]) ->
     from mudflow.report.drawing import Picture
 
     pictures = {name: Picture.of(figure) for name, figure in found.figures().items()}
-    for name, picture in pictures.items():
-        with atomic_path(folder / "figures" / f"{name}.png") as partial:
-            partial.write_bytes(picture.png)
+    write_figures(folder, _FIGURES, pictures)
     write_clustering_report(folder / REPORT_FILE, found, records, pictures)
 
 

@@ -12,6 +12,7 @@ from mudflow.clustering.methods import DEFAULT_CLUSTER_METHOD, cluster_method
 from mudflow.clustering.outcome import Clustering, Member
 from mudflow.clustering.partition import MOST_EVENTS, Partition
 from mudflow.clustering.reading import Reader
+from mudflow.cohort.task import explain
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
@@ -216,8 +217,7 @@ class _Pool:
         try:
             yield
         except InputError as error:
-            # Folder names can identify a patient, and this goes into the report.
-            message = str(error).replace(str(source.path or source.name), source.file_name)
+            message = explain(source, error)
             self.failures.append(Failure(source.name, message, info=dict(source.info)))
 
     def _need(self, usable: Sequence[object]) -> None:

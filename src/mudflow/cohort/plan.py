@@ -52,7 +52,7 @@ def plan_run(
     """Names are given here, in the order of the inputs, so that no worker's speed decides one."""
     prints = [each if isinstance(each, Fingerprint) else Fingerprint("") for each in surveyed]
     hashes = {each.sha256 for each in prints}
-    now_at = {resolved(s): each.sha256 for s, each in zip(sources, prints, strict=True) if s.path}
+    now_at = {s.real_path: each.sha256 for s, each in zip(sources, prints, strict=True) if s.path}
     _refuse_to_mix(job, earlier, {*hashes, *now_at})
     plan = Plan(
         displaced={
@@ -65,7 +65,7 @@ def plan_run(
     for source, found, known in zip(sources, surveyed, prints, strict=True):
         outdated = []
         for part, stem in enumerate(known.parts or [source.name]):
-            identity = Identity(stem, resolved(source), known.sha256)
+            identity = Identity(stem, source.real_path, known.sha256)
             name, reason, info = namer.name(identity), found if isinstance(found, str) else "", {}
             try:
                 info = dict(with_sheet_row(replace(source, name=stem), sheet, plan.notes).info)
@@ -85,10 +85,6 @@ def plan_run(
         if outdated:
             plan.tasks.append(Task(source, tuple(outdated)))
     return plan
-
-
-def resolved(source: Source) -> str | None:
-    return str(source.path.resolve()) if source.path else None
 
 
 def _recipe(job: Job, source: Source, identity: Identity, info: Mapping[str, str]) -> str:

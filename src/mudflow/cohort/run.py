@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from mudflow.assay import load_assay
-from mudflow.cohort.plan import Plan, plan_run, resolved
+from mudflow.cohort.plan import Plan, plan_run
 from mudflow.cohort.task import Job, Task, fatal_reason, gate_file, survey_file
 from mudflow.core.errors import InputError
 from mudflow.core.files import make_folder
@@ -140,7 +140,7 @@ def gate_files(
         plan = plan_run(job, sources, surveyed, earlier, sheet)
         run.reused = len(plan.samples) - sum(len(task.samples) for task in plan.tasks)
         # Failures of files that this run was not given still stand.
-        given = set(map(resolved, sources))
+        given = {source.real_path for source in sources}
         standing = [
             each
             for each in read_failures(before)
@@ -160,9 +160,9 @@ def gate_files(
             failures = plan.failures + _gate(workers, job, plan, earlier, begin, progress)
         failed = {each.name for each in failures}
         run.names = [name for name in plan.samples if name not in failed]
-        run.failures = [each.reason for each in failures]
         if not run.names and (not earlier or before.get("made_with") != made_with):
-            raise InputError("\n".join(list(dict.fromkeys(run.failures))[:5]))
+            reasons = dict.fromkeys(each.reason for each in failures)
+            raise InputError("\n".join(list(reasons)[:5]))
 
         begin()
         kept = {name for name in failed if _still_holds(earlier.get(name), made_with)}
@@ -290,9 +290,9 @@ def _tidy(folder: Path, plan: Plan, failed: set[str], kept: set[str], made_with:
             forget(folder, name)
         elif name in plan.samples and name not in kept:
             source, wanted = plan.samples[name]
-            workspace = str(source.workspace.resolve()) if source.workspace else None
-            if (record.input, record.workspace) != (wanted.identity, workspace):
-                write_record(folder, record.moved(wanted.identity, workspace))
+            place = wanted.identity, source.real_workspace
+            if (record.input, record.workspace) != place:
+                write_record(folder, record.moved(*place))
 
 
 def _opener(plan: Plan) -> Callable[[Record], Source]:

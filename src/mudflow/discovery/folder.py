@@ -1,37 +1,33 @@
-"""Writing a discovery to a result folder, and opening a result folder's samples again."""
+"""Writing a discovery to a result folder."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from mudflow.core.errors import OutputError
-from mudflow.core.files import atomic_path
 from mudflow.core.text import counted, listed
 from mudflow.discovery.outcome import CLUSTER_COLUMNS, Discovery
 from mudflow.export import EXPORTS, Exporter, check_exports
 from mudflow.model import Model
-from mudflow.output.folder import claim_folder, write_run
-from mudflow.output.records import Identity, Namer, forget, read_records
+from mudflow.output.fingerprints import identify
+from mudflow.output.folder import claim_folder
+from mudflow.output.records import Namer, read_records
 from mudflow.output.tables import write_csv
 from mudflow.output.writing import (
-    content_hash,
     describe_model,
-    drop_summary,
     keep_model,
     open_model,
+    start_afresh,
+    write_figures,
     write_report,
     write_result,
     write_summary,
 )
 from mudflow.predict.steps import Learned
 from mudflow.sources import PathLike
-
-if TYPE_CHECKING:
-    from mudflow.report.drawing import Picture
 
 COMMAND = "discover"
 _FIGURES = ("embedding", "markers", "findings")
@@ -43,10 +39,7 @@ def save_discovery(
     folder = Path(output)
     kinds = check_exports(export)
     sources = [each.source for each in found.inputs]
-    identities = [
-        Identity(each.name, str(each.path.resolve()) if each.path else None, content_hash(each))
-        for each in sources
-    ]
+    identities = list(map(identify, sources))
     _, model_hash = open_model(found.model)
     settings = {**found.settings, **found.inputs[0].options}
     made_with = hashlib.sha256(msgspec.json.encode([model_hash, settings, identities])).hexdigest()
@@ -59,11 +52,7 @@ def save_discovery(
         failed = {each.path for each in found.failed if each.path}
         absent = (name for name in earlier if name not in found.samples)
         _refuse_to_drop(folder, [name for name in absent if earlier[name].input.path not in failed])
-        # An interrupted run must not leave cluster numbers of two runs side by side.
-        write_run(folder, COMMAND, {})
-        drop_summary(folder)
-        for name in list(earlier):
-            forget(folder, name)
+        start_afresh(folder, COMMAND)
         keep_model(folder, found.model, model_hash)
         for name, identity in zip(found.samples, identities, strict=True):
             result = found.result(name)
@@ -73,7 +62,7 @@ def save_discovery(
         exporter.finish()
         write_csv(folder / "findings.csv", found.rows(found.findings), CLUSTER_COLUMNS)
         write_csv(folder / "clusters.csv", found.rows(found.clusters), CLUSTER_COLUMNS)
-        _write_figures(found.pictures if report else {}, folder / "figures")
+        write_figures(folder, _FIGURES, found.pictures if report else {})
         about = {
             "model": describe_model(found.model, model_hash),
             "seed": found.settings["seed"],
@@ -111,12 +100,3 @@ def _refuse_to_drop(folder: Path, names: Sequence[str]) -> None:
             "cluster numbers would no longer fit, so nothing was changed. Give those samples "
             "too, or a new folder."
         )
-
-
-def _write_figures(figures: "Mapping[str, Picture]", folder: Path) -> None:
-    for name in _FIGURES:
-        if name not in figures:
-            (folder / f"{name}.png").unlink(missing_ok=True)
-            continue
-        with atomic_path(folder / f"{name}.png") as partial:
-            partial.write_bytes(figures[name].png)

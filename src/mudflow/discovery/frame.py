@@ -34,8 +34,7 @@ class Frame:
         training = Events(trained, classes, reference.samples, reference.weights)
         zeros = _zeros(view, scaled)
         space = Space.of(scaled, view.channels, zeros)
-        available = {each.path for each in model.populations if not each.unavailable}
-        leaves = leaf_classes(model.tree.paths, available)
+        leaves = leaf_classes(model.tree.paths, set(model.available))
         placed = training.with_values(space.place(trained))
         kinds = leaves | uniform_parents(placed, reference.masks, leaves, seed)
         meter = DriftMeter(placed, kinds)

@@ -138,8 +138,7 @@ def _failures(
     for source, error in errors:
         name = unused_name(safe_file_name(source.name), taken)
         taken.add(name.casefold())
-        path = str(source.path.resolve()) if source.path else None
-        yield Failure(name, explain(source, error), path, dict(source.info))
+        yield Failure(name, explain(source, error), source.real_path, dict(source.info))
 
 
 def discover_in(

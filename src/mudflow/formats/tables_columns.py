@@ -139,12 +139,6 @@ def find_label_column(names: Sequence[str], wanted: str, source: str) -> int:
     )
 
 
-def text_labels(cells: Any, source: str) -> Labels:
-    column = TextLabels(source)
-    column.add(cells)
-    return column.labels()
-
-
 class TextLabels:
     """Cells of text, which arrive in pieces."""
 

@@ -26,18 +26,18 @@ def export_stored(
     """Bring the exports of these samples up to date, and return every file that they have."""
     if not exporter.kinds:
         return []
-    records, written = read_records(folder), []
-    exporter.keep_only(export_stamps(folder))
+    records, stamps, written = read_records(folder), export_stamps(folder), []
+    exporter.keep_only(stamps)
     for done, name in enumerate(names):
         progress("Exporting", done, len(names))
-        record = records[name]
-        sign_off = _sign_off(folder, record)
         if (files := exporter.files_of(name)) is not None:
             written += files
             continue
+        record = records[name]
+        sign_off = _sign_off(folder, record)
         result = Stored(folder, record, channel_map).result(exporter.model, source_of(record))
         result = replace(result, sign_off=sign_off).knowing(record.statistics, record.review)
-        written += exporter.add(result, _stamp(folder, record))
+        written += exporter.add(result, stamps[name])
     written += exporter.finish()
     progress("Exporting", len(names), len(names))
     return written

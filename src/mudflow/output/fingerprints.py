@@ -12,7 +12,7 @@ from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.formats.read import FCS_SUFFIXES
 from mudflow.output.folder import file_hash
-from mudflow.output.records import RECORDS_FOLDER
+from mudflow.output.records import RECORDS_FOLDER, Identity
 from mudflow.sources import Source
 
 _FILE = "inputs.cache"
@@ -36,6 +36,10 @@ def content_hash(source: Source) -> str:
     for tile in tiles(sample.event_count):
         digest.update(sample.read_rows(tile.start, tile.stop).tobytes())
     return digest.hexdigest()
+
+
+def identify(source: Source) -> Identity:
+    return Identity(source.name, source.real_path, content_hash(source))
 
 
 def fingerprint(source: Source) -> Fingerprint:

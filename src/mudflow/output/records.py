@@ -135,7 +135,7 @@ class _Records(Mapping[str, Record]):
     @cached_property
     def _names(self) -> list[str]:
         files = (self._folder / RECORDS_FOLDER).glob("*.json")
-        return sorted((file.stem for file in files), key=lambda name: (natural_order(name), name))
+        return sorted((file.stem for file in files), key=natural_order)
 
     def __getitem__(self, name: str) -> Record:
         if name not in self:

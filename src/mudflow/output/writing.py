@@ -15,7 +15,6 @@ from mudflow.core.parallel import meanwhile
 from mudflow.model import Model
 from mudflow.model_file import load_model, model_bytes
 from mudflow.output.event_table import write_event_table
-from mudflow.output.fingerprints import content_hash as content_hash
 from mudflow.output.folder import REPORT_FILE, file_hash, read_run, write_run
 from mudflow.output.records import (
     Failure,
@@ -29,7 +28,7 @@ from mudflow.output.records import (
     read_records,
     write_record,
 )
-from mudflow.output.tables import Row, stream_csv
+from mudflow.output.tables import Row, stream_csv, write_csv
 from mudflow.results import STATISTICS_COLUMNS, Result
 from mudflow.review.table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
 from mudflow.signoff.store import Edit, edits_hash, read_approval
@@ -37,6 +36,8 @@ from mudflow.sources import PathLike
 
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
+    from mudflow.report.drawing import Picture
+    from mudflow.report.panels import SamplePlots
 
 _STATISTICS_FILE, _ASSAY_FILE = "statistics.csv", "assay.csv"
 
@@ -74,7 +75,7 @@ def write_result(
 ) -> Record:
     """Write a sample's event table, then the record that vouches for it."""
     forget(folder, result.name)
-    table, workspace = event_table_path(folder, result.name), result.source.workspace
+    table = event_table_path(folder, result.name)
     with meanwhile(lambda: write_event_table(table, result)):
         described = _following_the_labels(result, identity)
         if plots:
@@ -88,7 +89,7 @@ def write_result(
         matrix=result.spillover,
         corrections=result.corrections,
         info=dict(result.source.info),
-        workspace=str(workspace.resolve()) if workspace else None,
+        workspace=result.source.real_workspace,
         recipe=recipe,
         table_bytes=table.stat().st_size,
         **described,
@@ -142,6 +143,35 @@ def write_plots(folder: Path, result: Result) -> None:
         partial.write_bytes(msgspec.msgpack.encode(sample_plots(result)))
 
 
+def read_plots(folder: Path, name: str) -> "SamplePlots | None":
+    """None if they were not kept."""
+    from mudflow.report.panels import SamplePlots
+
+    try:
+        return msgspec.msgpack.decode(plots_path(folder, name).read_bytes(), type=SamplePlots)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def write_figures(folder: Path, names: Iterable[str], pictures: "Mapping[str, Picture]") -> None:
+    """An earlier run's figure is removed if there is no picture of its name."""
+    for name in names:
+        path = folder / "figures" / f"{name}.png"
+        if name not in pictures:
+            path.unlink(missing_ok=True)
+            continue
+        with atomic_path(path) as partial:
+            partial.write_bytes(pictures[name].png)
+
+
+def start_afresh(folder: Path, command: str) -> None:
+    """Forget every sample, lest an interrupted run leave two runs' cluster numbers side by side."""
+    write_run(folder, command, {})
+    drop_summary(folder)
+    for name in read_records(folder):
+        forget(folder, name)
+
+
 def drop_summary(folder: Path) -> None:
     """For when a sample's result is about to change, and these would no longer be true."""
     for name in (REPORT_FILE, _STATISTICS_FILE, REVIEW_FILE, _ASSAY_FILE):
@@ -176,24 +206,17 @@ def write_review(folder: Path, failures: Sequence[Failure]) -> None:
         for r in read_records(folder).values()
     ]
     rows += [failed_row(each.name, each.reason, each.info) for each in failures]
-    stream_csv(folder / REVIEW_FILE, lambda: rows, REVIEW_COLUMNS)
+    write_csv(folder / REVIEW_FILE, rows, REVIEW_COLUMNS)
 
 
 def write_report(folder: Path, model: Model, findings: "Discovery | None" = None) -> Path:
     from mudflow.report.gating import write_gating_report
-    from mudflow.report.panels import SamplePlots
-
-    def plots_of(name: str) -> SamplePlots | None:
-        try:
-            return msgspec.msgpack.decode(plots_path(folder, name).read_bytes(), type=SamplePlots)
-        except (OSError, msgspec.DecodeError):
-            return None
 
     return write_gating_report(
         folder / REPORT_FILE,
         model,
         read_records(folder),
-        plots_of,
+        lambda name: read_plots(folder, name),
         read_run(folder),
         findings,
         lambda record: read_approval(folder, record.name, record.labels),

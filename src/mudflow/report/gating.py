@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from mudflow.model import Model
     from mudflow.signoff.store import Approval
 
-REPORT_FILE = "report.html"
 MOST_DETAILED = 200
 MOST_DETAIL_BYTES = 26_000_000
 # The sections of later samples are built after the page has opened. See page.js.

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.membership import PackedMasks
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.text import counted
@@ -53,7 +52,7 @@ def with_edits(
     assert model is not None
     sequence = sequence_for(model.panel, model.sequence, prepared, adapt=adapt)
     projection = prepared.projection(model.panel.gated_axes)
-    masks = PackedMasks.of(result.membership.masks, result.sample.event_count).copy()
+    masks = result.packed.copy()
     unassigned, confidence, notes = result.unassigned.copy(), result.confidence.copy(), []
     for edit in edits:
         if reason := obstacle(result, edit.population):
