@@ -20,11 +20,11 @@ from common import best_seconds, run_process, show_ratio
 from matplotlib.figure import Figure
 
 import mudflow
-from mudflow.output.records import Identity
-from mudflow.output.writing import write_result
+from mudflow.plots import rendering
 from mudflow.preprocess.axes import Projection
-from mudflow.report import panels
 from mudflow.report.gating import write_gating_report
+from mudflow.result_store.records import Identity
+from mudflow.result_store.writing import write_result
 from mudflow.simulate import write_demo_study
 from mudflow.simulate.events import simulate_tube
 
@@ -47,9 +47,9 @@ def scatter_seconds(result):
     rows = result.sample.to_numpy()
     masks = {(): np.ones(len(rows), bool), **result.membership.masks}
     plots = []
-    for view in [*panels.time_view(result), *panels.gating_views(result)]:
+    for view in [*rendering.time_view(result), *rendering.gating_views(result)]:
         values = Projection(result.sample, view.axes, result.spillover).scaled(rows)
-        events = np.flatnonzero(masks[view.parents[0]])[: panels.MOST_DOTS]
+        events = np.flatnonzero(masks[view.parents[0]])[: rendering.MOST_DOTS]
         layers = {path[-1]: events[masks[path][events]] for path in view.colours}
         rest = np.setdiff1d(events, np.concatenate([events[:0], *layers.values()]))
         plots.append((view, [values[:, part] for part in (rest, *layers.values())]))
@@ -92,7 +92,7 @@ def main(samples, keep, scratch):
             write_result(scratch, result, Identity(result.name, None, "0" * 64), "", plots=False)
         )
         start = time.perf_counter()
-        plots[result.name] = panels.sample_plots(result)
+        plots[result.name] = rendering.sample_plots(result)
         ours += time.perf_counter() - start
         if donor < PEER_SAMPLES:
             theirs.append(scatter_seconds(result))
@@ -102,7 +102,7 @@ def main(samples, keep, scratch):
     )
     ours += time.perf_counter() - start
 
-    count = len(plots[records[0].name].panels)
+    count = len(plots[records[0].name].rendered)
     job = f"A sample's part of the report, {count} panels"
     show_ratio(job, ours / samples, "Matplotlib", float(np.median(theirs)), 5)
     print(f"Size, {samples} samples: {page.stat().st_size / 1e6:.1f} MB (target for 100: under 30)")

@@ -15,14 +15,14 @@ import pandas as pd
 from common import DATA
 
 import mudflow
-from mudflow.evaluation.metrics import compare
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate
 from mudflow.gates.shapes import Rectangle
+from mudflow.model.scores import compare
 from mudflow.preprocess.axes import Axis
 from mudflow.simulate import write_demo_study
 from mudflow.simulate.lst import write_lst_study
-from mudflow.study import StudySample
+from mudflow.study.study import StudySample
 
 FEWEST_EVENTS = 200
 EVERYTHING = Gate((Axis("FSC-A"),), Rectangle((None,), (None,)))

@@ -18,8 +18,8 @@ import mudflow
 from mudflow.classify import DEFAULT_METHOD
 from mudflow.core.channels import name_key
 from mudflow.evaluation.folds import some_events
-from mudflow.evaluation.metrics import compare
 from mudflow.formats.fcs_write import write_fcs
+from mudflow.model.scores import compare
 from mudflow.simulate import write_demo_study
 
 RAW = ("demo", "studies/covid", "studies/spectral", "studies/mouse")

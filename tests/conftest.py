@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import tubes
 from support.cluster import running_cluster
 
 import mudflow
@@ -38,3 +39,19 @@ def dask_cluster(tmp_path_factory):
     """A real scheduler and two workers on loopback. A test may kill one of the workers."""
     with running_cluster(tmp_path_factory.mktemp("dask")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def gated_demo(tmp_path_factory):
+    """A small simulated study, its model, and the results of its three new donors."""
+    files = write_demo_study(tmp_path_factory.mktemp("demo"), donors=2, new_donors=3, events=6000)
+    study = mudflow.read_study(files.workspace)
+    model = mudflow.train(study)
+    return study, model, [model.gate(file) for file in files.new_files]
+
+
+@pytest.fixture(scope="session")
+def two_colours(tmp_path_factory):
+    """The lab's T and B gates, copied unchanged."""
+    workspace = tubes.workspace(tmp_path_factory.mktemp("tubes"), [tubes.tube()])
+    return mudflow.train(mudflow.read_study(workspace), "template")

@@ -6,55 +6,56 @@ Names are imported on first use, so that the command line starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mudflow.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from mudflow.classify.estimators import MLPGater
     from mudflow.clustering.outcome import Clustering
     from mudflow.clustering.pipeline import cluster
-    from mudflow.cohort import gate_files
     from mudflow.core.errors import MudflowError
     from mudflow.core.sample import Sample
-    from mudflow.discovery.density import dbm
-    from mudflow.discovery.embedding import embed
-    from mudflow.discovery.matching import qfmatch
     from mudflow.discovery.outcome import Discovery
     from mudflow.discovery.pipeline import discover
     from mudflow.evaluation.outcome import Evaluation
     from mudflow.evaluation.run import evaluate
     from mudflow.formats.read import read
-    from mudflow.model import Model
-    from mudflow.model_file import load_model
-    from mudflow.result_folder import ResultFolder, open_results
-    from mudflow.results import Result
-    from mudflow.study import Study
-    from mudflow.study_reading import read_study
+    from mudflow.model.file import load_model
+    from mudflow.model.model import Model
+    from mudflow.model.result import Result
+    from mudflow.numerics.dbm import dbm
+    from mudflow.numerics.qfmatch import qfmatch
+    from mudflow.numerics.umap import embed
+    from mudflow.runs.gate import gate_files
+    from mudflow.runs.result_folder import ResultFolder, open_results
+    from mudflow.runs.retrain import retrain
+    from mudflow.study.reading import read_study
+    from mudflow.study.study import Study
     from mudflow.training.fit import train
-    from mudflow.training.retrain import retrain
 
-__version__ = "0.1.0"
 
 _HOMES = {
     "Clustering": "clustering.outcome",
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
     "MLPGater": "classify.estimators",
-    "Model": "model",
+    "Model": "model.model",
     "MudflowError": "core.errors",
-    "Result": "results",
-    "ResultFolder": "result_folder",
+    "Result": "model.result",
+    "ResultFolder": "runs.result_folder",
     "Sample": "core.sample",
-    "Study": "study",
+    "Study": "study.study",
     "cluster": "clustering.pipeline",
-    "dbm": "discovery.density",
+    "dbm": "numerics.dbm",
     "discover": "discovery.pipeline",
-    "embed": "discovery.embedding",
+    "embed": "numerics.umap",
     "evaluate": "evaluation.run",
-    "gate_files": "cohort",
-    "load_model": "model_file",
-    "open_results": "result_folder",
-    "qfmatch": "discovery.matching",
+    "gate_files": "runs.gate",
+    "load_model": "model.file",
+    "open_results": "runs.result_folder",
+    "qfmatch": "numerics.qfmatch",
     "read": "formats.read",
-    "read_study": "study_reading",
-    "retrain": "training.retrain",
+    "read_study": "study.reading",
+    "retrain": "runs.retrain",
     "train": "training.fit",
 }
 __all__ = [

@@ -16,7 +16,7 @@ from mudflow.app.root import OutsideError, Root
 from mudflow.app.server import _listen
 from mudflow.app.workspaces import confined_inputs
 from mudflow.cli.app import app as app_command
-from mudflow.output.records import read_records, write_record
+from mudflow.result_store.records import read_records, write_record
 
 OUTSIDE = "lies outside lab"
 GATING = {"kind": "gate", "model": "lab.mudflow", "input": "new", "output": "scratch/out"}

@@ -17,7 +17,7 @@ from mudflow.cli import build_app
 from mudflow.cli.options import split_names
 from mudflow.core.files import atomic_path
 from mudflow.core.progress import silent
-from mudflow.sources import Source
+from mudflow.study.sources import Source
 
 
 def contents(folder):

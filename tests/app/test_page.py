@@ -7,7 +7,7 @@ import pytest
 from support.app import draw_polygon, lengthen_queue, settled
 
 import mudflow
-from mudflow.output.folder import write_run
+from mudflow.result_store.folder import write_run
 from mudflow.simulate.lst import write_lst_study
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -12,7 +12,7 @@ from support.training import training_set
 from mudflow.classify.auto import Auto
 from mudflow.classify.auto.fitting import thinned
 from mudflow.classify.auto.outline_search import find_outlines
-from mudflow.classify.contract import Settings, corrected
+from mudflow.classify.contract import Settings, drift_corrected
 
 CENTRES = np.array([[0, 0, 0, 0], [5, 0, 0, 5], [0, 5, 0, 5], [5, 5, 5, 0], [5, 0, 3.5, 5]])
 USUAL = np.array([0.4, 0.3, 0.2, 0.08, 0.02])
@@ -66,7 +66,7 @@ def test_a_change_of_composition_is_not_corrected_away(kind, population, change)
     error, floor = (np.abs(shares(each) - shares(labels)).max() for each in (found, unadapted))
     assert error < (floor + 0.02 if population == 4 else 0.015)
     if kind != "drifting":
-        assert np.abs(corrected(CENTRES, adapted.corrections) - CENTRES).max() < 0.5
+        assert np.abs(drift_corrected(CENTRES, adapted.corrections) - CENTRES).max() < 0.5
 
 
 def stimulated(random, responding, shift=0.0):
@@ -97,7 +97,7 @@ def test_new_drift_is_undone_and_reported_in_the_given_units(kind, mix):
     adapted = model(kind).adapted(moved)
     assert (adapted.probabilities(moved).argmax(axis=1) == labels).mean() > 0.97
     # Drifting training samples agree on a home of their own, a little off the simulated one.
-    restored = np.abs(corrected(moved, adapted.corrections) - features).mean()
+    restored = np.abs(drift_corrected(moved, adapted.corrections) - features).mean()
     assert restored < (0.5 if kind == "drifting" else 0.2)
 
 

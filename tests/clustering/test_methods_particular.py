@@ -20,7 +20,7 @@ from mudflow.clustering.methods import (
 )
 from mudflow.clustering.methods.kmeans import members
 from mudflow.clustering.methods.scaling import comparable, unit_range
-from mudflow.discovery.neighbours import nearest_neighbours
+from mudflow.numerics.neighbours import nearest_neighbours
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import pytest
 from support.fcs_bytes import fcs_bytes
 
 import mudflow
-from mudflow import model_file
 from mudflow.core import limits
 from mudflow.core.errors import InputError, ModelError
 from mudflow.formats import fcs, fcs_text, population_files, sample_sheet, tables_columns
 from mudflow.formats.population_names import PopulationFile
+from mudflow.model import file as model_file
 
 
 def test_the_page_states_every_limit():

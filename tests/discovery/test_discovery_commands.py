@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import mudflow
 from mudflow.cli import build_app
 from mudflow.core.errors import InputError, OutputError
-from mudflow.discovery.knockout import write_knockout_study
 from mudflow.simulate import simulate_tube
+from mudflow.simulate.knockout import write_knockout_study
 
 KNOWN = {"T": 1_500, "B": 1_000, "Mono": 600}
 

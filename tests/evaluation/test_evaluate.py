@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from mudflow import MudflowError, read_study
 from mudflow.cli.evaluate import evaluate as command
 from mudflow.core.membership import Membership
+from mudflow.core.short_names import short_names
 from mudflow.evaluation import figures, learning, tables
-from mudflow.evaluation.names import short_names
 from mudflow.evaluation.run import evaluate
 from mudflow.simulate import write_demo_study
 

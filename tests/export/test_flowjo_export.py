@@ -25,7 +25,7 @@ from mudflow.core.membership import Membership
 from mudflow.export import Exporter
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
-from mudflow.sources import Source
+from mudflow.study.sources import Source
 
 ROUTES = ("flowjo", "flowjo-csv", "flowjo-polygons")
 

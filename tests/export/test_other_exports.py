@@ -15,7 +15,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
 from mudflow.export import Exporter, check_exports
 from mudflow.formats.fcs_write import write_fcs
-from mudflow.sources import Source
+from mudflow.study.sources import Source
 
 PATIENT = "Jo Example"
 LYMPHOCYTES = "Time/Cells/Singlets/Live/Lymphocytes"

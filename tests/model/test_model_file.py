@@ -10,7 +10,7 @@ from support.tubes import labelled_table, tube, workspace
 
 import mudflow
 from mudflow.core.errors import ModelError, OutputError
-from mudflow.model_file import model_bytes
+from mudflow.model.file import model_bytes
 
 
 @pytest.fixture(scope="module")

@@ -20,8 +20,8 @@ from support.tubes import (
 
 import mudflow
 from mudflow.core.errors import InputError
-from mudflow.evaluation.metrics import compare
 from mudflow.gates.gating import Boolean, Operand
+from mudflow.model.scores import compare
 from mudflow.predict.steps import Drawn, Learned
 from mudflow.training.quotas import thin
 

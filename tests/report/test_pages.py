@@ -11,13 +11,13 @@ from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, tex
 
 import mudflow
 from mudflow.assay.outcome import AssayOutcome, Measure, Plot
+from mudflow.core.verdict import Reason, Review
 from mudflow.discovery.pipeline import discover
+from mudflow.plots.rendering import sample_plots
+from mudflow.plots.wording import percent, sample_labels, without_folders
 from mudflow.report import gating, notebook
 from mudflow.report.evaluation import write_evaluation_report
-from mudflow.report.panels import sample_plots
 from mudflow.report.training import write_training_report
-from mudflow.report.wording import percent, sample_labels, without_folders
-from mudflow.review.verdict import Reason, Review
 
 HOSTILE = '"><img src=x onerror=alert(1)><script>{{7*7}}'
 FLAGGED = Review((Reason("technical", "clog", "A clog."), Reason("biology", "odd", "Odd cells.")))
@@ -29,9 +29,9 @@ def write_report(path, model, records, *rest):
 
 
 @pytest.fixture(scope="module")
-def report(demo, tmp_path_factory):
+def report(gated_demo, tmp_path_factory):
     """The last of three samples needs review, and a fourth file failed. Two are built late."""
-    _, model, results = demo
+    _, model, results = gated_demo
     folder = tmp_path_factory.mktemp("report")
     records = [
         changed(record_of(each, folder, f"/data/Jane Roe/{each.name}.fcs"), review=review)
@@ -60,8 +60,8 @@ def test_samples_that_need_review_come_first_with_their_reasons_apart(report):
     assert "For research use only" in text(after(page, "sign-off")[0])
 
 
-def test_the_tree_has_every_count_and_marks_the_small_ones(report, demo):
-    result = demo[2][2]
+def test_the_tree_has_every_count_and_marks_the_small_ones(report, gated_demo):
+    result = gated_demo[2][2]
     rows = table_rows(parsed(report).xpath("//section//table")[0])
     counts = [int(result.mask(path).sum()) for path in result.tree]
     assert min(counts) < 50 < max(counts)
@@ -169,8 +169,8 @@ def test_a_discoverys_findings(tmp_path):
     assert "Findings" in page.xpath("//img/@alt")
 
 
-def test_training_report(demo, tmp_path):
-    study, model, _ = demo
+def test_training_report(gated_demo, tmp_path):
+    study, model, _ = gated_demo
     page = parsed(write_training_report(tmp_path / "t.html", study, model))
     rows = table_rows(after(page, "populations")[0].find(".//table"))
     assert [row[2] for row in rows if row[0] == "T cells"] == [

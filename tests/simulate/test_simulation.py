@@ -8,7 +8,7 @@ from mudflow.core.errors import InputError
 from mudflow.formats.fcs import read_fcs
 from mudflow.gates.apply import apply_gating
 from mudflow.preprocess.axes import Axis, Projection
-from mudflow.simulate import Drift, draw_gates, simulate_tube, write_demo_study
+from mudflow.simulate import InstrumentDrift, draw_gates, simulate_tube, write_demo_study
 
 
 def gated(tube, gating):
@@ -107,8 +107,10 @@ def test_a_resting_tube_makes_little_cytokine():
 
 def test_drift_changes_the_measurement_but_not_the_cells():
     usual = simulate_tube(events=5_000)
-    brighter = simulate_tube(events=5_000, drift=Drift(gain={"CD4": 2}, offset={"SSC-A": 900}))
-    leaky = simulate_tube(events=5_000, drift=Drift(spillover=0.5))
+    brighter = simulate_tube(
+        events=5_000, drift=InstrumentDrift(gain={"CD4": 2}, offset={"SSC-A": 900})
+    )
+    leaky = simulate_tube(events=5_000, drift=InstrumentDrift(spillover=0.5))
     t_cells = usual.of_type("naive CD4 T")
     np.testing.assert_array_equal(brighter.cell_types.codes, usual.cell_types.codes)
 

@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 import msgspec
 from support.pages import _QUIET, CHROMIUM
 
-from mudflow.output.records import event_table_path, plots_path, read_records, write_record
+from mudflow.result_store.records import event_table_path, plots_path, read_records, write_record
 
 LAPTOP = {"width": 1366, "height": 768}
 

@@ -6,7 +6,7 @@ from mudflow.export import Exporter
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.gates.apply import apply_gating
-from mudflow.sources import find_sources
+from mudflow.study.sources import find_sources
 
 
 def counts_of(masks):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import lxml.html
 
-from mudflow.output.records import Identity
-from mudflow.output.writing import write_result
+from mudflow.result_store.records import Identity
+from mudflow.result_store.writing import write_result
 
 CHROMIUM = shutil.which("chromium")
 _QUIET = (

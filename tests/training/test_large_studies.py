@@ -6,7 +6,7 @@ from support.mixtures import f1, table, unlabelled
 
 import mudflow
 from mudflow.core import shelf
-from mudflow.model_file import model_bytes
+from mudflow.model.file import model_bytes
 from mudflow.training import events
 from mudflow.training.quotas import Quota
 

@@ -9,18 +9,18 @@ import numpy as np
 from mudflow.app.folders import check_record
 from mudflow.app.plots import axis_json
 from mudflow.app.root import Root
+from mudflow.clustering.phenotype import best_axes, contrasts
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
-from mudflow.discovery.phenotype import best_axes, contrasts
-from mudflow.evaluation.names import short_names
-from mudflow.output.folder import REPORT_FILE, read_run
-from mudflow.output.stored import Stored, stored_samples
+from mudflow.core.short_names import short_names
+from mudflow.plots.axis import PlotAxis, room_for
+from mudflow.plots.exploring import Choice, axis_choices
+from mudflow.plots.style import COLOURS, PSEUDOCOLOUR
 from mudflow.preprocess.axes import Projection
-from mudflow.report.axis import PlotAxis, room_for
-from mudflow.report.exploring import Choice, axis_choices
-from mudflow.report.style import COLOURS, PSEUDOCOLOUR
-from mudflow.result_folder import ResultFolder
+from mudflow.result_store.folder import REPORT_FILE, read_run
+from mudflow.result_store.stored import Stored, stored_samples
+from mudflow.runs.result_folder import ResultFolder
 
 _MOST_SAMPLES = 12
 _MOST_DOTS, _FEWEST_DOTS = 40_000, 300

@@ -10,9 +10,9 @@ from mudflow.core.errors import InputError
 from mudflow.core.text import safe_file_name
 from mudflow.export import EXPORTS
 from mudflow.export.ledger import Ledger
-from mudflow.output.folder import REPORT_FILE, read_run
-from mudflow.output.records import Record, read_records
-from mudflow.result_folder import ResultFolder
+from mudflow.result_store.folder import REPORT_FILE, read_run
+from mudflow.result_store.records import Record, read_records
+from mudflow.runs.result_folder import ResultFolder
 
 _HANDED_ON = (".wsp", ".xlsx")
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from mudflow.app.plots import panel_json
+from mudflow.app.plots import plot_json
 from mudflow.app.root import Root
-from mudflow.model_file import load_model
-from mudflow.report.layout import time_gates
+from mudflow.model.file import load_model
+from mudflow.plots.layout import time_gates
 from mudflow.report.training import model_summary
 
 
@@ -31,5 +31,5 @@ def describe_model(root: Root, given: str) -> dict[str, Any]:
             }
             for each in model.populations
         ],
-        "plots": [panel_json(panel, paths) for panel in summary["plots"].panels],
+        "plots": [plot_json(rendered, paths) for rendered in summary["plots"].rendered],
     }

@@ -11,9 +11,9 @@ from mudflow.core.channels import Channel
 from mudflow.core.sample import Sample
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.shapes import Polygon
+from mudflow.plots.axis import PlotAxis, ticks
+from mudflow.plots.rendering import RenderedPlot
 from mudflow.preprocess.axes import Axis, Projection
-from mudflow.report.axis import PlotAxis, ticks
-from mudflow.report.panels import Panel
 
 
 def axis_json(axis: PlotAxis) -> dict[str, Any]:
@@ -21,19 +21,19 @@ def axis_json(axis: PlotAxis) -> dict[str, Any]:
     return {"title": axis.title, "ticks": marks}
 
 
-def panel_json(panel: Panel, paths: Sequence[PopulationPath]) -> dict[str, Any]:
+def plot_json(rendered: RenderedPlot, paths: Sequence[PopulationPath]) -> dict[str, Any]:
     """A population goes by its place among `paths`."""
     return {
-        **msgspec.structs.asdict(panel),
-        "x": axis_json(panel.x),
-        "y": axis_json(panel.y),
+        **msgspec.structs.asdict(rendered),
+        "x": axis_json(rendered.x),
+        "y": axis_json(rendered.y),
         "populations": [
             {
                 **msgspec.structs.asdict(shown),
                 "index": paths.index(shown.path),
-                "percent": panel.percent(shown),
+                "percent": rendered.percent(shown),
             }
-            for shown in panel.populations
+            for shown in rendered.populations
         ],
     }
 

@@ -7,22 +7,22 @@ import msgspec
 import numpy as np
 
 from mudflow.app.folders import check_record
-from mudflow.app.plots import panel_json
+from mudflow.app.plots import plot_json
 from mudflow.app.root import Root
 from mudflow.core.arrays import Mask
 from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath
-from mudflow.output.records import Record
-from mudflow.output.writing import read_plots
-from mudflow.report import exploring, panels
-from mudflow.report.frequencies import spreads
-from mudflow.report.layout import layout_of
-from mudflow.report.panels import View
-from mudflow.report.raster import PIXELS
-from mudflow.report.style import colour
-from mudflow.report.wording import FEWEST_TO_QUANTIFY, sample_labels, typeset
-from mudflow.result_folder import ResultFolder
-from mudflow.results import Result
+from mudflow.model.result import Result
+from mudflow.plots import exploring, rendering
+from mudflow.plots.frequencies import spreads
+from mudflow.plots.layout import layout_of
+from mudflow.plots.raster import PIXELS
+from mudflow.plots.rendering import View
+from mudflow.plots.style import colour
+from mudflow.plots.wording import FEWEST_TO_QUANTIFY, sample_labels, typeset
+from mudflow.result_store.records import Record
+from mudflow.result_store.writing import read_plots
+from mudflow.runs.result_folder import ResultFolder
 from mudflow.signoff.reassign import obstacle
 from mudflow.signoff.store import read_approval
 
@@ -54,7 +54,7 @@ class Selection(Plot, kw_only=True):
     corners: list[tuple[float, float]]
 
 
-class Correction(Selection, kw_only=True):
+class EditRequest(Selection, kw_only=True):
     population: int
     remove: bool = False
     reviewer: str = ""
@@ -131,15 +131,15 @@ class Reviewing:
         alone = asked.training is None and asked.sample in self.results.records
         if alone and (kept := read_plots(self.results.folder, asked.sample)):
             return [
-                {"key": key, "panel": panel_json(each, self.paths)} for key, each in kept.keyed()
+                {"key": key, "panel": plot_json(each, self.paths)} for key, each in kept.keyed()
             ]
         result = self._result(asked.sample)
-        return self._drawn(result, panels.keyed_views(result), asked.training, PIXELS)
+        return self._drawn(result, rendering.keyed_views(result), asked.training, PIXELS)
 
     def plot(self, asked: Plot) -> dict[str, Any]:
         result = self._result(asked.sample)
         key, view = self._view(result, asked)
-        views = panels.keyed_views(result)
+        views = rendering.keyed_views(result)
         homes = {path: key for key, each in reversed(views.items()) for path in each.colours}
         (drawn,) = self._drawn(result, {key: view}, asked.training, _LARGE_PIXELS)
         return {
@@ -161,7 +161,7 @@ class Reviewing:
             ],
         }
 
-    def correct(self, asked: Correction) -> dict[str, Any]:
+    def correct(self, asked: EditRequest) -> dict[str, Any]:
         result, inside = self._select(asked)
         path = self._path(asked.population)
         if path:  # so that the record counts only the events that moved
@@ -219,7 +219,7 @@ class Reviewing:
             key, view = "", exploring.free_view(result, self._path(asked.parent), x, y)
         else:
             # A sample can lack a plot or a channel that the one before it had.
-            views = panels.keyed_views(result)
+            views = rendering.keyed_views(result)
             key = next(k for k in (asked.key, "gate-1", *views) if k in views)
             view = views[key]
         return key, replace(view, colours={}) if asked.density else view
@@ -229,12 +229,12 @@ class Reviewing:
     ) -> list[dict[str, Any]]:
         keys = {each.axis: each.key for each in reversed(exploring.axis_choices(result))}
         by_detector = {axis.detector: key for axis, key in keys.items()}
-        drawn, shown = panels.draw(result, list(views.values()), pixels), []
-        for (key, view), panel in zip(views.items(), drawn, strict=True):
+        drawn, shown = rendering.draw(result, list(views.values()), pixels), []
+        for (key, view), rendered in zip(views.items(), drawn, strict=True):
             twin = None
             if training is not None:
                 sample = training - 1 if training else None
-                twin = exploring.training_twin(result, view, panel, sample, pixels)
+                twin = exploring.training_twin(result, view, rendered, sample, pixels)
             above = (p for p in self.paths if all(q[: len(p)] == p for q in view.parents))
             parent = max(above, key=len, default=ROOT)
             shown.append(
@@ -242,8 +242,8 @@ class Reviewing:
                     "key": key,
                     "parent": self.paths.index(parent) if parent else -1,
                     "axes": [keys.get(a) or by_detector.get(a.detector) for a in view.axes],
-                    "panel": panel_json(panel, self.paths),
-                    "training": twin and panel_json(twin, self.paths),
+                    "panel": plot_json(rendered, self.paths),
+                    "training": twin and plot_json(twin, self.paths),
                 }
             )
         return shown

@@ -98,7 +98,7 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
     review("plots", reviewing.Sample, Reviewing.plots)
     review("plot", reviewing.Plot, Reviewing.plot)
     review("selection", reviewing.Selection, Reviewing.selected)
-    change("correct", reviewing.Correction, Reviewing.correct)
+    change("correct", reviewing.EditRequest, Reviewing.correct)
     change("undo", reviewing.Sample, Reviewing.undo)
     change("approve", reviewing.Signature, Reviewing.approve)
     change("withdraw", reviewing.Sample, Reviewing.withdraw)

@@ -18,8 +18,8 @@ from mudflow.core.errors import InputError, OutputError
 from mudflow.core.progress import Progress
 from mudflow.export import check_exports
 from mudflow.formats.matrix_choice import read_channel_map
-from mudflow.output.folder import check_folder, claim_folder, write_run
-from mudflow.output.records import model_copy_path, read_records
+from mudflow.result_store.folder import check_folder, claim_folder, write_run
+from mudflow.result_store.records import model_copy_path, read_records
 
 _MATRIX_WORDS = ("acquisition", "training", "none")
 
@@ -60,8 +60,8 @@ class Demo(Task):
         check_folder(root.path(self.output), "demo")
 
     def run(self, root: Root, progress: Progress) -> list[str]:
-        from mudflow.discovery.knockout import write_knockout_study
         from mudflow.simulate import write_demo_study
+        from mudflow.simulate.knockout import write_knockout_study
         from mudflow.simulate.lst import write_lst_study
 
         progress("Simulating tubes", 0, 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mudflow.app.workspaces import OpenWorkspace
 from mudflow.core.errors import InputError
 from mudflow.core.tree import path_text
-from mudflow.sources import Source
+from mudflow.study.sources import Source
 
 
 class Ticked(NamedTuple):

@@ -13,9 +13,9 @@ from mudflow.formats.flowjo.folders import Surroundings
 from mudflow.formats.flowjo.locate import Located, locate_samples
 from mudflow.formats.flowjo.read import Workspace, WorkspaceSample, read_workspace
 from mudflow.formats.read import EVENT_SUFFIXES, FCS_SUFFIXES, WORKSPACE_SUFFIX, find_files
-from mudflow.inspection import inspect_files
-from mudflow.report.wording import sample_labels
-from mudflow.sources import Source
+from mudflow.plots.wording import sample_labels
+from mudflow.study.inspection import inspect_files
+from mudflow.study.sources import Source
 
 _UNPAIRED = "was paired with no sample"
 

@@ -18,8 +18,8 @@ from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree
 
 if TYPE_CHECKING:
-    from mudflow.model import Model
-    from mudflow.results import Result
+    from mudflow.model.model import Model
+    from mudflow.model.result import Result
 
 
 class Assay(Definition, frozen=True):
@@ -42,7 +42,7 @@ class Assay(Definition, frozen=True):
     def apply(self, result: Result, *, relabel: bool = True) -> tuple[Result, AssayOutcome]:
         """Measure a gated sample. The new result has light chains called by cloud, if asked for.
 
-        Without `relabel`, as after a correction by hand, the labels are measured as they are.
+        Without `relabel`, as after an edit by hand, the labels are measured as they are.
         """
         if result.model is None:
             raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")

@@ -20,7 +20,7 @@ from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.scales import Linear
 
 if TYPE_CHECKING:
-    from mudflow.model import Model
+    from mudflow.model.model import Model
 
 _MOST_LISTED = 40
 _SPELT_OUT = str.maketrans(

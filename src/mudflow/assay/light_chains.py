@@ -20,10 +20,10 @@ from mudflow.assay.usual import Usual, usual_b_cells
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.channels import Role
 from mudflow.core.text import counted
-from mudflow.review.verdict import Reason
+from mudflow.core.verdict import Reason
 
 if TYPE_CHECKING:
-    from mudflow.results import Result
+    from mudflow.model.result import Result
 
 _MOST_MARKERS = 20
 _SLIGHT_LEAN = 0.1  # a cloud that leans less than this shows neither chain

@@ -13,7 +13,7 @@ from mudflow.assay.outcome import Measure, Status
 from mudflow.assay.tube import Tube
 from mudflow.core.channels import name_key
 from mudflow.core.text import counted, listed
-from mudflow.review.verdict import Reason
+from mudflow.core.verdict import Reason
 
 _NO_COUNT = ("", "-", "na", "n/a", "nan")
 _NUMBER = re.compile(r"\d{1,12}([.,]\d*)?|[.,]\d+", re.ASCII)

@@ -12,7 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import tiles
-from mudflow.predict.passes import random_events
+from mudflow.core.sampling import random_events
 
 CLEAR_LEAN = 0.25
 

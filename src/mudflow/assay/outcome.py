@@ -5,11 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
 from mudflow.core.tree import PopulationPath
-from mudflow.output.tables import Cell
+from mudflow.core.verdict import Reason
 from mudflow.preprocess.axes import Axis
-from mudflow.review.verdict import Reason
 
 ASSAY_COLUMNS = ("sample", "measure", "value", "unit", "low", "high", "status", "detail")
 

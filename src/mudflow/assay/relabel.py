@@ -15,7 +15,7 @@ from mudflow.core.tree import PopulationPath
 from mudflow.predict.steps import Combined, needed_by
 
 if TYPE_CHECKING:
-    from mudflow.results import Result
+    from mudflow.model.result import Result
 
 
 def relabelled(tube: Tube, rule: LightChainRule, calls: tuple[Mask, Mask]) -> Result:

@@ -15,12 +15,12 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import ChannelError
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import take_rows
-from mudflow.predict.passes import random_events
+from mudflow.core.sampling import random_events
+from mudflow.core.verdict import Reason
 from mudflow.preprocess.axes import Axis
-from mudflow.review.verdict import Reason
 
 if TYPE_CHECKING:
-    from mudflow.results import Result
+    from mudflow.model.result import Result
 
 _CONTROL_EVENTS = 5_000
 _MAD_TO_DEVIATION = 1.4826

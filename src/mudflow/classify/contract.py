@@ -45,7 +45,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     rejection: float = 0.0
 
 
-class Correction(msgspec.Struct, frozen=True):
+class DriftCorrection(msgspec.Struct, frozen=True):
     """A change made to one feature of one sample: corrected = value * gain + offset."""
 
     feature: int
@@ -53,7 +53,7 @@ class Correction(msgspec.Struct, frozen=True):
     offset: float
 
 
-def corrected(features: Floats, corrections: Sequence[Correction]) -> Floats:
+def drift_corrected(features: Floats, corrections: Sequence[DriftCorrection]) -> Floats:
     features = features.copy(order="K") if corrections else features
     for change in corrections:
         features[:, change.feature] *= change.gain
@@ -64,7 +64,7 @@ def corrected(features: Floats, corrections: Sequence[Correction]) -> Floats:
 class Predictor(ABC):
     """Immutable once fitted. The same input and seed give the same output on any thread count."""
 
-    corrections: tuple[Correction, ...] = ()
+    corrections: tuple[DriftCorrection, ...] = ()
 
     @abstractmethod
     def probabilities(self, features: Floats) -> Floats:

@@ -55,7 +55,7 @@ class Familiarity:
         return far
 
     def to_arrays(self) -> dict[str, Array]:
-        return dict(vars(self))
+        return {"centres": self.centres, "spreads": self.spreads, "reach": self.reach}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:

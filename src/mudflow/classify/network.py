@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from mudflow.core import simd
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.core.compiled import kernel
-from mudflow.core.matmul import aligned_zeros, multiply_block
-from mudflow.core.simd import LANES
+from mudflow.numerics import simd
+from mudflow.numerics.matmul import aligned_zeros, multiply_block
+from mudflow.numerics.simd import LANES
 
 _FARTHEST_INPUT = 1e4  # standard deviations; keeps every sum finite
 _LOWEST_LOGIT = -30.0  # below the best one; keeps gradients clear of slow denormal numbers
@@ -54,7 +54,12 @@ class Network:
         return padded[:, :count].T
 
     def to_arrays(self) -> dict[str, Array]:
-        return dict(vars(self))
+        return {
+            "sizes": self.sizes,
+            "parameters": self.parameters,
+            "centre": self.centre,
+            "gain": self.gain,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:

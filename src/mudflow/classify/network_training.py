@@ -12,11 +12,11 @@ from mudflow.classify.network import (
     softmax,
     standardised,
 )
-from mudflow.core import simd
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
-from mudflow.core.matmul import ROWS_AT_ONCE, aligned_zeros, multiply_block
-from mudflow.core.simd import LANES
+from mudflow.numerics import simd
+from mudflow.numerics.matmul import ROWS_AT_ONCE, aligned_zeros, multiply_block
+from mudflow.numerics.simd import LANES
 
 BATCH = 256
 _WARM_UP = 0.05

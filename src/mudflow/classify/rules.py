@@ -61,7 +61,12 @@ class TopRules:
         )
 
     def arrays(self) -> dict[str, Array]:
-        return {f"rule_{name}": array for name, array in vars(self).items()}
+        return {
+            "rule_nodes": self.nodes,
+            "rule_features": self.features,
+            "rule_thresholds": self.thresholds,
+            "rule_counts": self.counts,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], feature_count: int, class_count: int) -> Self:

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from mudflow import __version__
 from mudflow.core.errors import MudflowError
+from mudflow.core.version import __version__
 
 # Each command is the function of its own name in one of these modules.
 _COMMANDS = {

@@ -51,10 +51,11 @@ def cluster(
 ) -> None:
     """Find populations without labels or training. All the samples share one clustering."""
     from mudflow.cli.display import say, show_notes, working
-    from mudflow.clustering import folder, pipeline
+    from mudflow.clustering import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
-    from mudflow.output.folder import check_folder
+    from mudflow.result_store.folder import check_folder
+    from mudflow.runs import cluster as folder
 
     check_folder(output, folder.COMMAND)
     kinds = check_exports(export or ())

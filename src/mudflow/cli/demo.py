@@ -22,7 +22,7 @@ def demo(
     from mudflow.cli.display import say, working
     from mudflow.cli.gate import gate
     from mudflow.cli.train import train
-    from mudflow.output.folder import claim_folder, write_run
+    from mudflow.result_store.folder import claim_folder, write_run
     from mudflow.simulate import write_demo_study
 
     if assay is not None:

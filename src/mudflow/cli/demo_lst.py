@@ -8,7 +8,7 @@ def demo_lst(output: Path, seed: int = 0) -> None:
     from mudflow.cli.display import say, working
     from mudflow.cli.gate import gate
     from mudflow.cli.train import train
-    from mudflow.output.folder import claim_folder, write_run
+    from mudflow.result_store.folder import claim_folder, write_run
     from mudflow.simulate.lst import write_lst_study
 
     with claim_folder(output, "demo"):

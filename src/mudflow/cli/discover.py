@@ -11,7 +11,7 @@ from mudflow.cli import options
 from mudflow.core.errors import InputError
 
 if TYPE_CHECKING:
-    from mudflow.study import Study
+    from mudflow.study.study import Study
 
 _DETAILS = "most high, very high, high, medium, low, very low or adaptive"
 
@@ -47,11 +47,12 @@ def discover(
 ) -> None:
     """Find the populations that nobody gated. All the samples share one embedding."""
     from mudflow.cli.display import say, show_notes, working
-    from mudflow.discovery import folder, pipeline
+    from mudflow.discovery import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
-    from mudflow.model_file import load_model
-    from mudflow.output.folder import check_folder
+    from mudflow.model.file import load_model
+    from mudflow.result_store.folder import check_folder
+    from mudflow.runs import discover as folder
 
     check_folder(output, folder.COMMAND)
     kinds = check_exports(export or ())
@@ -107,7 +108,7 @@ def match(
 ) -> None:
     """Align the populations of two results with QFMatch, on the same or different samples."""
     from mudflow.cli.display import number, say, show_notes, show_table, working
-    from mudflow.discovery import alignment
+    from mudflow.runs import match as alignment
 
     if output:
         alignment.check_table_path(output)
@@ -137,8 +138,8 @@ def match(
 def knockout_demo(output: Path, new: Path, seed: int) -> None:
     """The demo's last part: train without lymphocytes, then find them in the `new` donors."""
     from mudflow.cli.display import say, working
-    from mudflow.discovery.knockout import write_knockout_study
-    from mudflow.study_reading import read_study
+    from mudflow.simulate.knockout import write_knockout_study
+    from mudflow.study.reading import read_study
     from mudflow.training.fit import train
 
     model, results = output / "knockout.mudflow", output / "discovery"
@@ -156,8 +157,8 @@ def evaluate_hidden(
 ) -> None:
     """`mudflow evaluate --hide`."""
     from mudflow.cli.display import number, say, show_table, working
-    from mudflow.discovery import hiding
-    from mudflow.output.folder import check_folder
+    from mudflow.evaluation import held_out_discovery as hiding
+    from mudflow.result_store.folder import check_folder
 
     if not hide:
         raise InputError("--keep-events and --published apply to --hide POPULATION only.")

@@ -70,7 +70,7 @@ def evaluate(
     """Compare methods with the manual gates of samples that they were not trained on."""
     from mudflow.cli.display import say, show_notes, working
     from mudflow.evaluation import outcome, run
-    from mudflow.output.folder import check_folder
+    from mudflow.result_store.folder import check_folder
 
     if hide or keep_events or published:
         if gated_only or (matching, repeats, clusters, scheduler) != (None,) * 4:

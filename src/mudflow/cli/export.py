@@ -15,7 +15,7 @@ def export(
 ) -> None:
     """Renew a result folder's exports and report, with its corrections and approvals."""
     from mudflow.cli.display import say, show_notes, working
-    from mudflow.result_folder import open_results
+    from mudflow.runs.result_folder import open_results
 
     results = open_results(folder)
     with working() as progress:

@@ -11,8 +11,8 @@ from mudflow.cli import options
 
 if TYPE_CHECKING:
     from mudflow.assay.outcome import AssayOutcome, Measure
-    from mudflow.cohort import GatingRun
-    from mudflow.output.records import Record
+    from mudflow.result_store.records import Record
+    from mudflow.runs.gate import GatingRun
 
 _MOST_SAMPLES_SHOWN = 6
 _MOST_REVIEWS_SHOWN = 12
@@ -44,8 +44,8 @@ def gate(
 ) -> None:
     """Apply a model to new samples, and write a result folder. Run it again to resume."""
     from mudflow.cli.display import say, working
-    from mudflow.cohort import gate_files
     from mudflow.formats.matrix_choice import read_channel_map
+    from mudflow.runs.gate import gate_files
 
     with working() as progress:
         run = gate_files(
@@ -108,7 +108,7 @@ def show_run(run: "GatingRun") -> None:
 
 def show_verdicts(records: "list[Record]", folder: Path) -> None:
     from mudflow.cli.display import say, show_notes
-    from mudflow.review.table import REVIEW_FILE
+    from mudflow.result_store.review_table import REVIEW_FILE
 
     flagged = [record for record in records if record.review.reasons]
     say(f"\n{len(records) - len(flagged):,} passed, {len(flagged):,} to review.")

@@ -10,7 +10,7 @@ from typer import Option
 from mudflow.cli import options
 
 if TYPE_CHECKING:
-    from mudflow.inspection import Inspection
+    from mudflow.study.inspection import Inspection
 
 
 @options.with_study_options
@@ -21,7 +21,7 @@ def inspect(
 ) -> None:
     """Show channels, compensation, and the gate tree with our counts beside FlowJo's."""
     from mudflow.cli.display import show_notes, working
-    from mudflow.inspection import inspect_files, inspect_study
+    from mudflow.study.inspection import inspect_files, inspect_study
 
     gates, group = study_options.gates, study_options.group
     with working():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from mudflow.study import Study
+    from mudflow.study.study import Study
 
 # The exit code when some samples failed and the others have results. 1 and 2 mean no results.
 SOME_FAILED = 3
@@ -81,7 +81,7 @@ class StudyOptions:
 
     def read(self, inputs: Sequence[Path]) -> "Study":
         from mudflow.formats.matrix_choice import read_channel_map
-        from mudflow.study_reading import read_study
+        from mudflow.study.reading import read_study
 
         lists = {
             name: split_names(getattr(self, name))

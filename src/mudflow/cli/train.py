@@ -11,9 +11,9 @@ from mudflow.cli import options
 from mudflow.core.errors import InputError
 
 if TYPE_CHECKING:
-    from mudflow.inspection import Inspection
-    from mudflow.model import Model
-    from mudflow.study import Study
+    from mudflow.model.model import Model
+    from mudflow.study.inspection import Inspection
+    from mudflow.study.study import Study
 
 
 @options.with_study_options
@@ -53,8 +53,8 @@ def train(
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
     from mudflow.cli.display import say, working
-    from mudflow.inspection import inspect_study
-    from mudflow.model_file import check_model_path
+    from mudflow.model.file import check_model_path
+    from mudflow.study.inspection import inspect_study
     from mudflow.training import fit
 
     check_model_path(output)
@@ -105,8 +105,8 @@ def _train_from(
     """`afresh` says that options of an ordinary training were given."""
     from mudflow.cli.display import say, show_notes, working
     from mudflow.discovery.learning import read_names
-    from mudflow.model_file import load_model
-    from mudflow.training.retrain import retrain
+    from mudflow.model.file import load_model
+    from mudflow.runs.retrain import retrain
 
     if not (earlier and add) or afresh:
         raise InputError(

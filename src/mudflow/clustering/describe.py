@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mudflow.clustering.partition import Partition
+from mudflow.clustering.phenotype import best_axes, contrasts, differences, marker_levels, phenotype
 from mudflow.core.channels import Channel
-from mudflow.discovery.phenotype import best_axes, contrasts, differences, marker_levels, phenotype
-from mudflow.discovery.space import spaced
+from mudflow.core.sampling import spaced
 
 _MOST_COMPARED = 10_000
 _ALIKE = 0.15

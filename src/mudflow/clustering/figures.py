@@ -11,14 +11,13 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from mudflow.clustering.describe import Cluster
 from mudflow.clustering.outcome import Clustering
+from mudflow.clustering.phenotype import marker_names
+from mudflow.core.sampling import random_events, spaced
+from mudflow.core.short_names import shortened
 from mudflow.core.text import counted
-from mudflow.discovery.embedding import embed
-from mudflow.discovery.phenotype import marker_names
-from mudflow.discovery.space import spaced
-from mudflow.evaluation.names import shortened
-from mudflow.predict.passes import random_events
-from mudflow.report.axis import PlotAxis, room_for
-from mudflow.report.drawing import (
+from mudflow.numerics.umap import embed
+from mudflow.plots.axis import PlotAxis, room_for
+from mudflow.plots.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
     literal,
@@ -27,7 +26,7 @@ from mudflow.report.drawing import (
     set_ticks,
     tidy,
 )
-from mudflow.report.style import COLOURS, INK
+from mudflow.plots.style import COLOURS, INK
 
 _PALE = "#d3d6db"
 _MORE_COLOURS = (

@@ -16,13 +16,13 @@ from mudflow.core.arrays import Integers
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership, PackedMasks
 from mudflow.core.parallel import tiles
+from mudflow.core.tables import Cell
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
-from mudflow.output.records import Failure
-from mudflow.output.tables import Cell
-from mudflow.results import Column, Result
-from mudflow.review.verdict import Reason, Review
-from mudflow.sources import PathLike, Source
+from mudflow.core.verdict import Reason, Review
+from mudflow.model.result import Column, Result
+from mudflow.study.failures import Failure
+from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -182,7 +182,7 @@ class Clustering:
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
     ) -> list[str]:
         """Write a result folder, as `mudflow cluster` does. Returns notes for the user."""
-        from mudflow.clustering.folder import save_clustering
+        from mudflow.runs.cluster import save_clustering
 
         return save_clustering(self, folder, export, report)
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from mudflow.clustering.methods import cluster_events
+from mudflow.clustering.space import Space
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.channels import Channel
-from mudflow.discovery.neighbours import NeighbourIndex
-from mudflow.discovery.space import Space
+from mudflow.numerics.neighbours import NeighbourIndex
 from mudflow.preprocess.axes import Axis
 
 MOST_EVENTS = 250_000

@@ -12,23 +12,22 @@ from mudflow.clustering.methods import DEFAULT_CLUSTER_METHOD, cluster_method
 from mudflow.clustering.outcome import Clustering, Member
 from mudflow.clustering.partition import MOST_EVENTS, Partition
 from mudflow.clustering.reading import Reader
-from mudflow.cohort.task import explain
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.sample import take_rows
+from mudflow.core.sampling import random_events
 from mudflow.core.text import counted, listed, safe_file_name, unused_name
 from mudflow.formats.matrix_choice import read_compensation
-from mudflow.output.records import Failure
-from mudflow.predict.passes import random_events
 from mudflow.preprocess.value_profile import (
     ValueProfile,
     check_same_scale,
     profile_values,
 )
-from mudflow.sources import PathLike, Source, as_list, read_sheet, with_sheet_row
-from mudflow.study import ChannelChoices
-from mudflow.study_reading import find_gated_sources
+from mudflow.study.failures import Failure, explain
+from mudflow.study.reading import find_gated_sources
+from mudflow.study.sources import PathLike, Source, as_list, read_sheet, with_sheet_row
+from mudflow.study.study import ChannelChoices
 
 MOST_CLUSTERS = 200
 FEWEST_EVENTS = 20

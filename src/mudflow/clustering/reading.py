@@ -9,12 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mudflow.core.arrays import Mask
-from mudflow.core.channels import Channel, Role, name_key
+from mudflow.core.channels import Channel, Role, is_forward_scatter, name_key
 from mudflow.core.errors import ChannelError, InputError
 from mudflow.core.membership import Membership
 from mudflow.core.sample import Sample
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
-from mudflow.discovery.artefacts import is_forward_scatter
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate, Gating
 from mudflow.preprocess.axes import Axis
@@ -22,9 +21,9 @@ from mudflow.preprocess.compensation import CompensationRule, chosen_matrix
 from mudflow.preprocess.matching import find_channel, match_channels, titles
 from mudflow.preprocess.panel import Panel, Prepared, unmixed_channels
 from mudflow.preprocess.value_profile import ValueProfile
-from mudflow.sources import PathLike, Source
-from mudflow.study import ChannelChoices, Study, StudySample
-from mudflow.study_reading import with_gates
+from mudflow.study.reading import with_gates
+from mudflow.study.sources import PathLike, Source
+from mudflow.study.study import ChannelChoices, Study, StudySample
 from mudflow.training.panel_design import PanelDesign
 
 _MOST_LOOKED_AT = 8

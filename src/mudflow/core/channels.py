@@ -42,6 +42,11 @@ _ROLE_PATTERNS = {
         rf"|(.*[^a-z0-9]|x)?(?-i:({_METAL}){_MASS}|{_MASS}({_METAL}|Cd))([^a-z0-9].*)?"
     ),
 }
+VIABILITY = re.compile(
+    r"live|dead|viab|zombie|ghost|cisplatin|propidium|sytox|7.?aad|dapi|fv[sd]"
+    r"|(?<![a-z0-9])(l.?d|pi)(?![a-z0-9])",
+    re.IGNORECASE,
+)
 
 
 class Role(StrEnum):
@@ -124,3 +129,19 @@ def role_of(detector: str) -> Role:
 def name_key(name: str) -> str:
     """What stays of a name after FlowJo (`/` to `_`), R (`-` to `.`) or a typist respells it."""
     return re.sub(r"[^\w+]|_", "", name.casefold())
+
+
+def is_viability(channel: Channel) -> bool:
+    return bool(stains_named([channel], VIABILITY))
+
+
+def is_forward_scatter(channel: Channel) -> bool:
+    return bool(re.fullmatch("fsc?(a|h|lin|int)?", name_key(channel.detector)))
+
+
+def stains_named(channels: Sequence[Channel], pattern: re.Pattern[str]) -> list[int]:
+    return [
+        column
+        for column, channel in enumerate(channels)
+        if channel.stained and pattern.search(channel.marker or channel.detector)
+    ]

@@ -1,12 +1,13 @@
 """Writing a file so that it is either whole or absent."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mudflow.core.errors import OutputError
+from mudflow.core.errors import InputError, OutputError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -42,3 +43,11 @@ def write_error(target: Path, error: OSError) -> OutputError:
         f"Cannot write {target}: {error.strerror or error}. "
         "Check the folder's permissions and free space, and close the file if it is open."
     )
+
+
+def file_hash(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

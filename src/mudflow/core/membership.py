@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mudflow.core.arrays import Array, Integers, Mask
-from mudflow.core.tree import PopulationPath
+from mudflow.core.tree import PopulationPath, PopulationTree
 
 
 class PackedMasks(Mapping[PopulationPath, Mask]):
@@ -84,3 +84,15 @@ class Labels:
 
     names: tuple[str, ...]
     codes: Integers
+
+
+def deepest_population(
+    tree: PopulationTree, masks: Mapping[PopulationPath, Mask], event_count: int
+) -> Integers:
+    """Each event's deepest population as its place in the tree, or -1. The first wins a tie."""
+    places = np.full(event_count, -1, np.int16)
+    for place, path in sorted(enumerate(tree), key=lambda node: (len(node[1]), -node[0])):
+        if path in masks:
+            # Arithmetic, since a masked assignment mispredicts a branch per event.
+            places += masks[path] * (np.int16(place) - places)
+    return places

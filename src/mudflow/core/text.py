@@ -1,5 +1,6 @@
 """Small helpers for names and messages."""
 
+import math
 import re
 from collections.abc import Container, Iterable
 
@@ -42,3 +43,12 @@ def safe_file_name(name: str) -> str:
     """A sample's name can come from inside a file, and must not lead out of a folder."""
     plain = re.sub(r"^\.|[/\\\x00-\x1f]", "_", name)
     return plain.encode(errors="replace")[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"
+
+
+def parse_number(text: str) -> float | None:
+    """A finite number, written with a decimal point or a decimal comma."""
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None

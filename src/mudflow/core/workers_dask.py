@@ -10,9 +10,9 @@ from typing import Any
 
 import cloudpickle
 
-from mudflow import __version__
 from mudflow.core.errors import WorkerError
 from mudflow.core.parallel import limited_threads
+from mudflow.core.version import __version__
 from mudflow.core.workers import Item, Outcome, Shared, Workers, give_up
 
 _CONNECT_SECONDS = 10
@@ -21,7 +21,7 @@ _MOST_QUEUED = 2_000
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Cluster"]:
+def connect(address: str) -> Iterator["DaskWorkers"]:
     try:
         from distributed import Client
     except ImportError:
@@ -34,10 +34,10 @@ def connect(address: str) -> Iterator["Cluster"]:
             "printed, such as tcp://127.0.0.1:8786."
         ) from error
     with client:
-        yield Cluster(client, address)
+        yield DaskWorkers(client, address)
 
 
-class Cluster(Workers):
+class DaskWorkers(Workers):
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
 

@@ -5,20 +5,21 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import Channel, name_key
-from mudflow.discovery.space import Events
+from mudflow.core.channels import (
+    VIABILITY,
+    Channel,
+    is_forward_scatter,
+    name_key,
+    stains_named,
+)
 
 ARTEFACTS = ("", "debris", "doublets", "dead cells")
 DEBRIS, DOUBLETS, DEAD = 1, 2, 3
 
 SMALLEST_CELL = 0.5  # of the forward scatter, or DNA stain, of the smallest gated population
 _FEWEST_EVENTS = 50
-_VIABILITY = re.compile(
-    r"live|dead|viab|zombie|ghost|cisplatin|propidium|sytox|7.?aad|dapi|fv[sd]"
-    r"|(?<![a-z0-9])(l.?d|pi)(?![a-z0-9])",
-    re.IGNORECASE,
-)
 _DNA = re.compile(r"(?<![a-z])dna(?![a-z])|intercalator", re.IGNORECASE)
 
 
@@ -42,10 +43,10 @@ def find_artefacts(
         return [group for group in groups if len(group) >= _FEWEST_EVENTS]
 
     forward = [column for column, channel in enumerate(channels) if is_forward_scatter(channel)]
-    for column in (forward or _named(channels, _DNA))[:1]:
+    for column in (forward or stains_named(channels, _DNA))[:1]:
         smallest = min((np.median(group[:, column]) for group in gated(column)), default=-np.inf)
         found[(events.values[:, column] < SMALLEST_CELL * smallest) & ~large_enough] = DEBRIS
-    for column in _named(channels, _VIABILITY):
+    for column in stains_named(channels, VIABILITY):
         stain = [group[:, column] for group in gated(column)]
         found[_above_all(events.values[:, column], stain)] = DEAD
     scatter = {name_key(channel.detector): column for column, channel in enumerate(channels)}
@@ -61,22 +62,6 @@ def find_artefacts(
         doublets = _above_all(events.values[:, width], [group[:, width] for group in gated(width)])
     found[doublets & (found != DEBRIS)] = DOUBLETS
     return found
-
-
-def is_viability(channel: Channel) -> bool:
-    return bool(_named([channel], _VIABILITY))
-
-
-def is_forward_scatter(channel: Channel) -> bool:
-    return bool(re.fullmatch("fsc?(a|h|lin|int)?", name_key(channel.detector)))
-
-
-def _named(channels: Sequence[Channel], pattern: re.Pattern[str]) -> list[int]:
-    return [
-        column
-        for column, channel in enumerate(channels)
-        if channel.stained and pattern.search(channel.marker or channel.detector)
-    ]
 
 
 def _above_all(values: Floats, populations: Sequence[Floats]) -> Mask:

@@ -5,14 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.discovery.artefacts import ARTEFACTS, DEAD, DEBRIS, is_forward_scatter, is_viability
-from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud
-from mudflow.discovery.groups import Group, Status, labels_of
-from mudflow.discovery.known import KnownPopulations
-from mudflow.discovery.novelty import RARE, training_shares
-from mudflow.discovery.phenotype import (
+from mudflow.clustering.phenotype import (
     POSITIVE,
     best_axes,
     contrasts,
@@ -20,9 +13,17 @@ from mudflow.discovery.phenotype import (
     marker_levels,
     phenotype,
 )
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.channels import is_forward_scatter, is_viability
+from mudflow.core.sampling import spaced
+from mudflow.core.short_names import short_names
+from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.discovery.artefacts import ARTEFACTS, DEAD, DEBRIS
+from mudflow.discovery.groups import Group, Status, labels_of
+from mudflow.discovery.known import KnownPopulations
+from mudflow.discovery.novelty import RARE, training_shares
 from mudflow.discovery.pool import Pool
-from mudflow.discovery.space import spaced
-from mudflow.evaluation.names import short_names
+from mudflow.numerics.merging import FEWEST_EVENTS, Cloud
 
 PRESENT, RARER, ABSENT, UNCLEAR = "yes", "far fewer", "no", "cannot tell"
 HELD = 0.9  # of a cluster's events, for a population to be its parent
@@ -35,7 +36,7 @@ _INTEREST = {ABSENT: 2.0, RARER: 1.5, UNCLEAR: 1.3, PRESENT: 1.0}
 
 
 @dataclass(frozen=True)
-class Cluster:
+class DiscoveredCluster:
     """A cluster of events. A finding has a `rank` from 1, which is also its `number`.
 
     Attributes
@@ -89,7 +90,9 @@ def holder(
     return max(holders, key=len, default=ROOT)
 
 
-def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Cluster], Integers]:
+def describe(
+    pool: Pool, groups: Sequence[Group], seed: int
+) -> tuple[list[DiscoveredCluster], Integers]:
     """The clusters, findings first and best first, and each pooled event's cluster number."""
     describer = _Describer(pool, groups, seed)
     described = [describer.cluster(place) for place in range(len(groups))]
@@ -108,7 +111,7 @@ def describe(pool: Pool, groups: Sequence[Group], seed: int) -> tuple[list[Clust
     return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
 
 
-def _interest(cluster: Cluster, group: Group, size: float, marked: bool) -> float:
+def _interest(cluster: DiscoveredCluster, group: Group, size: float, marked: bool) -> float:
     """Above 0 for a finding: more if it is distinct, large, novel, clean and stained."""
     if not group.is_finding:
         return 0.0
@@ -142,7 +145,7 @@ class _Describer:
             for group in groups
         ]
 
-    def cluster(self, place: int) -> Cluster:
+    def cluster(self, place: int) -> DiscoveredCluster:
         pool, group = self.pool, self.groups[place]
         points, channels = pool.events.values[group.rows], pool.view.channels
         separation, nearest = self.known.nearest(points)
@@ -156,7 +159,7 @@ class _Describer:
         plain = group.status == Status.KNOWN or not len(rivals)
         contrast = contrasts(points, self.everyone if plain else rivals)
         in_training = self._in_training(place, usual_class, contrast)
-        return Cluster(
+        return DiscoveredCluster(
             number=0,
             rank=0,
             status=group.status,

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Integers
-from mudflow.discovery.clouds import FINEST_SPREAD
-from mudflow.discovery.space import Events, spaced
+from mudflow.core.sampling import spaced
+from mudflow.numerics.merging import FINEST_SPREAD
 
 _FEWEST_EVENTS, _MOST_EVENTS = 20, 2_000
 _USUAL_SHARE = 0.7  # of the populations lie within the `remaining` drift
@@ -29,7 +30,7 @@ class SampleDrift:
 
 
 @dataclass(frozen=True)
-class Drift:
+class CohortDrift:
     """`value * gains + offsets` brings a sample to the training events. Both have a row a sample.
 
     `remaining` is how far populations still lie from their places, per channel.
@@ -40,7 +41,7 @@ class Drift:
     remaining: Floats
 
     @classmethod
-    def of(cls, samples: Sequence[SampleDrift]) -> "Drift":
+    def of(cls, samples: Sequence[SampleDrift]) -> "CohortDrift":
         misses = np.vstack([np.zeros(samples[0].misses.shape[1]), *(s.misses for s in samples)])
         votes = np.hstack([1e-9, *(each.votes for each in samples)])
         remaining = np.quantile(misses, _USUAL_SHARE, axis=0, weights=votes, method="inverted_cdf")
@@ -83,10 +84,10 @@ class DriftMeter:
         return SampleDrift(gains, offsets, np.abs(now * gain + offset - then), votes)
 
 
-def measure_drift(events: Events, meter: DriftMeter) -> Drift:
+def measure_drift(events: Events, meter: DriftMeter) -> CohortDrift:
     bounds = np.searchsorted(events.samples, np.arange(1, events.samples.max(initial=0) + 1))
     parts = (np.split(each, bounds) for each in (events.values, events.classes))
-    return Drift.of(list(map(meter.measure, *parts)))
+    return CohortDrift.of(list(map(meter.measure, *parts)))
 
 
 def _peak(points: Floats, start: Floats, width: float) -> Floats:

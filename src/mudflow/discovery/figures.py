@@ -9,17 +9,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from scipy import ndimage
 
+from mudflow.clustering.phenotype import marker_names
 from mudflow.core.arrays import Floats
+from mudflow.core.sampling import spaced
+from mudflow.core.short_names import shortened
 from mudflow.core.text import counted
-from mudflow.discovery.clouds import FEWEST_EVENTS
-from mudflow.discovery.describe import Cluster
+from mudflow.discovery.describe import DiscoveredCluster
 from mudflow.discovery.groups import Status
 from mudflow.discovery.outcome import SHOWN_FINDINGS, Discovery
-from mudflow.discovery.phenotype import marker_names
-from mudflow.discovery.space import spaced
-from mudflow.evaluation.names import shortened
-from mudflow.report.axis import PlotAxis, room_for
-from mudflow.report.drawing import (
+from mudflow.numerics.merging import FEWEST_EVENTS
+from mudflow.plots.axis import PlotAxis, room_for
+from mudflow.plots.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
     literal,
@@ -28,7 +28,7 @@ from mudflow.report.drawing import (
     set_ticks,
     tidy,
 )
-from mudflow.report.style import GREY, INK, colour
+from mudflow.plots.style import GREY, INK, colour
 
 _PALE = "#d0d0d0"
 _KNOWN, _OTHER = "#b5cbdc", "#b09f86"
@@ -77,7 +77,7 @@ def embedding_figure(found: Discovery) -> Figure:
     return figure
 
 
-def _shade(cluster: Cluster) -> str:
+def _shade(cluster: DiscoveredCluster) -> str:
     if cluster.rank:
         return _FINDINGS[cluster.rank - 1] if cluster.rank <= SHOWN_FINDINGS else _OTHER
     return _KNOWN if cluster.status == Status.KNOWN else _PALE
@@ -113,7 +113,9 @@ def _outline(axes: Axes, points: Floats, limits: Floats, shade: str) -> Floats:
     return np.array([x[row], y[column]])
 
 
-def _label(axes: Axes, cluster: Cluster, peak: Floats, limits: Floats, taken: list[Floats]) -> None:
+def _label(
+    axes: Axes, cluster: DiscoveredCluster, peak: Floats, limits: Floats, taken: list[Floats]
+) -> None:
     """Name a cluster just above its peak, or as near to there as earlier names allow."""
     text = str(cluster.rank) if cluster.rank else shortened(cluster.name, 22)
     span = limits[:, 1] - limits[:, 0]
@@ -168,7 +170,7 @@ def findings_figure(found: Discovery) -> Figure:
     return figure
 
 
-def _draw_finding(axes: Axes, found: Discovery, finding: Cluster) -> None:
+def _draw_finding(axes: Axes, found: Discovery, finding: DiscoveredCluster) -> None:
     pool, view = found.pool, found.pool.view
     values = pool.scaled[:, list(finding.axes)]
     inside = found.numbers == finding.number

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from mudflow.clustering.space import Events, Space
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.discovery.artefacts import find_artefacts, is_forward_scatter
+from mudflow.core.channels import is_forward_scatter
+from mudflow.core.sampling import spaced
+from mudflow.discovery.artefacts import find_artefacts
 from mudflow.discovery.drift import DriftMeter, measure_drift
 from mudflow.discovery.known import leaf_classes, uniform_parents
-from mudflow.discovery.reading import View, classes_of
-from mudflow.discovery.space import Events, Space, spaced
+from mudflow.model.inputs import View, classes_of
 
 
 @dataclass(frozen=True)

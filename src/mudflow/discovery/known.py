@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Mask
+from mudflow.core.sampling import spaced
 from mudflow.core.tree import PopulationPath
-from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud, members, split
-from mudflow.discovery.space import Events, spaced
+from mudflow.numerics.merging import FEWEST_EVENTS, Cloud, members, split
 
 DRIFT_TOLERANCE = 3.0
 _NEARLY_ALL = 0.85

@@ -13,19 +13,19 @@ from threadpoolctl import threadpool_limits
 
 from mudflow.classify import DEFAULT_METHOD, METHODS, classifier_type
 from mudflow.classify.contract import TrainingSet
+from mudflow.clustering.phenotype import best_axes, contrasts
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
-from mudflow.discovery.clouds import FEWEST_EVENTS, Cloud, members
 from mudflow.discovery.describe import holder
-from mudflow.discovery.growth import grown_baseline, grown_panel, grown_reference
-from mudflow.discovery.phenotype import best_axes, contrasts
-from mudflow.discovery.reading import Input, View, masks_of, scaled_events, shared_view
-from mudflow.model import Model, Population
+from mudflow.model.inputs import Input, View, masks_of, scaled_events, shared_view
+from mudflow.model.model import Model, Population
+from mudflow.numerics.merging import FEWEST_EVENTS, Cloud, members
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by
 from mudflow.preprocess.matching import titles
+from mudflow.training.extending import grown_baseline, grown_panel, grown_reference
 from mudflow.training.plan import FEWEST_TO_LEARN
 from mudflow.training.quotas import thin
 

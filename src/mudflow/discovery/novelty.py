@@ -4,11 +4,11 @@ import numpy as np
 
 from mudflow.classify.contract import TrainingSet
 from mudflow.classify.network_training import Recipe, train_network
+from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.parallel import map_threads, tiles
-from mudflow.discovery.clouds import FINEST_SPREAD
-from mudflow.discovery.neighbours import NeighbourIndex
-from mudflow.discovery.space import Events
+from mudflow.numerics.merging import FINEST_SPREAD
+from mudflow.numerics.neighbours import NeighbourIndex
 
 RARE = 0.25  # a share of the training events, over the share now
 _RECIPE = Recipe(hidden=(64, 32), steps=3_000, weight_decay=0.1, prior=1.0)

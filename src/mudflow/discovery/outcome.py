@@ -11,24 +11,24 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
+from mudflow.core.tables import Cell
 from mudflow.core.text import counted, listed, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
-from mudflow.discovery.describe import ABSENT, PRESENT, RARER, Cluster
+from mudflow.discovery.describe import ABSENT, PRESENT, RARER, DiscoveredCluster
 from mudflow.discovery.groups import Status
 from mudflow.discovery.placing import Placement
 from mudflow.discovery.pool import Pool
-from mudflow.discovery.reading import Input
-from mudflow.model import Model
-from mudflow.output.records import Failure
-from mudflow.output.tables import Cell
-from mudflow.results import Categories, Column, Result
-from mudflow.sources import PathLike
+from mudflow.model.inputs import Input
+from mudflow.model.model import Model
+from mudflow.model.result import Categories, Column, Result
+from mudflow.study.failures import Failure
+from mudflow.study.sources import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from mudflow.report.drawing import Picture
+    from mudflow.plots.drawing import Picture
 
 SHOWN_FINDINGS = 10
 CLUSTER_COLUMNS = (
@@ -71,7 +71,7 @@ class Discovery:
     model: Model
     inputs: tuple[Input, ...]
     samples: tuple[str, ...]
-    clusters: tuple[Cluster, ...]
+    clusters: tuple[DiscoveredCluster, ...]
     placements: tuple[Placement, ...]
     pool: Pool
     numbers: Integers
@@ -81,7 +81,7 @@ class Discovery:
     failed: tuple[Failure, ...] = ()
 
     @property
-    def findings(self) -> tuple[Cluster, ...]:
+    def findings(self) -> tuple[DiscoveredCluster, ...]:
         return tuple(cluster for cluster in self.clusters if cluster.rank)
 
     @property
@@ -93,7 +93,7 @@ class Discovery:
     def event_count(self) -> int:
         return sum(placement.event_count for placement in self.placements)
 
-    def rows(self, clusters: Sequence[Cluster]) -> Iterator[dict[str, Cell]]:
+    def rows(self, clusters: Sequence[DiscoveredCluster]) -> Iterator[dict[str, Cell]]:
         for each in clusters:
             cells: list[Cell] = [
                 each.rank,
@@ -150,7 +150,7 @@ class Discovery:
     @cached_property
     def pictures(self) -> dict[str, Picture]:
         """The `figures` as PNG, drawn once for both the folder and its report."""
-        from mudflow.report.drawing import Picture
+        from mudflow.plots.drawing import Picture
 
         return {name: Picture.of(figure) for name, figure in self.figures().items()}
 
@@ -165,7 +165,7 @@ class Discovery:
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
     ) -> list[str]:
         """Write a result folder, as `mudflow discover` does. Returns the exports' notes."""
-        from mudflow.discovery.folder import save_discovery
+        from mudflow.runs.discover import save_discovery
 
         return save_discovery(self, folder, export, report)
 
@@ -211,7 +211,7 @@ class Discovery:
             lines += ["", *self._paragraph(each)]
         return "\n".join(lines)
 
-    def _paragraph(self, finding: Cluster) -> list[str]:
+    def _paragraph(self, finding: DiscoveredCluster) -> list[str]:
         size = (
             f"{counted(finding.events, 'event')} ({100 * finding.events / self.event_count:.3g}%)"
         )

@@ -8,26 +8,25 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mudflow.cohort.task import explain
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, safe_file_name, unused_name
-from mudflow.discovery.density import DETAILS
 from mudflow.discovery.describe import describe
-from mudflow.discovery.embedding import embed
 from mudflow.discovery.groups import Group, labels_of
-from mudflow.discovery.matching import LINEAR_ABOVE
 from mudflow.discovery.outcome import Discovery
 from mudflow.discovery.placing import Placer
 from mudflow.discovery.pool import Pool, UngatedSamplesError, pool_events
 from mudflow.discovery.published import phate_plane, published_groups
-from mudflow.discovery.reading import Input, shared_view
 from mudflow.discovery.search import Search
 from mudflow.formats.matrix_choice import read_compensation
-from mudflow.model import Model
-from mudflow.output.records import Failure
-from mudflow.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
+from mudflow.model.inputs import Input, shared_view
+from mudflow.model.model import Model
+from mudflow.numerics.dbm import DETAILS
+from mudflow.numerics.qfmatch import LINEAR_ABOVE
+from mudflow.numerics.umap import embed
+from mudflow.study.failures import Failure, explain
+from mudflow.study.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
 
 EMBEDDINGS = ("guided", "umap", "phate")
 MOST_EVENTS = 500_000

@@ -6,9 +6,9 @@ import numpy as np
 
 from mudflow.core.arrays import Integers
 from mudflow.core.shelf import Shelved
-from mudflow.discovery.neighbours import NeighbourIndex
 from mudflow.discovery.pool import Pool, scaled_tiles
-from mudflow.discovery.reading import Input
+from mudflow.model.inputs import Input
+from mudflow.numerics.neighbours import NeighbourIndex
 
 _STAND_INS = 5
 

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mudflow.clustering.space import Events, Space
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
+from mudflow.core.membership import deepest_population
 from mudflow.core.parallel import tiles
 from mudflow.core.progress import Progress
+from mudflow.core.sampling import random_events
 from mudflow.core.shelf import Shelved
 from mudflow.core.text import counted
-from mudflow.discovery.clouds import FEWEST_EVENTS
-from mudflow.discovery.drift import Drift, SampleDrift
+from mudflow.discovery.drift import CohortDrift, SampleDrift
 from mudflow.discovery.frame import Frame
-from mudflow.discovery.reading import Input, View, masks_of, scaled_events
 from mudflow.discovery.reservoir import Held, Reservoir
 from mudflow.discovery.scouting import Scout
-from mudflow.discovery.space import Events, Space
-from mudflow.predict.passes import random_events
+from mudflow.model.inputs import Input, View, masks_of, scaled_events
+from mudflow.model.result import Result
+from mudflow.numerics.merging import FEWEST_EVENTS
 from mudflow.preprocess.panel import Prepared
-from mudflow.results import Result, deepest_population
 
 _TYPICAL_EVENTS = 50_000
 _DRIFT_EVENTS = 20_000
@@ -62,7 +63,7 @@ class Pool:
     training: Events
     masks: Mask
     space: Space
-    drift: Drift
+    drift: CohortDrift
     kinds: set[int]
     artefacts: Integers
     typical: Mask
@@ -111,7 +112,7 @@ def pool_events(
     )
     samples = np.repeat(np.arange(len(inputs)), [len(each.events) for each in held])
     events, masks = Events(scaled, classes, samples, weights), np.ascontiguousarray(flags.T)
-    drifts = Drift.of([drift for _, drift in seen])
+    drifts = CohortDrift.of([drift for _, drift in seen])
     return Pool(
         view=view,
         drawn=[

@@ -6,10 +6,10 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
-from mudflow.discovery.clouds import members
-from mudflow.discovery.density import dbm
 from mudflow.discovery.groups import Group, Status
-from mudflow.discovery.matching import qfmatch
+from mudflow.numerics.dbm import dbm
+from mudflow.numerics.merging import members
+from mudflow.numerics.qfmatch import qfmatch
 
 
 def published_groups(

@@ -7,9 +7,9 @@ would pass for a population of its own if it were drawn more often than its cent
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
-from mudflow.discovery.clouds import FEWEST_EVENTS, FINEST_SPREAD, Cloud, members, split
-from mudflow.discovery.neighbours import EXACT_EVENTS, NeighbourIndex
-from mudflow.discovery.space import spaced
+from mudflow.core.sampling import spaced
+from mudflow.numerics.merging import FEWEST_EVENTS, FINEST_SPREAD, Cloud, members, split
+from mudflow.numerics.neighbours import EXACT_EVENTS, NeighbourIndex
 
 _CELLS, _ROUNDS, _FEWEST_IN_CELL = 256, 4, 12
 _USUAL_EVENTS = 32_000

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import map_threads
 from mudflow.discovery.artefacts import DEBRIS
-from mudflow.discovery.clouds import FEWEST_EVENTS, join_near, members, split
 from mudflow.discovery.groups import Group, Status, labels_of
 from mudflow.discovery.known import KnownPopulations
 from mudflow.discovery.novelty import RARE, log_density_ratio, training_shares
-from mudflow.discovery.space import Events
+from mudflow.numerics.merging import FEWEST_EVENTS, join_near, members, split
 
 # Logarithms of how much commoner events are now than in training.
 UNFAMILIAR, NOVEL, BEYOND_DOUBT = 1.5, 2.5, 4.0

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.discovery.matching import qfmatch
 from mudflow.evaluation.methods import HUNGARIAN, MANY_TO_MANY
+from mudflow.numerics.qfmatch import qfmatch
 
 
 class Assigned(NamedTuple):

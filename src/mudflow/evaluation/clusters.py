@@ -11,15 +11,15 @@ from mudflow.clustering.partition import MOST_EVENTS, Partition
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.membership import Membership
 from mudflow.core.parallel import tiles
+from mudflow.core.sampling import random_events
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.evaluation.assignment import assign
 from mudflow.evaluation.comparison import Comparison
 from mudflow.evaluation.folds import Trial
 from mudflow.evaluation.methods import HUNGARIAN
-from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
-from mudflow.predict.passes import random_events
-from mudflow.results import Result
-from mudflow.study import Study
+from mudflow.model.result import Result
+from mudflow.model.scores import FEWEST_SCORED_EVENTS
+from mudflow.study.study import Study
 from mudflow.training.panel_design import PanelDesign
 
 _FEWEST_EVENTS = 2

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
-from mudflow.core.membership import Membership
+from mudflow.core.membership import Membership, deepest_population
+from mudflow.core.tables import Cell
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.evaluation.agreement import central_similarity, confidence_bins
-from mudflow.output.tables import Cell
+from mudflow.model.result import Result
 from mudflow.predict.medians import read_axes
 from mudflow.preprocess.axes import Axis
-from mudflow.results import Result, deepest_population
 
 UNGATED_LABEL, UNASSIGNED_LABEL = -1, -2
 NOT_LEARNED = "not learned"

@@ -18,18 +18,18 @@ from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath
 from mudflow.evaluation.clusters import ClusterTester
 from mudflow.evaluation.comparison import Comparison
-from mudflow.evaluation.folds import Fold, Plan, Trial, plan_folds, without_ungated
+from mudflow.evaluation.folds import Fold, FoldPlan, Trial, plan_folds, without_ungated
 from mudflow.evaluation.methods import Entries
 from mudflow.evaluation.steps import GatingStep, gating_steps
-from mudflow.model import Model
+from mudflow.model.model import Model
 from mudflow.predict.steps import Drawn
-from mudflow.study import Study
+from mudflow.study.study import Study
 from mudflow.training.fit import TEMPLATE, gate_known, train
 
 _OWN_GATE = "with too few events to learn from, the model keeps this very sample's drawn gate"
 
 
-class Task(NamedTuple):
+class FoldTask(NamedTuple):
     """`fewer` trains on only so many of the fold's samples. `plotted` tests only these, and keeps
     their gating plots."""
 
@@ -68,7 +68,7 @@ class Experiment:
         return without_ungated(self.whole_study) if self.gated_only else self.whole_study
 
     @cached_property
-    def plan(self) -> Plan:
+    def plan(self) -> FoldPlan:
         return plan_folds(self.study, self.folds, self.group_by, self.seed)
 
     @cached_property
@@ -79,7 +79,7 @@ class Experiment:
         paths = study.tree.leaves() if leaves_only else study.tree
         return [path for path in paths if not study.is_time_gate(path)]
 
-    def run(self, task: Task) -> Tested:
+    def run(self, task: FoldTask) -> Tested:
         fold, tested = self.plan.folds[task.fold - 1], Tested()
         trials = [each for each in fold.trials if each.name in task.plotted or not task.plotted]
         start = time.perf_counter()
@@ -116,7 +116,7 @@ class Experiment:
     def _tester(self) -> ClusterTester:
         return ClusterTester(self.study, self.paths, self.seed)
 
-    def _train(self, task: Task, fold: Fold) -> Model:
+    def _train(self, task: FoldTask, fold: Fold) -> Model:
         study = fold.training
         if task.fewer:
             names = sorted(each.name for each in study.samples)
@@ -147,5 +147,5 @@ def _unpacked(content: bytes) -> Experiment:
     return Experiment(*pickle.loads(content))
 
 
-def run_task(experiment: Experiment, task: Task) -> Tested:
+def run_task(experiment: Experiment, task: FoldTask) -> Tested:
     return experiment.run(task)

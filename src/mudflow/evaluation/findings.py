@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from mudflow.core.short_names import short_names
 from mudflow.core.text import counted, listed
 from mudflow.evaluation.methods import HUNGARIAN, MANY_TO_MANY, ONE_TO_MANY
-from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
-from mudflow.evaluation.names import short_names
+from mudflow.model.scores import FEWEST_SCORED_EVENTS
 
 if TYPE_CHECKING:
     from mudflow.evaluation.outcome import Evaluation

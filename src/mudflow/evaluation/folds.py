@@ -13,7 +13,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
 from mudflow.core.sample import take_rows
 from mudflow.core.text import listed
-from mudflow.study import Study, StudySample
+from mudflow.study.study import Study, StudySample
 
 DEFAULT_FOLDS = 5
 _PARTS_OF_ONE_SAMPLE = 3
@@ -37,7 +37,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FoldPlan:
     folds: list[Fold]
     description: str
     group_by: str | None
@@ -60,7 +60,7 @@ def deal_folds(groups: Mapping[str, str], folds: int | None, seed: int) -> list[
     return dealt
 
 
-def plan_folds(study: Study, folds: int | None, group_by: str | None, seed: int) -> Plan:
+def plan_folds(study: Study, folds: int | None, group_by: str | None, seed: int) -> FoldPlan:
     if folds is not None and folds < 2:
         raise InputError(f"Cannot evaluate with --folds {folds}. Give 2 or more.")
     if seed < 0:
@@ -90,7 +90,7 @@ def plan_folds(study: Study, folds: int | None, group_by: str | None, seed: int)
     ]
     kept = f"each {column} kept within one" if column else "each sample tested once"
     fewer = ", the most there can be" if folds and len(dealt) < folds else ""
-    return Plan(planned, f"{len(groups)} samples in {len(dealt)} folds{fewer}, {kept}", column)
+    return FoldPlan(planned, f"{len(groups)} samples in {len(dealt)} folds{fewer}, {kept}", column)
 
 
 def _group_column(study: Study, asked: str | None) -> str | None:
@@ -116,7 +116,7 @@ def _group_column(study: Study, asked: str | None) -> str | None:
     return column
 
 
-def _within_one_sample(study: Study, folds: int, seed: int) -> Plan:
+def _within_one_sample(study: Study, folds: int, seed: int) -> FoldPlan:
     (only,) = study.samples
     if (count := only.sample.event_count) < folds:
         raise InputError(f"{only.sample.source} has {count} events, too few for {folds} folds.")
@@ -129,7 +129,7 @@ def _within_one_sample(study: Study, folds: int, seed: int) -> Plan:
         )
         for part in range(folds)
     ]
-    return Plan(planned, f"ONE sample, its events dealt into {folds} folds", None, True)
+    return FoldPlan(planned, f"ONE sample, its events dealt into {folds} folds", None, True)
 
 
 def without_ungated(study: Study) -> Study:

@@ -13,16 +13,16 @@ import pandas as pd
 
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.core.errors import InputError
-from mudflow.core.files import atomic_path
+from mudflow.core.files import atomic_path, file_hash
+from mudflow.core.tables import write_csv
 from mudflow.core.text import unique_names
 from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, path_text
 from mudflow.evaluation import tables
 from mudflow.evaluation.findings import findings
-from mudflow.evaluation.folds import Plan
+from mudflow.evaluation.folds import FoldPlan
 from mudflow.evaluation.steps import GatingStep
-from mudflow.output.folder import REPORT_FILE, claim_folder, file_hash, write_run
-from mudflow.output.tables import write_csv
-from mudflow.sources import PathLike
+from mudflow.result_store.folder import REPORT_FILE, claim_folder, write_run
+from mudflow.study.sources import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,7 +64,7 @@ class Example:
 class Evaluation:
     """Each of `TABLES` is a DataFrame, empty where it does not apply. See docs/evaluate.md."""
 
-    plan: Plan
+    plan: FoldPlan
     paths: tuple[PopulationPath, ...]
     settings: Mapping[str, Any]
     scores: pd.DataFrame
@@ -134,7 +134,7 @@ class Evaluation:
     def save(self, folder: PathLike, figure_format: str = "png", *, report: bool = True) -> None:
         """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
         from mudflow.evaluation.figures import draw_figures
-        from mudflow.report.drawing import Picture
+        from mudflow.plots.drawing import Picture
         from mudflow.report.evaluation import write_evaluation_report
 
         check_figure_format(figure_format)

@@ -13,6 +13,7 @@ import pandas as pd
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
+from mudflow.core.short_names import short_names
 from mudflow.core.text import unique_names
 from mudflow.core.tree import UNASSIGNED, UNGATED, path_text
 from mudflow.core.workers import Workers, open_workers
@@ -20,16 +21,15 @@ from mudflow.evaluation import learning, tables
 from mudflow.evaluation.agreement import calibration_error
 from mudflow.evaluation.anova import weighting_anova
 from mudflow.evaluation.comparison import UNASSIGNED_LABEL, UNGATED_LABEL
-from mudflow.evaluation.experiment import Experiment, Task, Tested, run_task
+from mudflow.evaluation.experiment import Experiment, FoldTask, Tested, run_task
 from mudflow.evaluation.methods import (
     WEIGHTED,
     chosen_methods,
     classifier_entries,
     clustering_entries,
 )
-from mudflow.evaluation.names import short_names
 from mudflow.evaluation.outcome import Evaluation, Example
-from mudflow.study import Study
+from mudflow.study.study import Study
 from mudflow.training.fit import TEMPLATE
 
 
@@ -150,7 +150,7 @@ class _Runs:
 
     def cross_validate(self) -> None:
         tasks = [
-            Task(label, fold.number, repeat)
+            FoldTask(label, fold.number, repeat)
             for label, entry in self.experiment.entries.items()
             for repeat in range(entry.get("repeats", 1))
             for fold in self.experiment.plan.folds
@@ -174,7 +174,7 @@ class _Runs:
                 "There is no learning curve, as a fold has only one sample to train on. "
                 "With a few more gated samples it can show whether more still help."
             )
-        tasks = [Task(label, fold.number, fewer=size) for size in sizes for fold in folds]
+        tasks = [FoldTask(label, fold.number, fewer=size) for size in sizes for fold in folds]
         try:
             for task, tested in self._run("Learning curve", tasks):
                 rows += [row | {"training_samples": task.fewer} for row in tested.scores]
@@ -195,7 +195,7 @@ class _Runs:
             rows["worst"] = ranked[0]
         names = tuple(row["sample"] for row in rows.values())
         folds = sorted({int(row["fold"]) for row in rows.values()})
-        done = self._run("Preparing the plots", [Task(label, n, plotted=names) for n in folds])
+        done = self._run("Preparing the plots", [FoldTask(label, n, plotted=names) for n in folds])
         steps = {name: steps for _, tested in done for name, steps in tested.steps.items()}
         return {
             kind: Example(label, row["sample"], row["mean_f1"], steps[row["sample"]])
@@ -221,8 +221,8 @@ class _Runs:
         ]
         return pd.DataFrame(rows, columns=["method", "events", "confidence", "accuracy"])
 
-    def _run(self, what: str, tasks: Sequence[Task]) -> list[tuple[Task, Tested]]:
-        done: dict[Task, Tested] = {}
+    def _run(self, what: str, tasks: Sequence[FoldTask]) -> list[tuple[FoldTask, Tested]]:
+        done: dict[FoldTask, Tested] = {}
         self.progress(what, 0, len(tasks))
         for task, tested in self.workers.run(run_task, self.experiment, tasks):
             done[task] = tested

@@ -8,9 +8,9 @@ import numpy as np
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.evaluation.comparison import Comparison
-from mudflow.model import Model
-from mudflow.report.axis import PlotAxis
-from mudflow.report.layout import layout_of
+from mudflow.model.model import Model
+from mudflow.plots.axis import PlotAxis
+from mudflow.plots.layout import layout_of
 
 _MOST_POINTS = 4_000
 

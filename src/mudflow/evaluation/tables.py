@@ -7,7 +7,7 @@ import pandas as pd
 
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.evaluation.agreement import bland_altman
-from mudflow.evaluation.metrics import FEWEST_SCORED_EVENTS
+from mudflow.model.scores import FEWEST_SCORED_EVENTS
 from mudflow.training.fit import TEMPLATE
 
 FAILING_F1 = 0.5

@@ -13,8 +13,8 @@ from mudflow.core.errors import InputError, OutputError
 
 if TYPE_CHECKING:
     from mudflow.export.contract import Export
-    from mudflow.model import Model
-    from mudflow.results import Result
+    from mudflow.model.model import Model
+    from mudflow.model.result import Result
 
 _WRITERS = {
     "flowjo": "flowjo.LabelChannelWorkspace",
@@ -126,6 +126,6 @@ def outdated_exports(folder: Path, stamps: Callable[[], Mapping[str, str]]) -> l
 
 
 def _model_hash(model: Model) -> str:
-    from mudflow.model_file import model_bytes
+    from mudflow.model.file import model_bytes
 
     return hashlib.sha256(model_bytes(model)).hexdigest()

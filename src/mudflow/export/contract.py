@@ -5,11 +5,11 @@ import unicodedata
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+from mudflow.core.tables import write_csv
 from mudflow.core.text import unused_name
 from mudflow.export.ledger import Ledger
-from mudflow.model import Model
-from mudflow.output.tables import write_csv
-from mudflow.results import Result
+from mudflow.model.model import Model
+from mudflow.model.result import Result
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff/\\:*?"<>|]|^\.')
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)

@@ -14,13 +14,13 @@ from mudflow.core.arrays import Array
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
+from mudflow.core.tables import as_text
 from mudflow.core.text import unique_names
 from mudflow.core.tree import PopulationPath, path_text
 from mudflow.export.contract import Export
 from mudflow.export.labels import label_channels
 from mudflow.formats.fcs_write import write_fcs
-from mudflow.output.tables import as_text
-from mudflow.results import Result
+from mudflow.model.result import Result
 
 
 class FcsFiles(Export):

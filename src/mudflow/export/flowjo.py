@@ -8,9 +8,9 @@ from mudflow.export.labels import LabelChannels, label_channels
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.gating import Gate, Gating
 from mudflow.gates.shapes import Rectangle
+from mudflow.model.result import Result
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear
-from mudflow.results import Result
 
 
 class LabelChannelWorkspace(WorkspaceExport):

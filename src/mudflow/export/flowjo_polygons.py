@@ -11,19 +11,19 @@ import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.core.parallel import tiles
+from mudflow.core.tables import Cell
 from mudflow.core.text import listed, unused_name
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
-from mudflow.export.outlines import f1_score, fit_outlines
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.apply import apply_gating
+from mudflow.gates.fitting import f1_score, fit_outlines
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
 from mudflow.gates.shapes import Rectangle
-from mudflow.model import Model
-from mudflow.output.tables import Cell
+from mudflow.model.model import Model
+from mudflow.model.result import Result
 from mudflow.predict.steps import Combined, Drawn, Passing, decided_by
 from mudflow.preprocess.axes import Axis, Projection
-from mudflow.results import Result
 
 _COUNTS = ("in_both", "count", "polygon_count")
 _GOOD_F1 = 0.95

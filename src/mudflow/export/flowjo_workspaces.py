@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mudflow.core.arrays import Array
+from mudflow.core.files import file_hash
 from mudflow.core.parallel import TILE_EVENTS
 from mudflow.core.sample import Sample
 from mudflow.core.tree import PopulationPath
@@ -21,11 +22,10 @@ from mudflow.formats.fcs_write import write_fcs
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.gating import Gating
-from mudflow.model import Model
-from mudflow.output.folder import file_hash
+from mudflow.model.model import Model
+from mudflow.model.result import Result
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Arcsinh, Linear, Scale
-from mudflow.results import Result
 
 NEW_WORKSPACE = "mudflow"
 

@@ -8,16 +8,16 @@ import anndata
 import numpy as np
 import pandas as pd
 
-from mudflow import __version__
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import name_key
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.core.text import unique_names
 from mudflow.core.tree import path_text
+from mudflow.core.version import __version__
 from mudflow.export.contract import Export
+from mudflow.model.result import Result
 from mudflow.preprocess.axes import Axis, Projection
-from mudflow.results import Result
 
 
 class H5adFiles(Export):

@@ -14,10 +14,10 @@ import numpy as np
 
 from mudflow.core.arrays import Integers
 from mudflow.core.channels import name_key
+from mudflow.core.tables import Cell
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
-from mudflow.output.tables import Cell
+from mudflow.model.result import Result
 from mudflow.predict.steps import Step, rivals
-from mudflow.results import Result
 
 KEY_COLUMNS = ("sample", "population", "channel", "first_label", "last_label", "count")
 _CHANNEL_NAME = "AutoLabel"

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from mudflow.core.files import atomic_path
+from mudflow.core.tables import Cell
 from mudflow.formats.read import natural_order
-from mudflow.output.tables import Cell
 
 _FILE = ".exported.json"
 

@@ -10,10 +10,10 @@ import xlsxwriter
 
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
+from mudflow.core.tables import Cell, Row
 from mudflow.core.text import unique_names
 from mudflow.export.contract import Export
-from mudflow.output.tables import Cell, Row
-from mudflow.results import Result
+from mudflow.model.result import Result
 
 _WIDE_STATISTICS = {
     "percent_of_parent": "Freq. of Parent (%)",

@@ -20,9 +20,10 @@ from mudflow.core.errors import InputError, MudflowError
 from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
+from mudflow.core.text import parse_number
 from mudflow.formats.fcs_data import Parameter, parse_amplification
 from mudflow.formats.fcs_spillover import build_spillover, read_spillover
-from mudflow.formats.fcs_text import FcsFault, parse_number
+from mudflow.formats.fcs_text import FcsFault
 from mudflow.formats.tables import arrow_labels, series_to_arrow
 from mudflow.formats.tables_columns import check_size, find_label_column, number_labels
 from mudflow.formats.tables_rows import TableBuilder, block_rows

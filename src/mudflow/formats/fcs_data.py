@@ -10,7 +10,8 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats
 from mudflow.core.parallel import tiles
-from mudflow.formats.fcs_text import DataSet, FcsFault, Span, parse_number
+from mudflow.core.text import parse_number
+from mudflow.formats.fcs_text import DataSet, FcsFault, Span
 
 _FLOAT_BITS = {"F": 32, "D": 64}
 _EXACT_IN_FLOAT32 = 1 << 24

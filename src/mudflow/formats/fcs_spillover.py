@@ -11,7 +11,8 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, name_key, parse_channel
 from mudflow.core.sample import Spillover
-from mudflow.formats.fcs_text import FcsFault, parse_number
+from mudflow.core.text import parse_number
+from mudflow.formats.fcs_text import FcsFault
 
 _KEYWORDS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER", "$COMP")
 _FRACTION = re.compile(r"[0-9]+(E[-+]?[0-9]+)?", re.IGNORECASE)

@@ -1,12 +1,12 @@
 """The HEADER and TEXT segments of an FCS file: where things are, and the keywords."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from mudflow.core.limits import MAX_DATA_SETS, MAX_KEYWORDS, MAX_TEXT_BYTES
+from mudflow.core.text import parse_number
 
 HEADER_BYTES = 58
 _PADDING_BYTES = 512
@@ -35,15 +35,6 @@ class DataSet:
     def positive(self, keyword: str) -> float | None:
         number = parse_number(self.keywords.get(keyword, ""))
         return number if number is not None and number > 0 else None
-
-
-def parse_number(text: str) -> float | None:
-    """A finite number, written with a decimal point or a decimal comma."""
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
 
 
 def read_data_sets(file: BinaryIO, size: int) -> Iterator[DataSet]:

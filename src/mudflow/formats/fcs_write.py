@@ -14,7 +14,8 @@ from mudflow.core.channels import Channel, name_key, parse_channel
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, Spillover
-from mudflow.formats.fcs_text import HEADER_BYTES, parse_number
+from mudflow.core.text import parse_number
+from mudflow.formats.fcs_text import HEADER_BYTES
 
 _LARGEST_HEADER_OFFSET = 99_999_999
 _NO_CHECKSUM = b"00000000"

@@ -11,7 +11,7 @@ from mudflow.core.sample import Sample
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader
 from mudflow.formats.gatingml_gates import read_boolean, read_gate
-from mudflow.formats.gatingml_outline import Node, Outline, outlines_for
+from mudflow.formats.gatingml_hierarchy import Hierarchy, Node, outlines_for
 from mudflow.formats.xml import Element, attribute, children, read_xml, tag_of
 from mudflow.gates.gating import Definition, Gate, Gating, PathNamer, Unsupported
 from mudflow.preprocess.scales import Linear, Scale
@@ -67,7 +67,9 @@ class GatingML:
             )
         return Gating(definitions, axes.spillover, _scales(definitions), notes=tuple(notes))
 
-    def _definitions(self, outline: Outline, axes: AxisReader) -> dict[PopulationPath, Definition]:
+    def _definitions(
+        self, outline: Hierarchy, axes: AxisReader
+    ) -> dict[PopulationPath, Definition]:
         placed = list(_place(outline.nodes))
         paths = {node.key: path for node, path, _ in placed}
         definitions: dict[PopulationPath, Definition] = {}

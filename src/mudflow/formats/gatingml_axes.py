@@ -6,7 +6,7 @@ import numpy as np
 
 from mudflow.core.channels import Role, name_key, parse_channel
 from mudflow.core.sample import Sample, Spillover
-from mudflow.formats.fcs_text import parse_number
+from mudflow.core.text import parse_number
 from mudflow.formats.xml import (
     Element,
     attribute,

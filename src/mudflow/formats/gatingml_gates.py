@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mudflow.core.limits import MAX_DIMENSIONS
 from mudflow.core.tree import PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader, channel_name
-from mudflow.formats.gatingml_outline import holder_of
+from mudflow.formats.gatingml_hierarchy import holder_of
 from mudflow.formats.xml import (
     Element,
     attribute,

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.arrays import Floats, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.membership import PackedMasks
 from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.sample import take_rows
+from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.predict.sequence import GatingSequence
 from mudflow.preprocess.panel import Panel, Prepared
@@ -26,11 +27,6 @@ class Gated:
     confidence: Floats
     unassigned: Mask
     incomplete_count: int
-
-
-def random_events(count: int, most: int, seed: int = 0) -> Integers:
-    """Up to `most` of `count` events, in rising order."""
-    return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
 
 
 def sequence_for(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mudflow.classify.contract import SUMMARY_EVENTS, Predictor, corrected
+from mudflow.classify.contract import SUMMARY_EVENTS, Predictor, drift_corrected
 from mudflow.classify.familiarity import Familiarity
 from mudflow.classify.labelling import most_likely
 from mudflow.core.arrays import Floats, Integers, Mask
@@ -37,7 +37,9 @@ class Decider:
         else:
             labels, confidence = most_likely(self.classifier.probabilities(features))
         if self.familiarity:
-            aligned = corrected(features, self.classifier.corrections if self.classifier else ())
+            aligned = drift_corrected(
+                features, self.classifier.corrections if self.classifier else ()
+            )
             labels[self.familiarity.unfamiliar(aligned, labels)] = -1
         return labels, confidence
 

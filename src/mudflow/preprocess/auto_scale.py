@@ -9,7 +9,7 @@ from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, name_key
 from mudflow.core.errors import ChannelError, CompensationError, InputError
 from mudflow.core.sample import Sample
-from mudflow.formats.fcs_text import parse_number
+from mudflow.core.text import parse_number
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Arcsinh, Linear, Logicle, Scale
 from mudflow.preprocess.value_profile import (

@@ -1,1 +1,1 @@
-"""Reports and figures. Only `figures` and `drawing` import Matplotlib."""
+"""HTML reports, and their plots as Matplotlib figures. Only `figures` imports Matplotlib."""

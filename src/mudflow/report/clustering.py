@@ -8,12 +8,12 @@ import numpy as np
 from mudflow.clustering.figures import shade
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.clustering.outcome import Clustering
-from mudflow.output.records import Record
-from mudflow.report.drawing import Picture
-from mudflow.report.frequencies import Spread
+from mudflow.plots.drawing import Picture
+from mudflow.plots.frequencies import Spread
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.sections import compensation_text
+from mudflow.result_store.records import Record
 
 
 def write_clustering_report(

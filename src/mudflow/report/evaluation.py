@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mudflow.core.short_names import short_names
 from mudflow.evaluation import findings
-from mudflow.evaluation.names import short_names
-from mudflow.report.drawing import Picture
+from mudflow.plots.drawing import Picture
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.training import WEAK_F1

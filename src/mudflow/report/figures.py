@@ -17,14 +17,11 @@ from mudflow.assay.outcome import Plot
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import name_key
 from mudflow.core.errors import ChannelError, InputError
+from mudflow.core.short_names import short_names, shortened
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.evaluation.names import short_names, shortened
-from mudflow.preprocess.auto_scale import choose_scales
-from mudflow.preprocess.axes import Axis
-from mudflow.preprocess.panel import unmixed_channels
-from mudflow.report import panels
-from mudflow.report.drawing import (
+from mudflow.plots import rendering
+from mudflow.plots.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
     key_dot,
@@ -34,14 +31,17 @@ from mudflow.report.drawing import (
     set_ticks,
     tidy,
 )
-from mudflow.report.frequencies import spreads
-from mudflow.report.outlines import Line
-from mudflow.report.panels import ALL_EVENTS, Panel
-from mudflow.report.style import FLAGGED, GREY, INK, TRAINING_BAND, colour
-from mudflow.report.wording import FEWEST_TO_QUANTIFY, percent, sample_labels
+from mudflow.plots.frequencies import spreads
+from mudflow.plots.outlines import Line
+from mudflow.plots.rendering import ALL_EVENTS, RenderedPlot
+from mudflow.plots.style import FLAGGED, GREY, INK, TRAINING_BAND, colour
+from mudflow.plots.wording import FEWEST_TO_QUANTIFY, percent, sample_labels
+from mudflow.preprocess.auto_scale import choose_scales
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.panel import unmixed_channels
 
 if TYPE_CHECKING:
-    from mudflow.results import Result
+    from mudflow.model.result import Result
 
 Population = str | Sequence[str]
 
@@ -53,8 +53,8 @@ _CAPTION = f"Percent of parent. \N{DAGGER} Under {FEWEST_TO_QUANTIFY} events."
 
 def gating_figure(result: Result) -> Figure:
     """One sample's gating sequence: a plot per gate, on its parent's events."""
-    shown = panels.sample_plots(result, pixels=_PIXELS).panels
-    return _grid([(panel.title, panel) for panel in shown], result.name, _CAPTION)
+    shown = rendering.sample_plots(result, pixels=_PIXELS).rendered
+    return _grid([(rendered.title, rendered) for rendered in shown], result.name, _CAPTION)
 
 
 def plot(
@@ -78,10 +78,10 @@ def plot(
     (across, x_title), (up, y_title) = _axis(result, x), _axis(result, y)
     paths = tuple(_available(result, each) for each in wanted)
     title = within[-1] if within else ALL_EVENTS
-    view = panels.asked_view(result, Plot(title, (within,), across, up, x_title, y_title, paths))
-    (panel,) = panels.draw(result, [view], _PIXELS)
-    caption = counted(panel.events, "event")
-    return _grid([(title, panel)], shortened(result.name), caption, side=3.2)
+    view = rendering.asked_view(result, Plot(title, (within,), across, up, x_title, y_title, paths))
+    (rendered,) = rendering.draw(result, [view], _PIXELS)
+    caption = counted(rendered.events, "event")
+    return _grid([(title, rendered)], shortened(result.name), caption, side=3.2)
 
 
 def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
@@ -89,10 +89,12 @@ def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
     names, shown, path = [], [], ROOT
     for result in results:
         path = _available(result, population)
-        views = [view for view in panels.gating_views(result) if path in view.colours]
-        (panel,) = panels.draw(result, views or panels.time_view(result) or _no_plot(path), _PIXELS)
+        views = [view for view in rendering.gating_views(result) if path in view.colours]
+        (rendered,) = rendering.draw(
+            result, views or rendering.time_view(result) or _no_plot(path), _PIXELS
+        )
         names.append(result.name)
-        shown.append(panel)
+        shown.append(rendered)
     if not shown:
         raise InputError("There are no results to draw.")
     title = f"{path[-1]}, within {path[-2] if path[1:] else ALL_EVENTS.lower()}"
@@ -106,7 +108,7 @@ def frequency_figure(results: Iterable[Result]) -> Figure:
     for result in results:
         if model and result.tree.paths != model.tree.paths:
             raise InputError(f"{result.name} has other populations than the results before it.")
-        model, counts = panels.model_of(result), result.counts
+        model, counts = rendering.model_of(result), result.counts
         percents.append(
             [
                 100 * counts[path] / counts[path[:-1]]
@@ -143,39 +145,39 @@ def frequency_figure(results: Iterable[Result]) -> Figure:
 
 
 def _grid(
-    shown: Sequence[tuple[str, Panel]], title: str, caption: str, side: float = _SIDE_INCHES
+    shown: Sequence[tuple[str, RenderedPlot]], title: str, caption: str, side: float = _SIDE_INCHES
 ) -> Figure:
     """Placed by hand, in inches: automatic layout of so many plots is slow, and squeezes them."""
     columns = min(len(shown), _MOST_COLUMNS, max(4, math.ceil(math.sqrt(len(shown))))) or 1
     rows = [shown[start : start + columns] for start in range(0, len(shown), columns)]
     pitch = side + _MARGIN_INCHES
-    lines = (max(len(panel.populations) for _, panel in row) for row in rows)
+    lines = (max(len(rendered.populations) for _, rendered in row) for row in rows)
     heights = [pitch + 0.1 + _LINE_INCHES * count for count in lines]
     figure = new_figure(pitch * columns + 0.2, sum(heights), title, caption)
     figure.set_layout_engine("none")
     width, height = figure.get_size_inches()
     for row, plots in enumerate(rows):
         bottom = sum(heights[row:]) - side - 0.28
-        for column, (heading, panel) in enumerate(plots):
+        for column, (heading, rendered) in enumerate(plots):
             left = pitch * column + 0.7
             axes = figure.add_axes((left / width, bottom / height, side / width, side / height))
-            _draw_panel(axes, panel, heading, side)
+            _draw_plot(axes, rendered, heading, side)
     return figure
 
 
-def _draw_panel(axes: Axes, panel: Panel, heading: str, side: float) -> None:
-    x, y = panel.x, panel.y
-    picture = np.asarray(Image.open(io.BytesIO(panel.png)).convert("RGB"))
+def _draw_plot(axes: Axes, rendered: RenderedPlot, heading: str, side: float) -> None:
+    x, y = rendered.x, rendered.y
+    picture = np.asarray(Image.open(io.BytesIO(rendered.png)).convert("RGB"))
     axes.imshow(picture, extent=(x.low, x.high, y.low, y.high), aspect="auto")
 
     def positions(line: Line) -> Floats:
         return np.add(np.multiply(line, (x.high - x.low, y.high - y.low)), (x.low, y.low))
 
-    for each in panel.populations:
+    for each in rendered.populations:
         if each.outline:
             axes.add_patch(Polygon(positions(each.outline), fill=False, edgecolor=INK, lw=0.7))
-    if panel.rate:
-        axes.plot(*positions(panel.rate).T, color=INK, lw=0.7)
+    if rendered.rate:
+        axes.plot(*positions(rendered.rate).T, color=INK, lw=0.7)
     set_ticks(axes.xaxis, x)
     set_ticks(axes.yaxis, y)
     axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
@@ -183,13 +185,13 @@ def _draw_panel(axes: Axes, panel: Panel, heading: str, side: float) -> None:
     axes.spines[:].set(visible=True, color=GREY)
     axes.tick_params(labelsize=TEXT_SIZE - 1)
     labels = [
-        literal(f"{shortened(each.path[-1], 26)}: {percent(panel.percent(each))}")
-        + ("%" if panel.events else "")
+        literal(f"{shortened(each.path[-1], 26)}: {percent(rendered.percent(each))}")
+        + ("%" if rendered.events else "")
         + (" \N{DAGGER}" if each.count < FEWEST_TO_QUANTIFY else "")
-        for each in panel.populations
+        for each in rendered.populations
     ]
     if labels:
-        dots = [key_dot(each.colour) for each in panel.populations]
+        dots = [key_dot(each.colour) for each in rendered.populations]
         look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "labelspacing": 0.3}
         corner = (-0.15 / side, -0.38 / side)
         axes.legend(dots, labels, loc="upper left", bbox_to_anchor=corner, **look)
@@ -200,7 +202,7 @@ def _available(result: Result, population: Population) -> PopulationPath:
     return result.tree.find(population)
 
 
-def _no_plot(path: PopulationPath) -> list[panels.View]:
+def _no_plot(path: PopulationPath) -> list[rendering.View]:
     raise InputError(f"{path_text(path)} is a Time gate, and the sample has no Time channel.")
 
 
@@ -219,7 +221,7 @@ def _axis(result: Result, name: str) -> tuple[Axis, str]:
         choices = listed((channel.title for channel in found or channels), 60)
         raise ChannelError(f"{result.name} has {problem}. Choose from: {choices}.")
     (channel,) = found
-    for axis in panels.model_of(result).panel.axes:
+    for axis in rendering.model_of(result).panel.axes:
         own = result.prepared.matched.get(axis.detector)
         if own and own.detector == channel.detector and not axis.ratio:
             return result.prepared.own_axis(axis), known[own.detector].title

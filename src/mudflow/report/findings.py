@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mudflow.report.drawing import Picture
+from mudflow.plots.drawing import Picture
 
 if TYPE_CHECKING:
-    from mudflow.discovery.describe import Cluster
+    from mudflow.discovery.describe import DiscoveredCluster
     from mudflow.discovery.outcome import Discovery
 
 
@@ -25,7 +25,7 @@ class Findings:
     def count(self) -> int:
         return len(self.found.findings)
 
-    def richest(self, finding: Cluster) -> tuple[str, float]:
+    def richest(self, finding: DiscoveredCluster) -> tuple[str, float]:
         """The sample of which a finding is the largest share, and that share in percent."""
         sizes = (max(each.event_count, 1) for each in self.found.placements)
         shares = [100 * count / size for count, size in zip(finding.counts, sizes, strict=True)]

@@ -7,26 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
+from mudflow.core.short_names import short_names
 from mudflow.core.tree import path_text
-from mudflow.evaluation.names import short_names
 from mudflow.formats.read import natural_order
-from mudflow.output.records import Record, read_failures
-from mudflow.report.frequencies import spreads
+from mudflow.plots.frequencies import spreads
+from mudflow.plots.rendering import SamplePlots
+from mudflow.plots.wording import sample_labels, without_folders
 from mudflow.report.page import write_page
-from mudflow.report.panels import SamplePlots
 from mudflow.report.sections import Statistics, channel_rows, compensation_text
-from mudflow.report.wording import sample_labels, without_folders
+from mudflow.result_store.records import Record, read_failures
 
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
-    from mudflow.model import Model
+    from mudflow.model.model import Model
     from mudflow.signoff.store import Approval
 
 MOST_DETAILED = 200
 MOST_DETAIL_BYTES = 26_000_000
 # The sections of later samples are built after the page has opened. See page.js.
 BUILT_AT_ONCE = 8
-_BYTES_PER_CELL, _BYTES_PER_PANEL = 14, 900
+_BYTES_PER_CELL, _BYTES_PER_PLOT = 14, 900
 
 
 @dataclass
@@ -134,7 +134,7 @@ def _add_details(
     for entry in entries[:MOST_DETAILED]:
         record = records[entry.name]
         plots = plots_of(record.name) or SamplePlots(())
-        room -= sum(len(panel.png) * 4 // 3 + _BYTES_PER_PANEL for panel in plots.panels)
+        room -= sum(len(rendered.png) * 4 // 3 + _BYTES_PER_PLOT for rendered in plots.rendered)
         room -= _BYTES_PER_CELL * sum(map(len, record.statistics))
         if room < 0 and entry is not entries[0]:
             return
@@ -146,10 +146,10 @@ def _sheets(detailed: Sequence[Entry]) -> dict[str, str]:
     """The choices for the sheet of one gate: each plot's key on the page, and its name."""
     sheets: dict[str, str] = {}
     for entry in detailed:
-        for key, panel in entry.plots.keyed() if entry.plots else ():
-            names = ", ".join(path_text(shown.path[-1:]) for shown in panel.populations)
-            gate = f"{panel.title} \N{RIGHTWARDS ARROW} {names}"
-            sheets.setdefault(key, gate if panel.kind == "gate" else panel.title)
+        for key, rendered in entry.plots.keyed() if entry.plots else ():
+            names = ", ".join(path_text(shown.path[-1:]) for shown in rendered.populations)
+            gate = f"{rendered.title} \N{RIGHTWARDS ARROW} {names}"
+            sheets.setdefault(key, gate if rendered.kind == "gate" else rendered.title)
     return sheets
 
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mudflow.plots.rendering import SamplePlots, sample_plots
 from mudflow.report.evaluation import evaluation_summary
 from mudflow.report.page import render
-from mudflow.report.panels import SamplePlots, sample_plots
 from mudflow.report.sections import Statistics
 from mudflow.report.training import model_summary
 
 if TYPE_CHECKING:
     from mudflow.evaluation.outcome import Evaluation
-    from mudflow.model import Model
-    from mudflow.results import Result
-    from mudflow.study import Study
+    from mudflow.model.model import Model
+    from mudflow.model.result import Result
+    from mudflow.study.study import Study
 
 
 def result_html(result: Result) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mudflow import __version__
 from mudflow.core.files import atomic_path
+from mudflow.core.short_names import shortened
 from mudflow.core.text import counted
 from mudflow.core.tree import path_text
-from mudflow.evaluation.names import shortened
-from mudflow.report import wording
-from mudflow.report.svg import Frames, path_data
+from mudflow.core.version import __version__
+from mudflow.plots import wording
+from mudflow.plots.svg import Frames, path_data
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mudflow.core.sample import Spillover
+from mudflow.core.short_names import shortened
+from mudflow.core.tables import Cell
 from mudflow.core.tree import PopulationPath, PopulationTree
-from mudflow.evaluation.names import shortened
-from mudflow.output.tables import Cell
-from mudflow.report.panels import SamplePlots
-from mudflow.report.wording import FEWEST_TO_QUANTIFY
+from mudflow.plots.rendering import SamplePlots
+from mudflow.plots.wording import FEWEST_TO_QUANTIFY
 
 if TYPE_CHECKING:
-    from mudflow.model import Model
+    from mudflow.model.model import Model
 
 _MEDIAN = "median "
 _METAL_FIRST = re.compile(r"(\d{2,3}[A-Z][a-z]?|[A-Z][a-z]\d{3}(?:Di)?)_(.+)")
@@ -86,8 +86,8 @@ class Statistics:
         sheet_columns: Mapping[str, Cell],
     ) -> Statistics:
         columns = [c for c in lines[0] if c.startswith(_MEDIAN) and c not in sheet_columns]
-        gates = (panel for panel in plots.panels if panel.kind == "gate")
-        colours = {shown.path: shown.colour for panel in gates for shown in panel.populations}
+        gates = (rendered for rendered in plots.rendered if rendered.kind == "gate")
+        colours = {shown.path: shown.colour for rendered in gates for shown in rendered.populations}
         rows = [
             Row(
                 path,

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from mudflow.following.gates import FOLLOWED_GATES
-from mudflow.inspection import Inspection, inspect_study
-from mudflow.output.folder import file_hash
+from mudflow.core.files import file_hash
+from mudflow.placement.gates import FOLLOWED_GATES
+from mudflow.plots.frequencies import percents_of_parent, spreads
+from mudflow.plots.layout import time_gates
+from mudflow.plots.rendering import training_plots
 from mudflow.predict.steps import Combined, Drawn, Learned, Passing, decided_by
-from mudflow.report.frequencies import percents_of_parent, spreads
 from mudflow.report.gating import settings_rows
-from mudflow.report.layout import time_gates
 from mudflow.report.page import write_page
-from mudflow.report.panels import training_plots
 from mudflow.report.sections import channel_rows
+from mudflow.study.inspection import Inspection, inspect_study
 
 if TYPE_CHECKING:
     from mudflow.core.tree import PopulationPath
-    from mudflow.model import Model
-    from mudflow.study import Study
+    from mudflow.model.model import Model
+    from mudflow.study.study import Study
 
 WEAK_F1 = 0.9
 
@@ -40,7 +40,7 @@ def write_training_report(
     path: Path | str, study: Study, model: Model, counts: Sequence[Inspection] | None = None
 ) -> Path:
     """`counts` spares counting the manual gates again, if `inspect_study` has already run."""
-    from mudflow.output.writing import open_model
+    from mudflow.result_store.writing import open_model
     from mudflow.training.fit import held_out_names
 
     inspected = list(inspect_study(study) if counts is None else counts)
@@ -78,7 +78,9 @@ def model_summary(model: Model) -> dict[str, Any]:
     return {
         "model": model,
         "plots": plots,
-        "colours": {each.path: each.colour for panel in plots.panels for each in panel.populations},
+        "colours": {
+            each.path: each.colour for rendered in plots.rendered for each in rendered.populations
+        },
         "deciders": _deciders(model),
         "channels": channel_rows(model),
         "scores": [score for score in scores if score is not None],

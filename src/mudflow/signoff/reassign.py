@@ -17,15 +17,15 @@ from mudflow.core.parallel import tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, path_text
+from mudflow.model.result import Result
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.sequence import GatingSequence, Outcome
 from mudflow.predict.steps import Combined, decided_by, rivals
-from mudflow.results import Result
 from mudflow.signoff.store import Edit
 
 if TYPE_CHECKING:
     from mudflow.assay.assay import Assay
-    from mudflow.model import Model
+    from mudflow.model.model import Model
 
 Masks = dict[PopulationPath, Mask]
 

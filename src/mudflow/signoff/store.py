@@ -12,7 +12,7 @@ from mudflow.core.errors import OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.tree import UNGATED, PopulationPath, path_text
 
-CORRECTIONS_FOLDER = "corrections"
+EDITS_FOLDER = "corrections"
 Content = TypeVar("Content")
 
 
@@ -60,7 +60,7 @@ def now() -> str:
 
 def edits_path(folder: Path, name: str, sha256: str) -> Path:
     """Row numbers mean nothing in another file, so each version of an input has its own."""
-    return folder / CORRECTIONS_FOLDER / f"{name}.{sha256[:12]}.json"
+    return folder / EDITS_FOLDER / f"{name}.{sha256[:12]}.json"
 
 
 def read_edits(folder: Path, name: str, sha256: str) -> list[Edit]:

@@ -24,7 +24,7 @@ _RESTING_CYTOKINE = 0.01  # of the stimulated response
 
 
 @dataclass(frozen=True)
-class Drift:
+class InstrumentDrift:
     """How the instrument differs from its usual state.
 
     `gain` and `offset` go by marker, or by `FSC-A`, `FSC-H` and `SSC-A`. The file's matrix
@@ -58,7 +58,7 @@ def simulate_tube(
     extra_channels: int = 0,
     abundance: Mapping[str, float] | None = None,
     stimulated: bool = True,
-    drift: Drift | None = None,
+    drift: InstrumentDrift | None = None,
     name: str | None = None,
 ) -> Tube:
     """Simulate one tube of raw, uncompensated events: 18 channels, plus `extra_channels`.
@@ -66,7 +66,7 @@ def simulate_tube(
     `donor` and `seed` fix the composition and the staining; another `replicate` draws other
     events from them. `abundance` multiplies the share of any of the `TYPE_NAMES`: 0 removes it.
     """
-    drift = drift or Drift()
+    drift = drift or InstrumentDrift()
     stains = panel.stains(extra_channels)
     columns = (*SCATTER, *stains)
     _check_names(abundance or {}, TYPE_NAMES, "cell type")

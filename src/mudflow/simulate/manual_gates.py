@@ -11,7 +11,7 @@ from mudflow.gates.shapes import Polygon, Rectangle
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Linear, Logicle
 from mudflow.simulate import panel
-from mudflow.simulate.events import UNSTEADY_SHARE, Drift, Tube, simulate_tube
+from mudflow.simulate.events import UNSTEADY_SHARE, InstrumentDrift, Tube, simulate_tube
 
 _FLUORESCENCE_SCALE = Logicle(panel.TOP, 0.8, 4.5, 0.0)
 _HAND_TREMOR = 0.003  # of an axis: about one pixel of a plot
@@ -25,7 +25,7 @@ _LYMPHOCYTES = (*_T, "B", "NK")
 
 
 def draw_gates(
-    donor: int = 1, *, seed: int = 0, events: int = 30_000, drift: Drift | None = None
+    donor: int = 1, *, seed: int = 0, events: int = 30_000, drift: InstrumentDrift | None = None
 ) -> Gating:
     """The manual gates for the tubes that `simulate_tube` gives with the same arguments.
 

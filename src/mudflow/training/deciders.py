@@ -9,23 +9,23 @@ from mudflow.classify.contract import Settings, TrainingSet
 from mudflow.classify.familiarity import Familiarity
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
+from mudflow.core.membership import deepest_population
 from mudflow.core.tree import ROOT, path_text
-from mudflow.following.fit import follow_gates
-from mudflow.following.gates import FOLLOWED_GATES
-from mudflow.model import Reference
+from mudflow.model.model import Reference
+from mudflow.placement.fit import follow_gates
+from mudflow.placement.gates import FOLLOWED_GATES
 from mudflow.predict.sequence import Decider
 from mudflow.predict.steps import Learned, decided_by
-from mudflow.results import deepest_population
-from mudflow.study import StudySample
+from mudflow.study.study import StudySample
 from mudflow.training.events import training_set
-from mudflow.training.plan import Plan
+from mudflow.training.plan import TrainingPlan
 from mudflow.training.quotas import Draw
 
 
 def fit_decider(
     step: Learned,
     parts: Sequence[tuple[Draw, Floats]],
-    plan: Plan,
+    plan: TrainingPlan,
     reference: Reference,
     method: str,
     settings: Settings,
@@ -49,7 +49,7 @@ def fit_decider(
 
 
 def _followed_gates(
-    step: Learned, training: TrainingSet, plan: Plan, samples: Sequence[StudySample]
+    step: Learned, training: TrainingSet, plan: TrainingPlan, samples: Sequence[StudySample]
 ) -> Decider:
     usual = [gate for path in decided_by(step) if (gate := plan.gate(path))]
     own = [
@@ -62,7 +62,7 @@ def _followed_gates(
 
 
 def _familiarity(
-    step: Learned, training: TrainingSet, plan: Plan, reference: Reference
+    step: Learned, training: TrainingSet, plan: TrainingPlan, reference: Reference
 ) -> Familiarity:
     """A parent is as familiar as its populations are, which may lie far apart."""
     tree = plan.study.tree

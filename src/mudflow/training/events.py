@@ -8,18 +8,18 @@ import numpy as np
 
 from mudflow.classify.contract import TrainingSet
 from mudflow.core.arrays import Floats, Integers
+from mudflow.core.membership import deepest_population
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, take_rows
+from mudflow.core.sampling import random_events
 from mudflow.core.tree import ROOT
-from mudflow.following.fit import MOST_FOLLOWED_SAMPLES
-from mudflow.model import Reference
-from mudflow.predict.passes import random_events
+from mudflow.model.model import Reference
+from mudflow.placement.fit import MOST_FOLLOWED_SAMPLES
 from mudflow.predict.steps import Learned, decided_by
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.panel import Prepared
-from mudflow.results import deepest_population
 from mudflow.training.labels import Masks, SampleLabels
-from mudflow.training.plan import Plan
+from mudflow.training.plan import TrainingPlan
 from mudflow.training.quotas import Draw, Quota
 
 MOST_TRAINING_EVENTS = 2_000_000
@@ -61,7 +61,7 @@ class EventDrawer:
     """Draws each sample's part of the events of the learned `steps`, and of the reference."""
 
     def __init__(
-        self, steps: Sequence[Learned], plan: Plan, axes: tuple[Axis, ...], seed: int
+        self, steps: Sequence[Learned], plan: TrainingPlan, axes: tuple[Axis, ...], seed: int
     ) -> None:
         self.steps, self._plan, self._axes, self._seed = steps, plan, axes, seed
         budget = max(MOST_TRAINING_EVENTS // max(len(steps), 1), _FEWEST_PER_DECISION)

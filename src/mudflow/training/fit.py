@@ -15,21 +15,21 @@ from mudflow.core.parallel import map_threads
 from mudflow.core.progress import Progress, map_tracked, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import PopulationPath, path_text
-from mudflow.evaluation.metrics import compare, mean_f1
 from mudflow.gates.gating import Gate
-from mudflow.model import Model, Population
+from mudflow.model.model import Model, Population
+from mudflow.model.result import Result
+from mudflow.model.scores import compare, mean_f1
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Drawn, Learned, Passing, Step, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
-from mudflow.results import Result
-from mudflow.review.learn import learn_baseline
-from mudflow.study import Study, StudySample
+from mudflow.study.study import Study, StudySample
+from mudflow.training.baseline import learn_baseline
 from mudflow.training.deciders import fit_decider
 from mudflow.training.events import EventDrawer, SampleEvents, join_references
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
-from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, Plan
+from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, TrainingPlan
 
 TEMPLATE = "template"
 _HELD_OUT_EVERY = 3
@@ -147,7 +147,7 @@ def _fit(
     labels = [known[id(each)] for each in study.samples]
     design = PanelDesign(study)
     keeps_gates = method == TEMPLATE or (method == "auto" and not study.choices.channels)
-    plan = Plan(study, labels, design, keeps_gates)
+    plan = TrainingPlan(study, labels, design, keeps_gates)
     if len(plan.unavailable.keys() & set(study.tree)) == len(study.tree):
         path, reason = next(iter(plan.unavailable.items()))
         raise InputError(f"No population can be learned. {path_text(path)}: {reason}")
@@ -188,7 +188,7 @@ def _fit(
     return replace(model, baseline=learn_baseline(model, prepared, labels)) if reviews else model
 
 
-def _copied_gates(step: Step, plan: Plan) -> Iterator[Step]:
+def _copied_gates(step: Step, plan: TrainingPlan) -> Iterator[Step]:
     gates = {path: plan.gate(path) for path in decided_by(step)}
     if not (isinstance(step, Learned) and all(gates.values())):
         yield step
@@ -198,7 +198,7 @@ def _copied_gates(step: Step, plan: Plan) -> Iterator[Step]:
         yield Drawn(path, gate, plan.design.features(gate.axes))
 
 
-def _population(path: PopulationPath, plan: Plan) -> Population:
+def _population(path: PopulationPath, plan: TrainingPlan) -> Population:
     gate = plan.study.definitions.get(plan.study.flattened.get(path, path))
     reason, axes = plan.unavailable.get(path, ""), tuple[int, ...]()
     if not reason and isinstance(gate, Gate) and plan.design.are_features(gate.axes):
@@ -219,7 +219,7 @@ def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[
         check_same_scale(profile, events.unscaled, each.sample.source)
 
 
-def _notes(plan: Plan, sequence: GatingSequence, incomplete: int) -> Iterator[str]:
+def _notes(plan: TrainingPlan, sequence: GatingSequence, incomplete: int) -> Iterator[str]:
     for step in sequence.steps:
         if isinstance(step, Passing):
             known = [each for each in plan.labels if each.has(step.path)]

@@ -8,7 +8,7 @@ import numpy as np
 from mudflow.core.arrays import Array, Mask
 from mudflow.core.shelf import Shelved
 from mudflow.core.tree import ROOT, PopulationPath
-from mudflow.study import Study, StudySample
+from mudflow.study.study import Study, StudySample
 
 
 @dataclass(frozen=True)

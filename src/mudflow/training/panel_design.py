@@ -23,8 +23,8 @@ from mudflow.preprocess.markers import antigen
 from mudflow.preprocess.matching import channels_called, counterpart, find_channel, match_channels
 from mudflow.preprocess.panel import Prepared, detectors_of, unmixed_channels
 from mudflow.preprocess.scales import Linear, Scale
-from mudflow.sources import group_names
-from mudflow.study import Study, StudySample
+from mudflow.study.sources import group_names
+from mudflow.study.study import Study, StudySample
 
 _NEVER_FEATURES = (Role.TIME, Role.BOOKKEEPING)
 

@@ -17,7 +17,7 @@ from mudflow.gates.gating import (
 )
 from mudflow.gates.geometry import drawn_apart
 from mudflow.predict.steps import Combined, Drawn, Learned, Passing, Step, decided_by
-from mudflow.study import Study
+from mudflow.study.study import Study
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
 
@@ -34,7 +34,7 @@ class _Rivals:
 
 
 @dataclass
-class Plan:
+class TrainingPlan:
     """With `keeps_gates` the lab's own shapes are used, so none needs events to be learned from.
 
     `scarce` lists the populations that fell back on their drawn gate for lack of events.

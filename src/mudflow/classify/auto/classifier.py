@@ -12,7 +12,7 @@ from mudflow.classify.auto.drift import FEWEST_EVENTS, Drift, Reference
 from mudflow.classify.auto.fitting import fit_parts, standard_units, standardised, thinned
 from mudflow.classify.auto.policy import Policy
 from mudflow.classify.auto.voters import Template, network_probabilities
-from mudflow.classify.contract import Classifier, Correction, Settings, TrainingSet
+from mudflow.classify.contract import Classifier, DriftCorrection, Settings, TrainingSet
 from mudflow.classify.network import Network
 from mudflow.core.arrays import Array, Floats
 from mudflow.core.parallel import tiles
@@ -40,7 +40,7 @@ class Auto(Classifier):
     reference: Reference
     policy: Policy
     context: Context | None = None
-    corrections: tuple[Correction, ...] = ()
+    corrections: tuple[DriftCorrection, ...] = ()
 
     @classmethod
     def fit(cls, training: TrainingSet, settings: Settings) -> Self:
@@ -101,12 +101,12 @@ class Auto(Classifier):
             votes += share * network_probabilities(self.follower, aligned)
         return votes
 
-    def _in_given_units(self, drift: Drift) -> tuple[Correction, ...]:
+    def _in_given_units(self, drift: Drift) -> tuple[DriftCorrection, ...]:
         corrections = []
         for feature in np.flatnonzero(drift.size * self.gain):
             gain, offset = drift.gain[feature], drift.offset[feature] / self.gain[feature]
             offset += self.centre[feature] * (1 - gain)
-            corrections.append(Correction(int(feature), float(gain), float(offset)))
+            corrections.append(DriftCorrection(int(feature), float(gain), float(offset)))
         return tuple(corrections)
 
     def to_arrays(self) -> dict[str, Array]:

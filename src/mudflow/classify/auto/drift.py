@@ -119,8 +119,10 @@ class Reference:
         return np.clip(drift.size / self.tolerance - 1, 0, 1)
 
     def to_arrays(self) -> dict[str, Array]:
-        names = ("shares", "centres", "covariances")
-        return {name: getattr(self.mixture, name) for name in names} | {
+        return {
+            "shares": self.mixture.shares,
+            "centres": self.mixture.centres,
+            "covariances": self.mixture.covariances,
             "tolerance": self.tolerance,
             "class_shares": self.class_shares,
         }

@@ -20,7 +20,7 @@ from mudflow.classify.auto.outlines import (
     SUPPORT,
     UP,
     UPRIGHT_COST,
-    Outlines,
+    RecoveredGates,
     X,
     Y,
 )
@@ -39,7 +39,7 @@ _ROUNDING = 1e-5
 _FAR = 1e6
 
 
-def find_outlines(training: TrainingSet, seed: int) -> Outlines:
+def find_outlines(training: TrainingSet, seed: int) -> RecoveredGates:
     """Outline each class that a few edges nearly isolate. Background has no outline."""
     random = np.random.default_rng(seed)
     events = as_columns(training.features.T)
@@ -64,7 +64,7 @@ def find_outlines(training: TrainingSet, seed: int) -> Outlines:
             edges[edges[:, COST] == BORROWED_COST, SUPPORT] *= _BORROWED_SUPPORT
             edges[:, LABEL], impurity[label] = label, share
             outlines.append(edges)
-    return Outlines.from_edges(np.concatenate(outlines), impurity)
+    return RecoveredGates.from_edges(np.concatenate(outlines), impurity)
 
 
 class _Cover:

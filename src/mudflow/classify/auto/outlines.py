@@ -26,7 +26,7 @@ _IMPURITY_DOUBT = 10
 
 
 @dataclass(frozen=True)
-class Outlines:
+class RecoveredGates:
     """`impurity` is, per class, the events of other classes inside its outline over its own."""
 
     edges: Floats
@@ -74,7 +74,7 @@ class Outlines:
         return odds
 
     def to_arrays(self) -> dict[str, Array]:
-        return dict(vars(self))
+        return {"edges": self.edges, "impurity": self.impurity, "ramps": self.ramps}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], features: int, classes: int) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mudflow.classify.auto.arrays import Columns, as_columns, normalised, prefixed, unprefixed
 from mudflow.classify.auto.outline_search import find_outlines
-from mudflow.classify.auto.outlines import Outlines
+from mudflow.classify.auto.outlines import RecoveredGates
 from mudflow.classify.contract import TrainingSet
 from mudflow.classify.network import Network
 from mudflow.classify.network_training import BATCH, Recipe, train_network
@@ -24,7 +24,7 @@ _SEARCHES = 3
 class Template:
     """For gates that stay where they are drawn: recovered outlines, and a network for the rest."""
 
-    outlines: tuple[Outlines, ...]
+    outlines: tuple[RecoveredGates, ...]
     network: Network
 
     @classmethod
@@ -53,7 +53,9 @@ class Template:
     def from_arrays(cls, arrays: Mapping[str, Array], features: int) -> Self:
         network = Network.from_arrays(unprefixed("network", arrays))
         outlines = tuple(
-            Outlines.from_arrays(unprefixed(f"search{search}", arrays), features, network.sizes[-1])
+            RecoveredGates.from_arrays(
+                unprefixed(f"search{search}", arrays), features, network.sizes[-1]
+            )
             for search in range(_SEARCHES)
         )
         if network.sizes[0] != features + len(outlines[0].ramps):

@@ -15,9 +15,9 @@ from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.scaling import comparable
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
-from mudflow.discovery.density import numbered_by_size
-from mudflow.discovery.neighbours import NeighbourIndex
-from mudflow.discovery.points import as_points
+from mudflow.numerics.dbm import numbered_by_size
+from mudflow.numerics.neighbours import NeighbourIndex
+from mudflow.numerics.points import as_points
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]

@@ -15,7 +15,7 @@ from mudflow.clustering.methods.grid import Cells, occupied_cells
 from mudflow.clustering.methods.kmeans import centres_of, k_means, labelled, members
 from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
-from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.numerics.neighbours import NeighbourIndex
 
 MOST_EVENTS = 200_000
 FEWEST_BINS, MOST_BINS = 6, 50

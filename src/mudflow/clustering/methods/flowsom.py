@@ -13,9 +13,10 @@ from mudflow.clustering.methods.counting import MOST_CLUSTERS, count_clusters
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 from mudflow.core.errors import InputError
-from mudflow.core.matmul import aligned_zeros
 from mudflow.core.parallel import tiles
-from mudflow.core.simd import (
+from mudflow.numerics.matmul import aligned_zeros
+from mudflow.numerics.neighbours import NeighbourIndex
+from mudflow.numerics.simd import (
     LANES,
     broadcast,
     load,
@@ -25,7 +26,6 @@ from mudflow.core.simd import (
     subtract,
     where_positive,
 )
-from mudflow.discovery.neighbours import NeighbourIndex
 
 MOST_EVENTS = None
 MOST_STEPS = 5_000_000

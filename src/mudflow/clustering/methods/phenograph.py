@@ -11,8 +11,8 @@ from mudflow.clustering.methods.contract import Common, Count, Positive
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 from mudflow.core.parallel import map_threads, tiles
-from mudflow.discovery.communities import contracted, louvain
-from mudflow.discovery.neighbours import NeighbourIndex
+from mudflow.numerics.louvain import contracted, louvain
+from mudflow.numerics.neighbours import NeighbourIndex
 
 MOST_EVENTS = 1_000_000
 LARGEST_OUTLIER = 10

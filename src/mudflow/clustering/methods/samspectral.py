@@ -14,7 +14,7 @@ from mudflow.clustering.methods.scaling import unit_range
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 from mudflow.core.parallel import tiles
-from mudflow.discovery.neighbours import nearest_neighbours
+from mudflow.numerics.neighbours import nearest_neighbours
 
 MOST_EVENTS = 100_000
 COMMUNITIES = 3_000

@@ -8,8 +8,8 @@ from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
-from mudflow.discovery.density import DETAILS, FEW_EVENTS, PUBLISHED_MULTIPLIER, dbm
-from mudflow.discovery.embedding import NEIGHBOURS, embed
+from mudflow.numerics.dbm import DETAILS, FEW_EVENTS, PUBLISHED_MULTIPLIER, dbm
+from mudflow.numerics.umap import NEIGHBOURS, embed
 
 MOST_EVENTS = 500_000
 PUBLISHED_EVENTS = 100_000

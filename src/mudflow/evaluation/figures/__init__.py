@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
+from mudflow.core.short_names import short_names, shortened
 from mudflow.core.tree import path_text
 from mudflow.evaluation.figures import scores
 from mudflow.evaluation.figures.gating import side_by_side
-from mudflow.evaluation.names import short_names, shortened
 
 if TYPE_CHECKING:
     from mudflow.evaluation.outcome import Evaluation

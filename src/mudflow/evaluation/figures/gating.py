@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mudflow.core.short_names import shortened
 from mudflow.core.tree import path_text
-from mudflow.evaluation.names import shortened
 from mudflow.evaluation.steps import GatingStep, Side
-from mudflow.report.drawing import TEXT_SIZE, key_dot, literal, new_figure, set_ticks, tidy
-from mudflow.report.style import REST, colour
+from mudflow.plots.drawing import TEXT_SIZE, key_dot, literal, new_figure, set_ticks, tidy
+from mudflow.plots.style import REST, colour
 
 _STEPS_PER_ROW = 3
 

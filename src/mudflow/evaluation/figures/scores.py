@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from mudflow.report.drawing import (
+from mudflow.plots.drawing import (
     ROW_INCHES,
     TEXT_SIZE,
     literal,
@@ -19,7 +19,7 @@ from mudflow.report.drawing import (
     new_figure,
     tidy,
 )
-from mudflow.report.style import FAINT, GREY, INK, colour
+from mudflow.plots.style import FAINT, GREY, INK, colour
 
 Names = Mapping[str, str]
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from mudflow.core.channels import Role, name_key, parse_channel, role_of
 from mudflow.core.sample import Spillover
-from mudflow.formats.fcs_text import parse_number
+from mudflow.core.text import parse_number
 from mudflow.formats.gatingml_axes import read_standard_scale
 from mudflow.formats.xml import Element, attribute, children, find, find_all, flag, number, tag_of
 from mudflow.preprocess.axes import Axis

@@ -84,7 +84,7 @@ def add_scale(parent: Element, parameter: str, scale: Scale, gain: float = 1) ->
             offset = scale.top / 10**scale.decades
             tag, settings = "log", {"offset": offset, "decades": scale.decades}
         case Logicle() | Hyperlog():
-            tag = type(scale).__name__.lower()
+            tag = "logicle" if isinstance(scale, Logicle) else "hyperlog"
             settings = {"length": 256, "T": scale.top, "A": scale.negative_decades}
             settings |= {"W": scale.width, "M": scale.decades}
         case Biex():

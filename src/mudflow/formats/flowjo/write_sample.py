@@ -9,8 +9,8 @@ from lxml.etree import _Element as Element
 
 from mudflow.core.channels import Role, name_key
 from mudflow.core.sample import Sample
+from mudflow.core.text import parse_number
 from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.formats.fcs_text import parse_number
 from mudflow.formats.flowjo.parameters import Parameters, timestep_of
 from mudflow.formats.flowjo.populations import population_nodes, read_gating
 from mudflow.formats.flowjo.write_elements import (

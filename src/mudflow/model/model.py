@@ -1,0 +1,201 @@
+"""A trained model: a lab's gating sequence, with all the preprocessing that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from mudflow.classify.contract import Settings
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.errors import InputError
+from mudflow.core.membership import Membership
+from mudflow.core.text import counted
+from mudflow.core.tree import PopulationPath, PopulationTree, path_text
+from mudflow.formats.matrix_choice import read_compensation
+from mudflow.model.result import AppliedDriftCorrection, Result
+from mudflow.predict.passes import gate_sample
+from mudflow.predict.sequence import GatingSequence
+from mudflow.predict.steps import Learned, decided_by
+from mudflow.preprocess.panel import Panel, Prepared
+from mudflow.quality.baseline import Baseline
+from mudflow.study.sources import PathLike, Source
+
+if TYPE_CHECKING:
+    from mudflow.discovery.outcome import Discovery
+
+
+class Population(msgspec.Struct, frozen=True):
+    """`plot_axes` index the panel's axes. `unavailable` says why it cannot be gated, if so."""
+
+    path: PopulationPath
+    training_events: int
+    plot_axes: tuple[int, ...] = ()
+    unavailable: str = ""
+    held_out_f1: float | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A bounded share of the training events, which keeps the rare populations.
+
+    `values` is `(events, panel axes)`, scaled and finite. `masks` is `(populations, events)`, in
+    the order of the tree, and `known` says where it can be trusted. `weights` are how many
+    training events each stands for, and `samples` numbers the samples that they came from.
+    """
+
+    values: Floats
+    masks: Mask
+    known: Mask
+    weights: Floats
+    samples: Integers
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """`notes` say what training decided. Nothing here names a file or holds an FCS keyword."""
+
+    method: str
+    settings: Settings
+    panel: Panel
+    populations: tuple[Population, ...]
+    sequence: GatingSequence
+    reference: Reference
+    sample_count: int
+    notes: tuple[str, ...] = ()
+    baseline: Baseline | None = None
+
+    @property
+    def tree(self) -> PopulationTree:
+        return PopulationTree(population.path for population in self.populations)
+
+    @property
+    def available(self) -> list[PopulationPath]:
+        """The populations that it can gate."""
+        return [each.path for each in self.populations if not each.unavailable]
+
+    def gate(
+        self,
+        sample: Any,
+        *,
+        channel_map: Mapping[str, str] | None = None,
+        compensation: Any = None,
+        min_confidence: float = 0.0,
+        adapt: bool = True,
+        assay: Any = None,
+    ) -> Result:
+        """Gate one sample: the path of a file, a `Sample`, a DataFrame or an AnnData.
+
+        Parameters
+        ----------
+        channel_map : the sample's name for each of the model's channels that it has renamed.
+        compensation : "acquisition", "training", "none", or a file that holds a matrix.
+        min_confidence : an event whose best class is less likely than this is `unassigned`.
+        adapt : whether the model may adapt to this sample. See `Result.corrections`.
+        assay : "lst" or an assay file. See `Result.assay`.
+        """
+        check_confidence(min_confidence)
+        source = Source.of(sample)
+        prepared = self.panel.prepare(
+            source.read(),
+            channel_map=channel_map,
+            compensation=read_compensation(compensation),
+            own_matrix=source.own_matrix,
+        )
+        gated = gate_sample(
+            self.panel,
+            self.sequence,
+            prepared,
+            self.available,
+            adapt=adapt,
+            min_confidence=max(min_confidence, self.settings.rejection),
+        )
+        incomplete = counted(gated.incomplete_count, "event")
+        note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
+        result = replace(
+            self.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
+            corrections=tuple(self._corrections(gated.sequence)),
+            notes=(note,) if gated.incomplete_count else (),
+        )
+        if assay is None:
+            return result
+        from mudflow.assay import load_assay
+
+        result, outcome = load_assay(assay).apply(result)
+        return replace(result, assay=outcome)
+
+    def result(
+        self,
+        source: Source,
+        prepared: Prepared,
+        masks: Mapping[PopulationPath, Mask],
+        confidence: Floats,
+        unassigned: Mask,
+    ) -> Result:
+        """A sample's labels, however they were come by, with this model's tree and axes."""
+        unavailable = {each.path: each.unavailable for each in self.populations if each.unavailable}
+        axes = self.panel.axes
+        stains = {
+            axis.detector: prepared.own_axis(axis)
+            for axis in axes
+            if axis.detector in prepared.matched and self.panel.channel_of(axis).stained
+            if not axis.ratio
+        }
+        plot_axes = {
+            each.path: tuple(prepared.own_axis(axes[at]) for at in each.plot_axes)
+            for each in self.populations
+            if each.plot_axes
+        }
+        return Result(
+            source,
+            prepared,
+            self.tree,
+            Membership(masks, unavailable),
+            confidence,
+            unassigned,
+            plot_axes,
+            tuple(stains.values()),
+            model=self,
+        )
+
+    def discover(self, inputs: Any, **options: Any) -> Discovery:
+        """Find the populations that nobody gated. The options are those of `mudflow.discover`."""
+        from mudflow.discovery.pipeline import discover
+
+        return discover(self, inputs, **options)
+
+    def save(self, path: PathLike) -> None:
+        from mudflow.model.file import save_model
+
+        save_model(self, Path(path))
+
+    def _corrections(self, sequence: GatingSequence) -> Iterator[AppliedDriftCorrection]:
+        for position, decider in sequence.deciders.items():
+            step = sequence.steps[position]
+            assert isinstance(step, Learned)
+            names = tuple(map(path_text, decided_by(step)))
+            for change in decider.classifier.corrections if decider.classifier else ():
+                channel = self.panel.channel_of(self.panel.axes[step.features[change.feature]])
+                yield AppliedDriftCorrection(
+                    names, channel.title, float(change.gain), float(change.offset)
+                )
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import model_html
+
+        return model_html(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model {self.method}: {counted(len(self.populations), 'population')} on "
+            f"{counted(len(self.panel.gated_channels), 'channel')}, "
+            f"from {counted(self.sample_count, 'sample')}>"
+        )
+
+
+def check_confidence(min_confidence: float) -> None:
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")

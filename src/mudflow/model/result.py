@@ -1,0 +1,243 @@
+"""One gated sample."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+import numpy as np
+
+from mudflow.core.arrays import Array, Floats, Integers, Mask
+from mudflow.core.errors import InputError
+from mudflow.core.membership import Membership, PackedMasks, deepest_population
+from mudflow.core.sample import Sample, Spillover
+from mudflow.core.tables import Cell
+from mudflow.core.text import unique_names
+from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
+from mudflow.core.verdict import Review
+from mudflow.predict.medians import population_medians
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.panel import Prepared
+from mudflow.study.sources import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from mudflow.assay.outcome import AssayOutcome
+    from mudflow.model.model import Model
+
+STATISTICS_COLUMNS = (
+    "sample",
+    "population",
+    "parent",
+    "count",
+    "percent_of_parent",
+    "percent_of_total",
+)
+EVENT_COLUMNS = ("population", "confidence", "umap_1", "umap_2", "cluster", "status", "rank")
+
+
+class Categories(NamedTuple):
+    """A text column, as an index into `names` per event."""
+
+    names: Sequence[str]
+    codes: Integers
+
+
+class Flags(NamedTuple):
+    """A Boolean column, at a bit per event with the lowest bit first."""
+
+    bits: Array
+
+
+Column = Array | Categories | Flags | None
+"""None is a population that is not available: it is shown as missing, never as False."""
+
+
+class AppliedDriftCorrection(msgspec.Struct, frozen=True):
+    """For deciding these populations, a channel's scaled values became `value * gain + offset`."""
+
+    populations: tuple[str, ...]
+    channel: str
+    gain: float
+    offset: float
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Membership per population is the truth. `population` and `statistics` are views of it.
+
+    `source` has the sample's name, sample-sheet row and workspace. `plot_axes` has the axes that
+    each population was drawn on, and `stained_axes` every stain on its scale, both under this
+    sample's own channel names. `sign_off` says, for exports, who corrected or approved it.
+    """
+
+    source: Source
+    prepared: Prepared
+    tree: PopulationTree
+    membership: Membership
+    confidence: Floats
+    unassigned: Mask
+    plot_axes: Mapping[PopulationPath, tuple[Axis, ...]] = field(default_factory=dict)
+    stained_axes: tuple[Axis, ...] = ()
+    corrections: tuple[AppliedDriftCorrection, ...] = ()
+    notes: tuple[str, ...] = ()
+    model: Model | None = None
+    assay: AssayOutcome | None = None
+    sign_off: Mapping[str, str] = field(default_factory=dict)
+
+    def knowing(self, statistics_rows: list[dict[str, Cell]], review: Review) -> Result:
+        """Take these from a stored record, in place of working them out again."""
+        vars(self).update(statistics_rows=statistics_rows, review=review)
+        return self
+
+    @cached_property
+    def packed(self) -> PackedMasks:
+        return PackedMasks.of(self.membership.masks, self.sample.event_count)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def info(self) -> Mapping[str, str]:
+        """The sample-sheet row, under names that no column of ours has."""
+        names = unique_names(self.source.info, STATISTICS_COLUMNS)
+        return dict(zip(names, self.source.info.values(), strict=True))
+
+    @property
+    def sample(self) -> Sample:
+        return self.prepared.sample
+
+    @property
+    def spillover(self) -> Spillover | None:
+        """The matrix that was applied."""
+        return self.prepared.compensation.matrix
+
+    def mask(self, population: str | Sequence[str]) -> Mask:
+        """Which events are in a population, given by its path or by a name that only it has."""
+        path = self.tree.find(population)
+        if path not in self.membership.masks:
+            reason = self.membership.unavailable[path]
+            raise InputError(f"{path_text(path)} is not available. {reason}")
+        return self.membership.masks[path]
+
+    @cached_property
+    def counts(self) -> dict[PopulationPath, int]:
+        """Events per available population. The empty path is the whole sample."""
+        counts = {path: self.packed.count(path) for path in self.tree if path in self.packed}
+        return {ROOT: self.sample.event_count, **counts}
+
+    @cached_property
+    def review(self) -> Review:
+        """The verdict, `pass` or `review`, with its reasons."""
+        from mudflow.quality.judge import review_sample
+
+        return Review(review_sample(self).reasons + (self.assay.reasons if self.assay else ()))
+
+    @cached_property
+    def population_codes(self) -> Categories:
+        """`population`, as an index into `ungated`, `unassigned` and the tree's paths."""
+        names = [
+            UNGATED,
+            UNASSIGNED,
+            *unique_names(map(path_text, self.tree), (UNGATED, UNASSIGNED)),
+        ]
+        codes = deepest_population(self.tree, self.membership.masks, len(self.confidence)) + 2
+        codes[codes == 1] = 0
+        codes[self.unassigned] = 1
+        return Categories(names, codes)
+
+    @property
+    def population(self) -> Array:
+        """Each event's deepest population. Among equally deep ones, the first in the tree."""
+        names, codes = self.population_codes
+        return np.array(names, object)[codes]
+
+    def columns(self) -> dict[str, Column]:
+        """The event table: `population`, `confidence`, and a flag per population."""
+        names, packed = flag_columns(self.tree), self.packed
+        flags = [Flags(packed.bits[path]) if path in packed else None for path in self.tree]
+        leading: dict[str, Column] = {
+            "population": self.population_codes,
+            "confidence": self.confidence,
+        }
+        return {**leading, **dict(zip(names, flags, strict=True))}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per input event, in order."""
+        import pandas as pd
+
+        def plain(column: Column) -> object:
+            if isinstance(column, Categories):
+                return np.array(column.names, object)[column.codes]
+            if isinstance(column, Flags):
+                return np.unpackbits(column.bits, count=count, bitorder="little").view(bool)
+            return pd.Series(index=range(count), dtype="boolean") if column is None else column
+
+        count = len(self.confidence)
+        return pd.DataFrame({name: plain(column) for name, column in self.columns().items()})
+
+    @cached_property
+    def statistics_rows(self) -> list[dict[str, Cell]]:
+        """A row per population. One that is not available has no count, rather than a zero."""
+        stains, counts = self.prepared.stains(), self.counts
+        # A Time gate, or any gate that drops nothing, has its parent's medians.
+        same_as = {ROOT: ROOT}
+        for path in filter(counts.__contains__, self.tree):
+            whole = len(path) > 1 and counts[path] == counts[path[:-1]]
+            same_as[path] = same_as[path[:-1]] if whole else path
+        distinct = [path for path, same in same_as.items() if path == same != ROOT]
+        found = population_medians(
+            self.sample, list(stains.values()), self.spillover, self.packed, distinct
+        )
+        medians = dict(zip(distinct, found.tolist(), strict=True))
+        rows: list[dict[str, Cell]] = []
+        for path in self.tree:
+            count = counts.get(path)
+            shares = [_percent(count, counts.get(whole)) for whole in (path[:-1], ROOT)]
+            cells = [self.name, path_text(path), path_text(path[:-1]), count, *shares]
+            row: dict[str, Cell] = dict(zip(STATISTICS_COLUMNS, cells, strict=True))
+            values = [np.nan] * len(stains) if count is None else medians[same_as[path]]
+            for title, value in zip(stains, values, strict=True):
+                row[f"median {title}"] = None if np.isnan(value) else value
+            rows.append({**row, **self.info})
+        return rows
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """Counts, percentages and medians, as in `statistics.csv`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.statistics_rows).astype({"count": "Int64"})
+
+    def figure(self) -> Figure:
+        """The gating sequence, as in the report."""
+        from mudflow.report.figures import gating_figure
+
+        return gating_figure(self)
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import result_html
+
+        return result_html(self)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.name}: {self.sample.event_count:,} events"]
+        for path in self.tree:
+            count = f"{self.counts[path]:,}" if path in self.counts else "not available"
+            lines.append(f"{'  ' * len(path)}{path[-1]}: {count}")
+        return "\n".join(lines)
+
+
+def flag_columns(tree: PopulationTree) -> list[str]:
+    """Each population's column in an event table."""
+    return unique_names(map(path_text, tree), EVENT_COLUMNS)
+
+
+def _percent(count: int | None, whole: int | None) -> float | None:
+    return 100 * count / whole if whole and count is not None else None

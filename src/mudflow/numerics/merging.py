@@ -1,0 +1,95 @@
+"""Splitting a set of events into clouds that stand apart in marker space."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers
+from mudflow.numerics.louvain import louvain
+from mudflow.numerics.neighbours import NeighbourIndex
+from mudflow.numerics.umap_graph import fuzzy_graph
+
+FEWEST_EVENTS = 15
+FINEST_SPREAD = 0.03  # of a stain's span: tighter clouds are an artefact of zeros or clipping
+_NEIGHBOURS, _PROBES = 14, 8
+_RESOLUTION = 2.0
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The size, mean and covariance of some events."""
+
+    size: int
+    mean: Floats
+    covariance: Floats
+
+    @classmethod
+    def of(cls, points: Floats) -> Self:
+        mean = points.mean(axis=0, dtype=float)
+        centred = points - mean
+        return cls(len(points), mean, centred.T @ centred / len(points))
+
+    def joined(self, other: "Cloud") -> "Cloud":
+        share, gap = other.size / (self.size + other.size), other.mean - self.mean
+        within = (1 - share) * self.covariance + share * other.covariance
+        between = share * (1 - share) * np.outer(gap, gap)
+        return Cloud(self.size + other.size, self.mean + share * gap, within + between)
+
+    def widened(self, spread: Floats) -> "Cloud":
+        return Cloud(self.size, self.mean, self.covariance + np.diag(spread**2))
+
+    def separation(self, other: "Cloud", channels: Sequence[int] | None = None) -> float:
+        """Standard deviations between the two, in the direction that parts them best.
+
+        The halves of one Gaussian are 2.7 apart, and those of a uniform cloud 3.5. By default the
+        channels that both have count, and what chance gives small clouds is taken off.
+        """
+        used = slice(min(len(self.mean), len(other.mean))) if channels is None else list(channels)
+        gap = self.mean[used] - other.mean[used]
+        pooled = (self.covariance[used][:, used] + other.covariance[used][:, used]) / 2
+        shared = len(gap)
+        doubt = shared / (shared + min(self.size, other.size))
+        pooled = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + FINEST_SPREAD**2)
+        chance = shared * (1 / self.size + 1 / other.size)
+        return math.sqrt(max(float(gap @ np.linalg.solve(pooled, gap)) - chance, 0))
+
+
+def members(labels: Integers) -> list[Integers]:
+    """The positions of each label that occurs, in the labels' order."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+
+
+def split(points: Floats, apart: float, seed: int) -> list[Integers]:
+    """Groups of rows, largest first, each at least `apart` from every other.
+
+    Communities of the neighbour graph cut finely, and never miss a small detached group. They
+    are then joined again until the gaps between them are real.
+    """
+    if len(points) < 2 * FEWEST_EVENTS:
+        return [np.arange(len(points))] if len(points) else []
+    graph = fuzzy_graph(*NeighbourIndex(points, seed).among_themselves(_NEIGHBOURS, _PROBES))
+    return join_near(points, members(louvain(graph, _RESOLUTION, seed)), apart)
+
+
+def join_near(
+    points: Floats, groups: list[Integers], apart: float, fewest: int = 1
+) -> list[Integers]:
+    """Join the two least separated groups of rows until all are `apart`, or `fewest` are left."""
+    clouds = {index: Cloud.of(points[rows]) for index, rows in enumerate(groups)}
+    groups = list(groups)
+    gaps = np.full((len(groups), len(groups)), np.inf)
+    for first, second in combinations(clouds, 2):
+        gaps[first, second] = clouds[first].separation(clouds[second])
+    while len(clouds) > fewest and gaps.min() < apart:
+        kept, gone = divmod(int(gaps.argmin()), len(groups))
+        clouds[kept] = clouds[kept].joined(clouds.pop(gone))
+        groups[kept] = np.concatenate([groups[kept], groups[gone]])
+        gaps[gone] = gaps[:, gone] = np.inf
+        for other in clouds.keys() - {kept}:
+            gaps[min(kept, other), max(kept, other)] = clouds[kept].separation(clouds[other])
+    return sorted((groups[index] for index in clouds), key=len, reverse=True)

@@ -1,0 +1,1 @@
+"""Drawing events, axes and gates. Only `drawing` imports Matplotlib."""

@@ -1,0 +1,1 @@
+"""Automatic quality checks: which samples a person should look at, and why."""

@@ -1,0 +1,109 @@
+"""Compensation that is missing or has changed, told from the matrix and from the events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Mask
+from mudflow.core.channels import name_key
+from mudflow.core.verdict import Reason
+from mudflow.preprocess.panel import Prepared
+from mudflow.quality.space import Signal
+
+_BRIGHT_EVENTS = 300
+_FEWEST_BRIGHT = 30
+_DIMMEST_SOURCE = 2.0
+_CHANGED, _CHANGED_FOR_CERTAIN = 0.04, 0.15
+
+
+def applied_coefficients(prepared: Prepared, signals: Sequence[Signal]) -> Floats | None:
+    """`(from, into)`: the spillover taken out. None if the file came compensated."""
+    channels = [prepared.matched[signal.axis.detector] for signal in signals]
+    if any(channel.compensated for channel in channels):
+        return None
+    coefficients = np.zeros((len(signals), len(signals)), np.float32)
+    if matrix := prepared.compensation.matrix:
+        places = {name_key(channel.detector): at for at, channel in enumerate(channels)}
+        targets = [places.get(name_key(detector)) for detector in matrix.detectors]
+        for dye, row in zip(matrix.dyes, matrix.coefficients, strict=True):
+            source = places.get(name_key(dye))
+            for target, coefficient in zip(targets, row, strict=True):
+                if source is not None and target not in (None, source):
+                    coefficients[source, target] = coefficient
+    return coefficients
+
+
+def leans(signals: Sequence[Signal], levels: Floats) -> Floats:
+    """`(2, from, into)`: among cells bright for one stain, another's median and its correlation.
+
+    Spillover that is left in, or overdone, moves both. Biology seldom does. NaN: no bright cells.
+    """
+    found = np.full((2, len(signals), len(signals)), np.nan, np.float32)
+    for source in (at for at, signal in enumerate(signals) if signal.stained):
+        row = levels[source]
+        top = np.partition(row, len(row) * 99 // 100)[len(row) * 99 // 100]
+        bright = np.flatnonzero(row > max(top - 1.5, _DIMMEST_SOURCE))[:_BRIGHT_EVENTS]
+        if len(bright) >= _FEWEST_BRIGHT:
+            cells = levels[:, bright]
+            medians = np.sort(cells, axis=1)[:, len(bright) // 2]
+            # Signs, so that a small cloud far away counts for no more than its size.
+            sides = np.sign(cells - medians[:, None])
+            agreement = (sides * sides[source]).mean(axis=1)
+            beyond_chance = np.sign(agreement) * np.maximum(abs(agreement) - len(bright) ** -0.5, 0)
+            found[:, source] = medians, np.sin(np.pi / 2 * beyond_chance)
+    found[:, :, [not signal.stained for signal in signals]] = np.nan
+    return found
+
+
+def leaks(found: Floats, usual: Floats) -> Floats:
+    """`(from, into)`: by how many levels a stain follows another as it never did, or else 0."""
+    moved, tightened = found - np.clip(found, *usual)
+    is_leak = (np.abs(moved) > 0.5) & (tightened * np.sign(moved) > 0.25)
+    # Too much compensation drives a stain below zero.
+    is_leak &= (moved > 0) | (found[0] < -0.5)
+    return np.where(is_leak & (found[1] * np.sign(moved) > 0.55), moved, 0)
+
+
+def leak_reason(signals: Sequence[Signal], found: Floats) -> Reason:
+    source, target = divmod(int(np.abs(found).argmax()), len(signals))
+    way = "rises" if found[source, target] > 0 else "falls"
+    others = np.count_nonzero(found) - 1
+    return Reason(
+        "technical",
+        "compensation",
+        f"Compensation looks {'missing or too weak' if way == 'rises' else 'too strong'}: "
+        f"{signals[target].title} {way} with {signals[source].title} as it never did in training"
+        + (
+            f", and {others} more {'pair does' if others == 1 else 'pairs do'} so."
+            if others
+            else "."
+        ),
+    )
+
+
+def matrix_reason(
+    signals: Sequence[Signal], applied: Floats | None, usual: Floats, disturbed: Mask
+) -> Reason | None:
+    """New controls change a matrix a little, so a small change counts only if it `disturbed`."""
+    if applied is None or not len(usual):
+        return None
+    expected = np.clip(applied, *usual)
+    changes = np.abs(applied - expected)
+    # A large coefficient varies more, with the detectors' gains.
+    certain = changes > np.maximum(_CHANGED_FOR_CERTAIN, np.abs(expected))
+    changes *= (certain & applied.any()) | ((changes > _CHANGED) & disturbed)
+    if not changes.any():
+        return None
+    at = divmod(int(changes.argmax()), len(signals))
+    pair = f"{signals[at[0]].title} into {signals[at[1]].title}"
+    if applied.any():
+        text = (
+            f"Compensation has changed: the matrix has {applied[at]:.0%} for {pair}, "
+            f"against {expected[at]:.0%} in training."
+        )
+    else:
+        text = (
+            "Compensation is missing: none was applied, whereas training corrected spillover "
+            f"such as {expected[at]:.0%} of {pair}."
+        )
+    return Reason("technical", "compensation", text)

@@ -1,0 +1,125 @@
+"""The seeded, bounded part of a sample that the checks look at."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.channels import Role
+from mudflow.core.errors import InputError
+from mudflow.core.membership import deepest_population
+from mudflow.core.sample import take_rows
+from mudflow.core.sampling import random_events
+from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.preprocess.axes import Projection
+from mudflow.preprocess.panel import Prepared
+from mudflow.quality.space import Signal
+
+FEWEST_EVENTS = 200
+MOST_EVENTS = 12_000
+TYPICAL_EVENTS = 3_000
+_EXTRA_EVENTS = 1_000
+_PER_POPULATION = 150
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Events in random order. `present` says which of the signals asked for the sample has.
+
+    `values` is `(present signals, events)`, compensated and finite. `rows` are the same events as
+    the file has them, where each signal has one of the `columns`, or -1. `places` has each event's
+    deepest population as its place in the tree, or -1.
+    """
+
+    present: Integers
+    values: Floats
+    rows: Floats
+    columns: Integers
+    time: Floats | None
+    places: Integers
+
+    def only(self, events: Integers) -> Summary:
+        return replace(
+            self,
+            values=self.values[:, events],
+            rows=self.rows[events],
+            time=None if self.time is None else self.time[events],
+            places=self.places[events],
+        )
+
+    def of_signals(self, signals: Sequence[int]) -> Summary:
+        kept = np.isin(self.present, signals)
+        return replace(
+            self, present=self.present[kept], values=self.values[kept], columns=self.columns[kept]
+        )
+
+    def typical(self) -> tuple[Floats, Floats]:
+        """The first events' values, after and before compensation."""
+        values, detected = self.values[:, :TYPICAL_EVENTS], self.rows[:TYPICAL_EVENTS].T
+        detected = detected[self.columns]
+        return values, np.where(
+            (self.columns[:, None] >= 0) & np.isfinite(detected), detected, values
+        )
+
+    def balanced(self) -> tuple[Integers, Floats]:
+        """The first events and more of the rare populations, with the share each stands for."""
+        groups = self.places + 1
+        sizes = np.bincount(groups)
+        order = np.argsort(groups, kind="stable")
+        ranks = np.empty(len(groups), np.int64)
+        ranks[order] = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups[order]]
+        wanted = TYPICAL_EVENTS + np.flatnonzero(ranks[TYPICAL_EVENTS:] < _PER_POPULATION)
+        extra = wanted[np.argsort(ranks[wanted], kind="stable")[:_EXTRA_EVENTS]]
+        events = np.concatenate([np.arange(min(len(groups), TYPICAL_EVENTS)), extra])
+        kept = groups[events]
+        return events, sizes[kept] / np.bincount(kept)[kept] / len(groups)
+
+
+def summary_events(event_count: int) -> Integers:
+    return random_events(event_count, MOST_EVENTS)
+
+
+def summarise(
+    prepared: Prepared,
+    signals: Sequence[Signal],
+    events: Integers,
+    tree: PopulationTree,
+    masks: Mapping[PopulationPath, Mask],
+) -> Summary:
+    """`masks` flag just these `events`."""
+    sample, order = prepared.sample, np.random.default_rng(0).permutation(len(events))
+    rows = take_rows(sample, events)[order]
+    present, projection = _offered(prepared, signals)
+    values = projection.unscaled(rows)
+    finite = np.isfinite(values)
+    # Gaps in a stain that no gate uses must not cost the events.
+    filled = finite.sum(axis=1) >= 0.5 * len(rows)
+    complete = finite[filled].all(axis=0)
+    present, values = present[filled], values[filled]
+    own = (prepared.matched[signals[at].axis.detector] for at in present)
+    columns = np.array([sample.channels.index(c) if c in sample.channels else -1 for c in own], int)
+    places = deepest_population(tree, masks, len(events))[order]
+    summary = Summary(present, values, rows, columns, _time(prepared, rows), places)
+    return summary if complete.all() else summary.only(np.flatnonzero(complete))
+
+
+def _offered(prepared: Prepared, signals: Sequence[Signal]) -> tuple[Integers, Projection]:
+    def project(wanted: list[bool]) -> tuple[Integers, Projection]:
+        places = np.flatnonzero(wanted)
+        return places, prepared.projection(tuple(signals[int(at)].axis for at in places))
+
+    try:
+        return project([signal.axis.detector in prepared.matched for signal in signals])
+    except InputError:
+        # A file that could be gated must not fail over a stain that no gate uses.
+        return project([signal.gated for signal in signals])
+
+
+def _time(prepared: Prepared, rows: Floats) -> Floats | None:
+    for column, channel in enumerate(prepared.sample.channels):
+        if channel.role == Role.TIME and np.isfinite(time := rows[:, column]).all():
+            return time.astype(np.float64)
+    return None

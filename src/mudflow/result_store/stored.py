@@ -1,0 +1,117 @@
+"""Opening the samples of a result folder again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mudflow.core.arrays import Array
+from mudflow.core.errors import InputError
+from mudflow.core.files import file_hash
+from mudflow.core.membership import PackedMasks
+from mudflow.core.text import listed
+from mudflow.core.tree import UNASSIGNED
+from mudflow.model.result import Result, flag_columns
+from mudflow.result_store.fingerprints import KnownInputs
+from mudflow.result_store.folder import read_run
+from mudflow.result_store.records import Record, edited_table_path, event_table_path, read_records
+from mudflow.study.sources import PathLike, Source
+
+if TYPE_CHECKING:
+    from mudflow.model.inputs import Input
+    from mudflow.model.model import Model
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One sample of a result folder, with the corrections that its record has."""
+
+    folder: Path
+    record: Record
+    channel_map: Mapping[str, str]
+
+    def column(self, names: Iterable[str]) -> Array:
+        """The first of these columns that its event table has."""
+        values: Array = self._column(list(names)).to_numpy()
+        return values
+
+    def source(self) -> Source:
+        """Its input file, if that is unchanged."""
+        known = self.record.input
+        if known.path is None:
+            raise InputError(f"{self.record.name} in {self.folder} did not come from a file.")
+        source = Source.of(path := Path(known.path))
+        seen = KnownInputs(self.folder).get(source)
+        if not path.is_file() or (seen.sha256 if seen else file_hash(path)) != known.sha256:
+            raise InputError(
+                f"{self.folder} was made from {path}, which "
+                f"{'has changed since' if path.is_file() else 'is no longer there'}. "
+                "Put that file back, or make the result again."
+            )
+        parts = [part for part, _ in source.split()]
+        return next(part for part in parts if part.name == known.stem or not parts[1:])
+
+    def reopen(self) -> Input:
+        """Its input file, to be compensated as it was then."""
+        from mudflow.model.inputs import Input
+
+        return Input(self.source(), self._options())
+
+    def result(self, model: Model, source: Source) -> Result:
+        """The stored labels on the events of `source`. Nothing is gated again."""
+        record = self.record
+        prepared = model.panel.prepare(source.read(), **self._options())
+        columns = dict(zip(model.tree, flag_columns(model.tree), strict=True))
+        masks = PackedMasks(model.available, record.events)
+        for path in masks:
+            masks.set_tile(path, slice(0, record.events), self.column([columns[path]]))
+        named = self._column(["population"]).combine_chunks()
+        names = named.dictionary.to_pylist()
+        unassigned = np.equal(names, UNASSIGNED)[named.indices.to_numpy()] if names else []
+        result = model.result(
+            replace(source, name=record.name, info=record.info),
+            prepared,
+            masks,
+            self.column(["confidence"]),
+            np.asarray(unassigned, bool),
+        )
+        result = replace(
+            result, corrections=record.corrections, notes=record.notes, assay=record.assay
+        )
+        return result.knowing(record.statistics, record.review)
+
+    def _options(self) -> dict[str, Any]:
+        return {"channel_map": self.channel_map, "compensation": self.record.matrix or "none"}
+
+    def _column(self, wanted: Sequence[str]) -> Any:
+        located = edited_table_path if self.record.automatic else event_table_path
+        path = located(self.folder, self.record.name)
+        try:
+            with pq.ParquetFile(path, read_dictionary=["population"]) as file:
+                present = file.schema_arrow.names
+                name = next((name for name in wanted if name in present), None)
+                if name is None:
+                    raise InputError(
+                        f"{path} has no column {wanted[0]!r}. It has: {listed(present)}."
+                    )
+                column = file.read([name], use_threads=False).column(name)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"Cannot read {path} ({error}). Make the result again.") from error
+        if len(column) != self.record.events:
+            raise InputError(f"{path} no longer has a row for each event. Make the result again.")
+        return column
+
+
+def stored_samples(folder: PathLike) -> list[Stored]:
+    folder = Path(folder)
+    run, records = read_run(folder), read_records(folder)
+    if not records or not run.get("finished"):
+        raise InputError(f"{folder} holds no finished results with events. Make the result again.")
+    channel_map = run.get("settings", {}).get("channel_map") or {}
+    return [Stored(folder, record, channel_map) for record in records.values()]

@@ -1,1 +1,0 @@
-"""Which samples a person should look at, and why."""

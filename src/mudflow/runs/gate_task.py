@@ -1,0 +1,101 @@
+"""Gating one file. This is the same code in the main process, in a worker and on a cluster.
+
+Results go into a staging folder that is new for each attempt. Only the run that holds the lock
+moves them into place, so a worker that is late, repeated or orphaned can do no harm.
+"""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mudflow.core.errors import OutputError
+from mudflow.model.model import Model
+from mudflow.result_store.fingerprints import Fingerprint, fingerprint
+from mudflow.result_store.records import Identity
+from mudflow.result_store.writing import write_edited, write_result
+from mudflow.signoff.store import read_edits
+from mudflow.study.failures import explain
+from mudflow.study.sources import Source
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every file of a run shares. `options` are those of `Model.gate`."""
+
+    folder: Path
+    staging: Path
+    model: Model
+    options: Mapping[str, Any]
+    made_with: str
+    plots: bool
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One sample of a file. `part` is its place there."""
+
+    name: str
+    part: int
+    identity: Identity
+    info: Mapping[str, str]
+    recipe: str
+
+
+@dataclass(frozen=True)
+class FileTask:
+    source: Source
+    samples: tuple[Wanted, ...]
+
+
+def survey_file(_: None, numbered: tuple[int, Source]) -> Fingerprint | str:
+    """The file's fingerprint, or why it cannot be read."""
+    try:
+        return fingerprint(numbered[1])
+    except Exception as error:
+        return explain(numbered[1], error)
+
+
+def gate_file(job: Job, task: FileTask) -> list[Path | str]:
+    """For each sample, the folder with its results or the reason why there are none."""
+    if not job.staging.is_dir():
+        raise OutputError(
+            f"A worker cannot see {job.folder}. Workers need the inputs and the result folder "
+            "at the same paths, on a shared file system."
+        )
+    outcomes: list[Path | str] = []
+    parts: list[Source] = []
+    for wanted in task.samples:
+        stage = job.staging / uuid.uuid4().hex
+        try:
+            parts = parts or [part for part, _ in task.source.split()]
+            _gate_sample(job, parts[wanted.part], wanted, stage)
+            outcomes.append(stage)
+        except OutputError as error:
+            raise OutputError(str(error).replace(str(stage), str(job.folder))) from error
+        except Exception as error:
+            outcomes.append(explain(task.source, error))
+    return outcomes
+
+
+def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
+    result = job.model.gate(replace(source, name=wanted.name, info=wanted.info), **job.options)
+    edits = read_edits(job.folder, wanted.name, wanted.identity.sha256)
+    plots = job.plots and not edits
+    record = write_result(
+        stage, result, wanted.identity, job.made_with, plots=plots, recipe=wanted.recipe
+    )
+    if edits:
+        from mudflow.signoff.reassign import with_edits
+
+        adapt, assay = job.options["adapt"], job.options.get("assay")
+        corrected = with_edits(result, edits, adapt=adapt, assay=assay)
+        write_edited(stage, record, corrected, edits, plots=job.plots)
+
+
+def fatal_reason(source: Source) -> str:
+    return (
+        f"{source.file_name} stopped its worker more than once, most likely for lack of memory. "
+        "Gate it where there is more."
+    )

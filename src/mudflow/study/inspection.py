@@ -1,0 +1,106 @@
+"""What is in some files: their channels, compensation, and gate trees with counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mudflow.core.membership import Membership
+from mudflow.core.sample import Sample
+from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Gating
+from mudflow.preprocess.compensation import same_matrix
+from mudflow.study.reading import find_gated_sources, with_gates
+from mudflow.study.sources import PathLike, Source
+from mudflow.study.study import ChannelChoices, Study
+
+_CLOSE_SHARE, _CLOSE_EVENTS = 0.03, 5
+
+
+@dataclass(frozen=True)
+class Count:
+    """Our count of a population beside FlowJo's. `problem` says why we have none."""
+
+    path: PopulationPath
+    count: int | None
+    stored_count: int | None
+    problem: str = ""
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether the gap is more than FlowJo's binning of polygons and ellipses explains."""
+        if self.count is None or self.stored_count is None:
+            return False
+        gap = abs(self.count - self.stored_count)
+        return gap > max(_CLOSE_EVENTS, _CLOSE_SHARE * self.stored_count)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    source: Source
+    sample: Sample
+    gating: Gating | None
+    counts: list[Count]
+
+    @property
+    def compensation(self) -> str:
+        own, used = self.sample.spillover, self.gating and self.gating.spillover
+        if any(channel.compensated for channel in self.sample.channels):
+            return "already applied to the file's values"
+        if used and not same_matrix(own, used):
+            return f"the gates' own matrix of {len(used.dyes)} dyes, not the acquisition matrix"
+        if own and not same_matrix(own, None):
+            return f"the acquisition matrix of {len(own.dyes)} dyes"
+        return (
+            f"unusable: {self.sample.spillover_problem}"
+            if self.sample.spillover_problem
+            else "none"
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.source.name,
+            "events": self.sample.event_count,
+            "channels": [channel.name for channel in self.sample.channels],
+            "markers": [channel.marker for channel in self.sample.channels],
+            "compensation": self.compensation,
+            "populations": [vars(count) for count in self.counts],
+        }
+
+
+def inspect_files(
+    inputs: Any, gates: PathLike | None = None, group: str | None = None
+) -> tuple[list[Inspection], list[str]]:
+    """Every sample among the inputs, gated or not, and notes for the user."""
+    sources, notes = find_gated_sources(inputs, gates, group)
+    found = []
+    for source, gating in with_gates(sources, gates, ChannelChoices()):
+        for part in [source] if gating else [part for part, _ in source.split()]:
+            sample = part.read()
+            counts = _counts(gating.tree, apply_gating(sample, gating), gating) if gating else []
+            found.append(Inspection(part, sample, gating, counts))
+        notes += gating.notes if gating else ()
+    return found, list(dict.fromkeys(notes))
+
+
+def inspect_study(study: Study) -> Iterator[Inspection]:
+    for each in study.samples:
+        counts = _counts(study.tree, study.membership(each), each.gating, study)
+        yield Inspection(each.source, each.sample, each.gating, counts)
+
+
+def _counts(
+    tree: PopulationTree, membership: Membership, gating: Gating | None, study: Study | None = None
+) -> list[Count]:
+    stored, flattened = gating.stored_counts if gating else {}, study.flattened if study else {}
+    return [
+        Count(
+            path,
+            int(np.count_nonzero(membership.masks[path])) if path in membership.masks else None,
+            stored.get(flattened.get(path, path)),
+            membership.unavailable.get(path, ""),
+        )
+        for path in tree
+    ]

@@ -1,0 +1,349 @@
+"""Reading a study: finding its samples and where their labels come from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from mudflow.core.channels import name_key
+from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_LEARNED_POPULATIONS
+from mudflow.core.membership import Labels, Membership
+from mudflow.core.sample import Sample
+from mudflow.core.shelf import Shelved
+from mudflow.core.text import counted, listed, unique_names
+from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
+from mudflow.formats.gatingml import read_gatingml
+from mudflow.formats.matrix_choice import read_compensation
+from mudflow.formats.population_files import group_population_files, merge_study
+from mudflow.formats.read import WORKSPACE_SUFFIX, natural_order
+from mudflow.formats.sample_sheet import SampleSheet, read_tree
+from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Gate, Gating
+from mudflow.preprocess.compensation import chosen_matrix
+from mudflow.preprocess.matching import channels_called
+from mudflow.study.sources import (
+    PathLike,
+    Source,
+    as_list,
+    find_sources,
+    read_sheet,
+    with_sheet_row,
+)
+from mudflow.study.study import ChannelChoices, Study, StudySample
+
+Parents = Callable[[Sequence[str]], Mapping[str, PopulationPath]] | None
+
+
+def read_study(
+    inputs: Any,
+    *,
+    gates: PathLike | None = None,
+    label_column: str | None = None,
+    pattern: str | None = None,
+    tree: PathLike | None = None,
+    assay: Any = None,
+    samples: PathLike | None = None,
+    root: str | None = None,
+    populations: Sequence[str] = (),
+    channels: Sequence[str] = (),
+    group: str | None = None,
+    exclude: Sequence[str] = (),
+    keep_controls: bool = False,
+    scale: str = "auto",
+    channel_map: Mapping[str, str] | None = None,
+    compensation: Any = None,
+) -> Study:
+    """Read manually gated samples.
+
+    Parameters
+    ----------
+    inputs : a workspace, event file, folder, `Sample`, DataFrame or AnnData, or a list of them.
+    gates : a workspace or Gating-ML file with the gates for those inputs.
+    label_column : the column that holds each event's population, in place of gates.
+    pattern : how the names of per-population files read, such as `export_{sample}_{population}`.
+    tree : a table of `population` and `parent`, which gives flat labels their parents.
+    assay : "lst" or an assay file, to take those parents from instead.
+    samples : a sample sheet, joined on the file name.
+    root, populations : learn only these populations (by default the leaves), directly under root.
+    channels : classify on these channels, in place of those that the gates use.
+    group : use only this group of the workspace.
+    exclude : samples (wildcards allowed), populations or channels to leave out.
+    keep_controls : keep compensation controls, unstained tubes and FMO tubes.
+    scale : "auto", "none", "logicle" or "arcsinh", for channels that no workspace gives a scale.
+    channel_map, compensation : as for `Model.gate`.
+    """
+    if sum(given is not None for given in (gates, label_column, pattern)) > 1:
+        raise InputError("Give only one of --gates, --label-column and --pattern.")
+    choices = ChannelChoices(
+        tuple(as_list(channels)), (), scale, channel_map or {}, read_compensation(compensation)
+    )
+    sheet = read_sheet(samples)
+    if assay:
+        from mudflow.assay import load_assay
+
+        assay = load_assay(assay)
+    parents: Parents = partial(_parents_in, Path(tree)) if tree else assay and assay.tree
+    sources, notes = find_gated_sources(
+        inputs, gates, group, (samples, tree, compensation), label_column is None and not pattern
+    )
+    unused = [name for name in as_list(exclude) if not any(s.is_called(name) for s in sources)]
+    sources = [s for s in sources if not any(s.is_called(name) for name in as_list(exclude))]
+    if not sources:
+        raise InputError("--exclude leaves out every sample.")
+
+    if label_column is not None:
+        found, paths = _from_label_column(sources, label_column, parents, notes)
+    elif gates or any(source.entry for source in sources):
+        if tree:
+            raise InputError("--tree is for flat labels. These gates have a tree of their own.")
+        found = _usable(with_gates(sources, gates, choices), keep_controls, notes)
+        paths = [path for each in found if each.gating for path in each.gating.definitions]
+    else:
+        found, paths = _from_population_files(sources, pattern, sheet, parents, notes)
+
+    found = _with_events(found, notes)
+    found = [replace(each, source=with_sheet_row(each.source, sheet, notes)) for each in found]
+    names = unique_names(each.name for each in found)
+    found = [
+        replace(each, source=replace(each.source, name=name))
+        for each, name in zip(found, names, strict=True)
+    ]
+    whole, excluded_channels = _excluding(PopulationTree(paths), found, unused)
+    if not 0 < len(whole) <= MAX_LEARNED_POPULATIONS:
+        raise InputError(
+            f"{listed((each.sample.source for each in found), 3)}: the labels give "
+            f"{counted(len(whole), 'population')}. There must be 1 to {MAX_LEARNED_POPULATIONS:,}."
+        )
+    kept, flattened = _leaves_only(whole, root, as_list(populations))
+    choices = replace(choices, excluded=excluded_channels)
+    return Study(tuple(found), kept, flattened, choices, tuple(dict.fromkeys(notes)))
+
+
+def find_gated_sources(
+    inputs: Any,
+    gates: PathLike | None,
+    group: str | None,
+    ignore: Iterable[Any] = (),
+    workspaces: bool = True,
+    damaged: bool = False,
+) -> tuple[list[Source], list[str]]:
+    """`find_sources`, where `gates` takes the place of any workspace among the inputs."""
+    if gates is None:
+        return find_sources(
+            inputs, group=group, workspaces=workspaces, ignore=ignore, damaged=damaged
+        )
+    sources, _ = find_sources(inputs, workspaces=False, ignore=(gates, *ignore))
+    if Path(gates).suffix.lower() != WORKSPACE_SUFFIX:
+        return find_sources(sources, group=group)
+    return find_sources([gates, *(source.path or source for source in sources)], group=group)
+
+
+def with_gates(
+    sources: Sequence[Source], gates: PathLike | None, choices: ChannelChoices
+) -> list[tuple[Source, Gating | None]]:
+    """Each source, read if it has drawn gates, beside them."""
+    is_gatingml = gates is not None and Path(gates).suffix.lower() != WORKSPACE_SUFFIX
+    document = read_gatingml(Path(gates)) if gates and is_gatingml else None
+    pairs: list[tuple[Source, Gating | None]] = []
+    for source in sources:
+        gating = source.entry.gating if source.entry else None
+        if document:
+            source = replace(source, origin=source.read())
+            gating = document.gating_for(source.origin)
+        if gating and choices.compensation is not None:
+            gating = replace(gating, spillover=chosen_matrix(source.read(), choices.compensation))
+        if gating and choices.channel_map:
+            gating = _on_renamed_channels(gating, source.read(), choices.channel_map)
+        pairs.append((source, gating))
+    return pairs
+
+
+def _on_renamed_channels(gating: Gating, sample: Sample, channel_map: Mapping[str, str]) -> Gating:
+    """Point gates that are drawn on a channel the file lacks at the one that took its place."""
+    names = {
+        name_key(drawn_on): found[0].detector
+        for drawn_on, given in channel_map.items()
+        if not channels_called(drawn_on, sample.channels)
+        if (found := channels_called(given, sample.channels))
+    }
+
+    def renamed(gate: Gate) -> Gate:
+        axes = (
+            structs.replace(axis, detector=names.get(name_key(axis.detector), axis.detector))
+            for axis in gate.axes
+        )
+        return structs.replace(gate, axes=tuple(axes))
+
+    definitions = {
+        path: renamed(each) if isinstance(each, Gate) else each
+        for path, each in gating.definitions.items()
+    }
+    return replace(gating, definitions=definitions)
+
+
+def _usable(
+    pairs: Sequence[tuple[Source, Gating | None]], keep_controls: bool, notes: list[str]
+) -> list[StudySample]:
+    found, left_out = [], dict[str, list[str]]()
+    for source, gating in pairs:
+        control = source.entry and not keep_controls and source.entry.control
+        if control or gating is None or not gating.definitions:
+            reason = control or ("no gates" if gating else "not in the workspace")
+            left_out.setdefault(reason, []).append(source.file_name)
+            continue
+        sample = source.read()
+        found.append(StudySample(source, sample, partial(apply_gating, sample, gating), gating))
+        notes += gating.notes
+    reasons = [f"{listed(names)} ({reason.rstrip('.')})" for reason, names in left_out.items()]
+    if not found:
+        workspaces = listed(dict.fromkeys(s.workspace.name for s, _ in pairs if s.workspace))
+        raise InputError(
+            f"{workspaces} has no gated sample to learn from: {'; '.join(reasons)}. Draw gates "
+            "on at least one sample and save the workspace. --keep-controls admits controls."
+        )
+    notes += [f"Left out of training: {reason}." for reason in reasons]
+    return found
+
+
+def _with_events(found: Sequence[StudySample], notes: list[str]) -> list[StudySample]:
+    filled = [each for each in found if each.sample.event_count]
+    if empty := listed(each.sample.source for each in found if not each.sample.event_count):
+        if not filled:
+            raise InputError(f"There are no events in {empty}. Give samples that hold some.")
+        notes.append(f"Left out of training: {empty} (no events).")
+    return filled
+
+
+def _from_label_column(
+    sources: Sequence[Source], column: str, parents: Parents, notes: list[str]
+) -> tuple[list[StudySample], list[PopulationPath]]:
+    parts, blanks = [], 0
+    for source in sources:
+        for part, labels in source.split(column):
+            assert labels is not None
+            parts.append((part, labels.names, Shelved(labels.codes.astype(np.int16))))
+            blanks += int((labels.codes < 0).sum())
+    names = {name for _, own, _ in parts for name in own}
+    # Where background has a name, an empty cell can only mean that nobody decided.
+    blank_is_unknown = UNGATED in names
+    if blanks:
+        fate = "left out of training" if blank_is_unknown else "taken as background"
+        notes.append(f"{counted(blanks, 'event')} with an empty {column!r} cell: {fate}.")
+    names -= {UNGATED, UNASSIGNED}
+    placed = parents(sorted(names, key=natural_order)) if parents else {}
+    paths = {name: path for name, path in placed.items() if name in names}
+    paths |= {name: (name,) for name in sorted(names - paths.keys(), key=natural_order)}
+    found = [
+        StudySample(
+            part, part.origin, partial(_label_membership, own, codes, paths, blank_is_unknown)
+        )
+        for part, own, codes in parts
+    ]
+    return found, list(paths.values())
+
+
+def _parents_in(tree: Path, labels: Sequence[str]) -> dict[str, PopulationPath]:
+    paths = read_tree(tree)
+    if not paths.keys() & labels:
+        raise InputError(f"--tree: {tree.name} names none of the labels ({listed(labels)}).")
+    return paths
+
+
+def _label_membership(
+    names: Sequence[str],
+    codes: Shelved,
+    paths: Mapping[str, PopulationPath],
+    blank_is_unknown: bool,
+) -> Membership:
+    tree, labels = PopulationTree(paths.values()), Labels(tuple(names), codes.load())
+    masks = {path: np.zeros(len(labels.codes), bool) for path in tree}
+    unknown = (labels.codes < 0) & blank_is_unknown
+    for code, name in enumerate(labels.names):
+        events, path = labels.codes == code, paths.get(name, ROOT)
+        for depth in range(len(path)):
+            masks[path[: depth + 1]] |= events
+        if name == UNASSIGNED:
+            unknown |= events
+    return Membership(
+        masks, {}, dict.fromkeys(tree.children(ROOT), unknown) if unknown.any() else {}
+    )
+
+
+def _from_population_files(
+    sources: Sequence[Source],
+    pattern: str | None,
+    sheet: SampleSheet | None,
+    parents: Parents,
+    notes: list[str],
+) -> tuple[list[StudySample], list[PopulationPath]]:
+    others = "Labels can come from a workspace that lists the files, --gates or --label-column."
+    paths = [source.path for source in sources if source.path]
+    if len(paths) < max(2, len(sources)):
+        raise InputError(f"Nothing says how {sources[0].file_name} was gated. {others}")
+    try:
+        files = group_population_files(paths, pattern=pattern, sheet=sheet)
+    except InputError as error:
+        raise InputError(f"{error}\nIf these are whole samples: {others}") from None
+    notes.append(
+        "Each file was read as one population of one sample (change this with --pattern):\n"
+        + "\n".join(f"  {f.path.name}: sample {f.sample}, population {f.population}" for f in files)
+    )
+    merged = merge_study(files, parents([f.population for f in files]) if parents else None)
+
+    memberships = (labelled() for _, labelled in merged)
+    found = dict.fromkeys(path for each in memberships for path in (*each.masks, *each.unavailable))
+    samples = [StudySample(Source(each.name, each), each, labelled) for each, labelled in merged]
+    return samples, list(found)
+
+
+def _excluding(
+    tree: PopulationTree, found: Sequence[StudySample], names: Sequence[str]
+) -> tuple[PopulationTree, tuple[str, ...]]:
+    """The tree without the populations named, and the names that are channels instead."""
+    dropped, channels = set(), []
+    for name in names:
+        populations = {
+            path
+            for path in tree
+            for text in (path[-1], path_text(path))
+            if text == name or fnmatchcase(text.casefold(), name.casefold())
+        }
+        dropped |= populations
+        if not populations:
+            if not any(channels_called(name, each.sample.channels) for each in found):
+                raise InputError(f"--exclude: no sample, population or channel is called {name!r}.")
+            if any(each.gating for each in found):
+                raise InputError(f"--exclude: {name} is a channel. With gates, use --channels.")
+            channels.append(name)
+    dropped |= {below for path in dropped for below in tree.descendants(path)}
+    return PopulationTree(path for path in tree if path not in dropped), tuple(channels)
+
+
+def _leaves_only(
+    tree: PopulationTree, root: str | None, populations: Sequence[str]
+) -> tuple[PopulationTree, dict[PopulationPath, PopulationPath]]:
+    """The chosen populations as one level under the root, and where each of them came from."""
+    if root is None and not populations:
+        return tree, {}
+    top = ROOT if root is None else tree.find(root)
+    below = PopulationTree(tree.descendants(top))
+    chosen = list(dict.fromkeys(map(below.find, populations))) or list(tree.leaves(top))
+    if not chosen or any(len(path) <= len(top) for path in chosen):
+        raise InputError(f"--root and --populations: nothing chosen lies under {path_text(top)}.")
+
+    def flat_path(path: PopulationPath) -> PopulationPath:
+        """A name that repeats takes on as many of its parents' names as set it apart."""
+        for length in range(1, len(path) - len(top)):
+            flat = (*top, path_text(path[-length:]))
+            if flat not in tree and sum(other[-length:] == path[-length:] for other in chosen) == 1:
+                return flat
+        return (*top, path_text(path[len(top) :]))
+
+    flattened = {flat_path(path): path for path in chosen}
+    return PopulationTree(flattened), flattened

@@ -1,0 +1,141 @@
+"""A study: manually gated samples and their population tree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from mudflow.core.arrays import Mask
+from mudflow.core.channels import Role, name_key, role_of
+from mudflow.core.membership import Membership
+from mudflow.core.sample import Sample
+from mudflow.core.text import counted
+from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
+from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand, Unsupported
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.compensation import CompensationChoice
+from mudflow.study.sources import Source
+
+_NOT_GATED = "The sample has no such gate."
+
+
+@dataclass(frozen=True, repr=False)
+class StudySample:
+    """A gated sample. `gating` holds its drawn gates, if its labels came from any."""
+
+    source: Source
+    sample: Sample
+    labelled: Callable[[], Membership]
+    gating: Gating | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def info(self) -> Mapping[str, str]:
+        """Its row of the sample sheet."""
+        return self.source.info
+
+    def __repr__(self) -> str:
+        return f"<StudySample {self.name!r}: {self.sample.event_count:,} events>"
+
+
+@dataclass(frozen=True)
+class ChannelChoices:
+    """What the user asked for in place of the defaults."""
+
+    channels: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    scale: str = "auto"
+    channel_map: Mapping[str, str] = field(default_factory=dict)
+    compensation: CompensationChoice | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """`tree` holds the populations to learn.
+
+    In the leaf-only set-up, `flattened` gives the path that each leaf has in the lab's own tree.
+    """
+
+    samples: tuple[StudySample, ...]
+    tree: PopulationTree
+    flattened: Mapping[PopulationPath, PopulationPath] = field(default_factory=dict)
+    choices: ChannelChoices = ChannelChoices()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def has_gates(self) -> bool:
+        return any(each.gating for each in self.samples)
+
+    def subset(self, names: Iterable[str]) -> Study:
+        """The same study with only these samples."""
+        wanted = set(names)
+        return replace(self, samples=tuple(each for each in self.samples if each.name in wanted))
+
+    @cached_property
+    def definitions(self) -> dict[PopulationPath, Definition]:
+        """Each drawn population's commonest definition: in a tie, the earliest sample's."""
+        votes: dict[PopulationPath, Counter[Definition]] = {}
+        for each in self.samples:
+            for path, definition in each.gating.definitions.items() if each.gating else ():
+                votes.setdefault(path, Counter())[definition] += not isinstance(
+                    definition, Unsupported
+                )
+        usual = {path: counts.most_common(1)[0][0] for path, counts in votes.items()}
+        return usual | {
+            path: Boolean("and", (Operand(source),))
+            for path, source in self.flattened.items()
+            if path != source
+        }
+
+    def role(self, axis: Axis) -> Role:
+        return self._roles.get(name_key(axis.detector)) or role_of(axis.detector)
+
+    def is_time_gate(self, path: PopulationPath) -> bool:
+        gate = self.definitions.get(path)
+        return isinstance(gate, Gate) and any(self.role(axis) == Role.TIME for axis in gate.axes)
+
+    def membership(self, each: StudySample) -> Membership:
+        """A sample's manual labels, with what they leave unknown, for every population."""
+        manual = each.labelled()
+        masks, unavailable = dict(manual.masks), dict(manual.unavailable)
+        unknown: dict[PopulationPath, Mask] = {}
+        for path in PopulationTree(masks):
+            doubts = [
+                m for m in (unknown.get(path[:-1]), manual.unknown.get(path)) if m is not None
+            ]
+            if self.is_time_gate(path):
+                doubts.append(
+                    ~masks[path] if path[:-1] == ROOT else masks[path[:-1]] & ~masks[path]
+                )
+            if doubts:
+                unknown[path] = doubts[0] if len(doubts) == 1 else np.logical_or.reduce(doubts)
+        for path in self.tree:
+            source = self.flattened.get(path, path)
+            if source not in masks:
+                unavailable[path] = unavailable.get(source, _NOT_GATED)
+                continue
+            masks[path] = masks[source]
+            if source in unknown:
+                unknown[path] = unknown[source]
+        return Membership(masks, unavailable, unknown)
+
+    @cached_property
+    def _roles(self) -> dict[str, Role]:
+        return {name_key(c.detector): c.role for each in self.samples for c in each.sample.channels}
+
+    def _repr_html_(self) -> str:
+        from mudflow.report.notebook import study_html
+
+        return study_html(self)
+
+    def __repr__(self) -> str:
+        leaves = ", ".join(path_text(path[-1:]) for path in self.tree.leaves()[:4])
+        sizes = f"{counted(len(self.samples), 'sample')}, {counted(len(self.tree), 'population')}"
+        return f"<Study: {sizes} ({leaves}, ...)>"
