@@ -11,6 +11,7 @@ from support.exports import (
     automatic,
     counts_of,
     export,
+    exporter_of,
     flowkit_counts,
     manual,
     own_counts,
@@ -22,7 +23,6 @@ from support.exports import (
 import mudflow
 from mudflow.core.errors import OutputError
 from mudflow.core.membership import Membership
-from mudflow.export import Exporter
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.study.sources import Source
@@ -180,7 +180,7 @@ def test_unavailable_populations_are_left_out(tmp_path, study, model, route):
     result = model.gate(study.new_files[0])
     lost = [path for path in result.tree if "B cells" in path]
     masks = {path: mask for path, mask in result.membership.masks.items() if path not in lost}
-    exporter = Exporter(tmp_path, route, model)
+    exporter = exporter_of(tmp_path, route, model)
     exporter.add(replace(result, membership=Membership(masks, dict.fromkeys(lost, "too few"))))
     (tree,) = stored_counts(exporter.finish()[0]).values()
     assert automatic(tree).keys() == masks.keys()
@@ -188,7 +188,7 @@ def test_unavailable_populations_are_left_out(tmp_path, study, model, route):
 
 def test_names_cannot_leave_the_folder_or_collide(tmp_path, study, model):
     result = model.gate(study.new_files[0])
-    exporter = Exporter(tmp_path / "a" / "results", ["flowjo-csv,fcs"], model)
+    exporter = exporter_of(tmp_path / "a" / "results", ["flowjo-csv,fcs"], model)
     names = ["../../up", str(tmp_path / "abs"), "..\\up", "..", "", "CON", "key", "Key", "x" * 400]
     written = [
         path

@@ -8,12 +8,12 @@ import flowio
 import numpy as np
 import pandas as pd
 import pytest
-from support.exports import export
+from support.exports import export, exporter_of
 
 import mudflow
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
-from mudflow.export import Exporter, check_exports
+from mudflow.export import check_exports
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.study.sources import Source
 
@@ -25,7 +25,7 @@ LYMPHOCYTES = "Time/Cells/Singlets/Live/Lymphocytes"
 def exported(tmp_path_factory, study, model):
     """Two samples with a patient's name in their keywords, and no count for progenitors."""
     folder = tmp_path_factory.mktemp("exported")
-    exporter, results = Exporter(folder, "fcs,csv,h5ad,xlsx", model), []
+    exporter, results = exporter_of(folder, "fcs,csv,h5ad,xlsx", model), []
     for file in study.new_files:
         sample = mudflow.read(file)
         named = replace(sample, keywords={**sample.keywords, "PATIENT": PATIENT})

@@ -3,9 +3,11 @@
 import warnings
 
 from mudflow.export import Exporter
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.gates.apply import apply_gating
+from mudflow.result_store.writing import open_model
 from mudflow.study.sources import find_sources
 
 
@@ -43,9 +45,13 @@ def stored_counts(workspace):
     return {entry.name: entry.gating.stored_counts for entry in read_workspace(workspace).samples}
 
 
+def exporter_of(folder, kinds, model):
+    return Exporter(folder, kinds, GatingScheme.of(model), open_model(model)[1])
+
+
 def export(folder, kinds, model, inputs):
     """Gate and export the inputs. Returns the results, and the exporter."""
-    exporter = Exporter(folder, kinds, model)
+    exporter = exporter_of(folder, kinds, model)
     results = [model.gate(source) for source in find_sources(inputs)[0]]
     written = [path for result in results for path in exporter.add(result)] + exporter.finish()
     assert all(path.is_file() and path.is_relative_to(folder) for path in written)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,7 +12,7 @@ from mudflow.core.errors import InputError, OutputError
 
 if TYPE_CHECKING:
     from mudflow.export.contract import Export
-    from mudflow.model.model import Model
+    from mudflow.export.scheme import GatingScheme
     from mudflow.model.result import Result
 
 _WRITERS = {
@@ -41,23 +40,22 @@ def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
 
 
 class Exporter:
-    """Writes each kind into `folder/<kind>`, from the results of `model`, one at a time.
+    """Writes each kind into `folder/<kind>`, from results of one `scheme`, one at a time.
 
     `add` and `finish` return the paths that they wrote. No result is kept. Samples that an earlier
     run exported stay in the workspaces and tables if its `made_with` was the same. That is any
-    text that stands for the model and the options, by default for the model alone.
+    text that stands for the model and the options.
     """
 
     def __init__(
-        self, folder: Path, kinds: str | Iterable[str], model: Model, made_with: str = ""
+        self, folder: Path, kinds: str | Iterable[str], scheme: GatingScheme, made_with: str
     ) -> None:
-        self.kinds, self.model = check_exports(kinds), model
+        self.kinds = check_exports(kinds)
         self._exports: list[Export] = []
         for kind in self.kinds:
-            made_with = made_with or _model_hash(model)
             module, name = _WRITERS[kind].split(".")
             writer = getattr(import_module(f"{__name__}.{module}"), name)
-            self._exports.append(writer(Path(folder) / kind, model, made_with))
+            self._exports.append(writer(Path(folder) / kind, scheme, made_with))
 
     def check_inputs(self, inputs: Iterable[Path | None]) -> None:
         """Refuse inputs that an export could overwrite. `add` does so for its own sample."""
@@ -123,9 +121,3 @@ def outdated_exports(folder: Path, stamps: Callable[[], Mapping[str, str]]) -> l
         for kind in present
         if wanted != {name: s.stamp for name, s in Ledger.read(folder / kind).samples.items()}
     ]
-
-
-def _model_hash(model: Model) -> str:
-    from mudflow.model.file import model_bytes
-
-    return hashlib.sha256(model_bytes(model)).hexdigest()

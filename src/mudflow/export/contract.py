@@ -8,7 +8,7 @@ from pathlib import Path
 from mudflow.core.tables import write_csv
 from mudflow.core.text import unused_name
 from mudflow.export.ledger import Ledger
-from mudflow.model.model import Model
+from mudflow.export.scheme import GatingScheme
 from mudflow.model.result import Result
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff/\\:*?"<>|]|^\.')
@@ -21,8 +21,8 @@ class Export(ABC):
 
     table: str | None = None
 
-    def __init__(self, folder: Path, model: Model, made_with: str) -> None:
-        self.folder, self.model = folder, model
+    def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
+        self.folder, self.scheme = folder, scheme
         self.ledger = Ledger.read(folder, made_with)
         self.notes: list[str] = []
         self.agreement: dict[str, float] = {}

@@ -27,7 +27,7 @@ class FcsFiles(Export):
     table = "key"
 
     def add(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.model.sequence.steps)
+        labels = label_channels(result, self.scheme.steps)
         path = self.claim(result.name, ".fcs")
         write_fcs(path, sample_to_copy(result), labels.columns)
         self.ledger.rows[result.name] = labels.key_rows(result)

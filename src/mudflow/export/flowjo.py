@@ -19,7 +19,7 @@ class LabelChannelWorkspace(WorkspaceExport):
     table = "key"
 
     def add(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.model.sequence.steps, _derived_names(result))
+        labels = label_channels(result, self.scheme.steps, _derived_names(result))
         editor, path = self.place_copy(result, labels.columns)
         _add_tree(editor, result, labels)
         self.ledger.rows[result.name] = labels.key_rows(result)
@@ -32,7 +32,7 @@ class CsvParameterWorkspace(WorkspaceExport):
     table = "key"
 
     def add(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.model.sequence.steps, _derived_names(result))
+        labels = label_channels(result, self.scheme.steps, _derived_names(result))
         path = self.claim(result.name, ".csv")
         write_numbers(path, labels.columns)
         editor, copies = self.place_original(result)

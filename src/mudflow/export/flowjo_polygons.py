@@ -15,12 +15,12 @@ from mudflow.core.tables import Cell
 from mudflow.core.text import listed, unused_name
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.fitting import f1_score, fit_outlines
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
 from mudflow.gates.shapes import Rectangle
-from mudflow.model.model import Model
 from mudflow.model.result import Result
 from mudflow.predict.steps import Combined, Drawn, Passing, decided_by
 from mudflow.preprocess.axes import Axis, Projection
@@ -36,7 +36,7 @@ class PolygonWorkspace(WorkspaceExport):
     def add(self, result: Result) -> list[Path]:
         editor, copies = self.place_original(result)
         placed, earlier = automatic_paths(result, editor), editor.top_level_names
-        editor.add_gating(Gating(_Drawing(self.model, result, editor, placed).definitions()))
+        editor.add_gating(Gating(_Drawing(self.scheme, result, editor, placed).definitions()))
         # Read back what was written, so that the counts are those of the file's own numbers.
         written = editor.read_gating()
         tops = editor.top_level_names - earlier
@@ -76,14 +76,14 @@ class _Drawing:
 
     def __init__(
         self,
-        model: Model,
+        scheme: GatingScheme,
         result: Result,
         editor: SampleEditor,
         placed: dict[PopulationPath, PopulationPath],
     ) -> None:
         self.result, self.editor, self.placed = result, editor, placed
-        self.steps = {path: step for step in model.sequence.steps for path in decided_by(step)}
-        self.model_axes = list(map(result.prepared.own_axis, model.panel.gated_axes))
+        self.steps = {path: step for step in scheme.steps for path in decided_by(step)}
+        self.model_axes = list(map(result.prepared.own_axis, scheme.axes))
         shown = editor.shown_axes([axis for axis in self.model_axes if not axis.ratio])
         self.shown = shown or editor.shown_axes([Axis(editor.sample.channels[0].detector)])
         self.axes = list(dict.fromkeys(self.shown.values()))

@@ -17,12 +17,12 @@ from mudflow.core.tree import PopulationPath
 from mudflow.export.contract import Export
 from mudflow.export.event_files import sample_to_copy
 from mudflow.export.ledger import Placement, WorkspaceRecord
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.fcs import read_fcs_data_sets
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.gating import Gating
-from mudflow.model.model import Model
 from mudflow.model.result import Result
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Arcsinh, Linear, Scale
@@ -33,8 +33,8 @@ NEW_WORKSPACE = "mudflow"
 class WorkspaceExport(Export):
     """A copy of each workspace that samples came from, and a new one for all other samples."""
 
-    def __init__(self, folder: Path, model: Model, made_with: str) -> None:
-        super().__init__(folder, model, made_with)
+    def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
+        super().__init__(folder, scheme, made_with)
         self._writers: dict[str | None, WorkspaceWriter] = {}
         self._placed: dict[str | None, dict[str, Placement]] = defaultdict(dict)
         self._outdated: set[str | None] = set()
@@ -106,7 +106,7 @@ class WorkspaceExport(Export):
         if entry and original:
             editor = writer.edit_sample(entry.sample_id, sample, relative=relative)
         else:
-            gated = map(result.prepared.own_axis, self.model.panel.gated_axes)
+            gated = map(result.prepared.own_axis, self.scheme.axes)
             scales = _display_scales(result, [*result.stained_axes, *gated])
             editor = writer.add_sample(
                 sample, Gating({}, result.spillover, scales), relative=relative

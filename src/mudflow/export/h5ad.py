@@ -37,7 +37,7 @@ class H5adFiles(Export):
         adata = anndata.AnnData(
             values, obs, var, layers={"compensated": compensated, "scaled": scaled}
         )
-        params = {"method": self.model.method, "version": __version__}
+        params = {"method": self.scheme.method, "version": __version__}
         adata.uns["population"] = {"params": params, "columns": populations}
         if result.sign_off:
             adata.uns["population"]["sign_off"] = dict(result.sign_off)

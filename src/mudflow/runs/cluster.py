@@ -7,17 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from mudflow.classify.contract import Settings
 from mudflow.clustering.outcome import CLUSTER_COLUMNS, Clustering
 from mudflow.core.errors import OutputError
 from mudflow.core.tables import write_csv
 from mudflow.core.text import counted, listed
 from mudflow.export import EXPORTS, Exporter, check_exports
-from mudflow.model.model import Model, Population, Reference
-from mudflow.predict.sequence import GatingSequence
-from mudflow.predict.steps import Learned
+from mudflow.export.scheme import GatingScheme, exclusive_steps
 from mudflow.result_store.fingerprints import identify
 from mudflow.result_store.folder import REPORT_FILE, claim_folder
 from mudflow.result_store.records import Namer, Record, read_records
@@ -36,7 +32,7 @@ def save_clustering(
     identities = list(map(identify, sources))
     made_with = hashlib.sha256(msgspec.json.encode([found.settings, reader.axes, identities]))
     made_with.update(found.partition.numbers.tobytes())
-    exporter = Exporter(folder, kinds, _for_export(found), made_with.hexdigest())
+    exporter = Exporter(folder, kinds, _scheme(found), made_with.hexdigest())
     exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
     with claim_folder(folder, COMMAND):
         earlier = read_records(folder)
@@ -86,18 +82,6 @@ def _write_report(folder: Path, found: Clustering, records: Sequence[Record]) ->
     write_clustering_report(folder / REPORT_FILE, found, records, pictures)
 
 
-def _for_export(found: Clustering) -> Model:
-    """What exports read of a model: its axes, and which populations exclude each other."""
-    tree = found.tree
-    nothing: Any = np.zeros((0, 0))
-    parents = dict.fromkeys(path[:-1] for path in tree)
-    steps = tuple(Learned(parent, tree.children(parent), ()) for parent in parents)
-    return Model(
-        found.settings["method"],
-        Settings(seed=found.settings["seed"]),
-        found.reader.panel,
-        tuple(Population(path, 0) for path in tree),
-        GatingSequence(steps, {}),
-        Reference(nothing, nothing, nothing, nothing, nothing),
-        len(found.members),
-    )
+def _scheme(found: Clustering) -> GatingScheme:
+    steps = exclusive_steps(found.tree.paths)
+    return GatingScheme(found.settings["method"], found.reader.panel.gated_axes, steps)

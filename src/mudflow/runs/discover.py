@@ -12,8 +12,7 @@ from mudflow.core.tables import write_csv
 from mudflow.core.text import counted, listed
 from mudflow.discovery.outcome import CLUSTER_COLUMNS, Discovery
 from mudflow.export import EXPORTS, Exporter, check_exports
-from mudflow.model.model import Model
-from mudflow.predict.steps import Learned
+from mudflow.export.scheme import GatingScheme, exclusive_steps
 from mudflow.result_store.fingerprints import identify
 from mudflow.result_store.folder import claim_folder
 from mudflow.result_store.records import Namer, read_records
@@ -43,7 +42,7 @@ def save_discovery(
     _, model_hash = open_model(found.model)
     settings = {**found.settings, **found.inputs[0].options}
     made_with = hashlib.sha256(msgspec.json.encode([model_hash, settings, identities])).hexdigest()
-    exporter = Exporter(folder, kinds, _for_export(found), made_with)
+    exporter = Exporter(folder, kinds, _scheme(found), made_with)
     exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
     with claim_folder(folder, COMMAND):
         earlier = read_records(folder)
@@ -79,18 +78,10 @@ def save_discovery(
     return [*exporter.notes, *([warning] if stale else [])]
 
 
-def _for_export(found: Discovery) -> Model:
-    """The model as exports need to see it: findings exclude each other, and use every axis."""
-    model, paths = found.pool.view.model, found.finding_paths().values()
-    steps = [
-        Learned(parent, tuple(path for path in paths if path[:-1] == parent), ())
-        for parent in dict.fromkeys(path[:-1] for path in paths)
-    ]
-    return replace(
-        model,
-        panel=msgspec.structs.replace(model.panel, gated_count=len(model.panel.axes)),
-        sequence=replace(model.sequence, steps=(*model.sequence.steps, *steps)),
-    )
+def _scheme(found: Discovery) -> GatingScheme:
+    """Findings may lie on any axis, gated or not."""
+    model, findings = found.pool.view.model, exclusive_steps(found.finding_paths().values())
+    return GatingScheme(model.method, model.panel.axes, model.sequence.steps + findings)
 
 
 def _refuse_to_drop(folder: Path, names: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from mudflow.core.progress import Progress
 from mudflow.core.text import unique_names
 from mudflow.export import Exporter
+from mudflow.model.model import Model
 from mudflow.result_store.records import Record, read_records
 from mudflow.result_store.review_table import SIGN_OFF_COLUMNS, sign_off_cells
 from mudflow.result_store.stored import Stored
@@ -17,6 +18,7 @@ from mudflow.study.sources import Source
 
 def export_stored(
     exporter: Exporter,
+    model: Model,
     folder: Path,
     names: Sequence[str],
     source_of: Callable[[Record], Source],
@@ -35,7 +37,7 @@ def export_stored(
             continue
         record = records[name]
         sign_off = _sign_off(folder, record)
-        result = Stored(folder, record, channel_map).result(exporter.model, source_of(record))
+        result = Stored(folder, record, channel_map).result(model, source_of(record))
         result = replace(result, sign_off=sign_off).knowing(record.statistics, record.review)
         written += exporter.add(result, stamps[name])
     written += exporter.finish()

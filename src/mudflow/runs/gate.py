@@ -20,6 +20,7 @@ from mudflow.core.progress import Progress, map_tracked, silent
 from mudflow.core.tree import PopulationTree
 from mudflow.core.workers import Workers, check_jobs, open_workers
 from mudflow.export import Exporter, check_exports, outdated_exports
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.model.model import Model, check_confidence
 from mudflow.result_store.fingerprints import Fingerprint, KnownInputs
@@ -132,7 +133,7 @@ def gate_files(
     run = GatingRun(folder, opened.tree, notes=notes)
 
     with claim_folder(folder, COMMAND) as before, _staging(folder) as staging:
-        exporter = Exporter(folder, kinds, opened, made_with)
+        exporter = Exporter(folder, kinds, GatingScheme.of(opened), made_with)
         exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
         known, earlier = KnownInputs(folder), _earlier_records(folder, run.notes)
         surveyed = _survey(sources, known, scheduler, progress)
@@ -179,7 +180,7 @@ def gate_files(
             write_report(folder, opened)
             progress("Writing the report", 1, 1)
         run.exported = export_stored(
-            exporter, folder, run.names, _opener(plan), options["channel_map"], progress
+            exporter, opened, folder, run.names, _opener(plan), options["channel_map"], progress
         )
         run.notes += exporter.notes
         for kind in outdated_exports(folder, lambda: export_stamps(folder)):

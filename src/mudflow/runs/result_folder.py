@@ -15,6 +15,7 @@ from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import ROOT, UNGATED, path_text
 from mudflow.export import Exporter, outdated_exports
+from mudflow.export.scheme import GatingScheme
 from mudflow.model.file import load_model
 from mudflow.model.model import Model
 from mudflow.model.result import Result
@@ -159,7 +160,7 @@ class ResultFolder:
     def export(self, kinds: str | Sequence[str], *, progress: Progress = silent) -> Exported:
         """Write or renew exports, as `gate --export` does."""
         with self._changing() as run:
-            exporter = Exporter(self.folder, kinds, self.model, run["made_with"])
+            exporter = Exporter(self.folder, kinds, GatingScheme.of(self.model), run["made_with"])
             channel_map, described = run["settings"]["channel_map"], self._in_workspaces()
 
             def source_of(record: Record) -> Source:
@@ -167,7 +168,9 @@ class ResultFolder:
                 return described.get((record.input.path, record.input.stem), source)
 
             names = list(self.records)
-            files = export_stored(exporter, self.folder, names, source_of, channel_map, progress)
+            files = export_stored(
+                exporter, self.model, self.folder, names, source_of, channel_map, progress
+            )
         return Exported(files, exporter.notes)
 
     @property
