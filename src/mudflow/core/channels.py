@@ -60,11 +60,20 @@ class Role(StrEnum):
     BOOKKEEPING = "bookkeeping"  # row numbers, barcodes, sort decisions, labels
 
 
+class Use(StrEnum):
+    """What a channel is for in an analysis: the `role` column of a panel file."""
+
+    TYPE = "type"  # tells cell types apart
+    STATE = "state"  # varies within a type, as activation does: described, not classified on
+    IGNORE = "ignore"
+
+
 class Channel(msgspec.Struct, frozen=True):
     """One column of a sample.
 
     `name` is unique in the sample and spelt as in the file. `detector` is the name without a
     compensation prefix. `top` is the upper end of the range in scale values, if the file says.
+    `use` is None unless a panel file states it.
     """
 
     name: str
@@ -73,6 +82,7 @@ class Channel(msgspec.Struct, frozen=True):
     compensated: bool = False
     role: Role = Role.FLUORESCENCE
     top: float | None = None
+    use: Use | None = None
 
     @property
     def stained(self) -> bool:
