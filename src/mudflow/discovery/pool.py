@@ -78,8 +78,7 @@ class Pool:
 
     def place(self, scaled: Floats, sample: int) -> Floats:
         """More of a sample's events, as `events` has them."""
-        gain, offset = self.drift.gains[sample], self.drift.offsets[sample]
-        return np.asarray(self.space.place(scaled) * gain + offset)
+        return self.drift.corrections[sample].corrected(self.space.place(scaled).T).T
 
 
 def pool_events(

@@ -1,8 +1,8 @@
 """Estimating each channel's gain and offset in a sample, whatever the sample is made of.
 
-The sample is explained as the training samples' clouds in any proportions, so a population that
-grows or vanishes moves nothing. Then a line is fitted through where the clouds lie. Each has about
-one vote, whatever its size, and one that moves alone is outvoted: that is biology.
+The sample is explained as a mixture of the training samples' components in any proportions, so a
+population that grows or vanishes moves nothing. The components' centres are then the landmarks of
+a landmark registration, in which each has about one vote, whatever its size.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,49 +16,26 @@ from mudflow.classify.auto.arrays import Columns, as_columns, checked, product
 from mudflow.classify.auto.mixture import Mixture, split_classes, weighted_centres
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.core.parallel import map_threads
+from mudflow.numerics.registration import GainOffset, register_landmarks
 
 FEWEST_EVENTS, _MOST_EVENTS = 300, 5_000
 _REFERENCE_EVENTS = 12_000
-_CLOUDS, _DEGREES = 16, 6.0
+_COMPONENTS, _DEGREES = 16, 6.0
 _STAGES, _ROUNDS = 3, 5
 _MOST_EXCESS = 2.0  # times its usual share, past which a population counts as expanded
-_LEAST_ORDINARY = 0.05  # a sorted sample has too little else to steer by
+_LEAST_KEPT = 0.05  # a sorted sample has too little else to steer by
 _LARGE_SHARE, _MOST_SHRINKAGE = 0.2, 1.02
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _HALF_VOTE_EVENTS = 100
-_GAIN_RESTRAINT = 1.0  # in cloud variances: clouds closer than their width say little about gain
+_REWEIGHTINGS = 4
 _OUTLIER = 6.0  # in typical residuals
-_LEAST_RESIDUAL = 0.15  # in cloud widths
+_LEAST_RESIDUAL = 0.15  # in component widths
 _LEAST_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
-class Drift:
-    """Per feature, corrected = value * gain + offset."""
-
-    gain: Floats
-    offset: Floats
-
-    @classmethod
-    def none(cls, features: int) -> Self:
-        return cls(np.ones(features), np.zeros(features))
-
-    @property
-    def size(self) -> Floats:
-        return np.hypot(self.gain - 1, self.offset)
-
-    def scaled(self, amount: Floats | float) -> Self:
-        return type(self)(1 + amount * (self.gain - 1), amount * self.offset)
-
-    def corrected(self, events: Columns) -> Columns:
-        if not self.size.any():
-            return events
-        return events * as_columns(self.gain[:, None]) + as_columns(self.offset[:, None])
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The training samples' clouds, and per feature the most drift that they account for."""
+class DriftReference:
+    """The training samples' components, and per feature the most drift that they account for."""
 
     mixture: Mixture
     class_shares: Floats
@@ -67,38 +44,38 @@ class Reference:
     @classmethod
     def fit(
         cls, samples: Sequence[tuple[Columns, Integers]], classes: int, seed: int
-    ) -> tuple[Self, list[Drift]]:
+    ) -> tuple[Self, list[GainOffset]]:
         """Align shuffled, labelled samples with each other. Also returns the drift of each."""
         labels = np.concatenate([labels for _, labels in samples])
         counts = np.bincount(labels, minlength=classes)
         class_shares = as_columns((counts + 1) / len(labels))
-        # Rare classes are favoured, so that their clouds have the right shape if they expand.
+        # Rare classes are favoured, so that their components have the right shape if they expand.
         chances = _REFERENCE_EVENTS / np.sqrt(counts[labels]) / np.sqrt(counts).sum()
         chosen = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances)
-        ordinary = [
-            events[:, _ordinary(as_columns(labels == np.arange(classes)[:, None]), class_shares)]
+        balanced = [
+            events[:, _rebalanced(as_columns(labels == np.arange(classes)[:, None]), class_shares)]
             for events, labels in samples
         ]
-        drifts = [Drift.none(len(events)) for events, _ in samples]
+        drifts = [GainOffset.none(len(events)) for events, _ in samples]
         for _ in range(min(len(samples), 2)):
             parts = [d.corrected(events) for d, (events, _) in zip(drifts, samples, strict=True)]
             pooled = np.hstack(parts).take(chosen, axis=1)
-            mixture = _class_clouds(pooled, labels[chosen], class_shares, seed)
-            drifts = map_threads(partial(_refined, mixture), zip(ordinary, drifts, strict=True))
+            mixture = _class_components(pooled, labels[chosen], class_shares, seed)
+            drifts = map_threads(partial(_refined, mixture), zip(balanced, drifts, strict=True))
         typical = np.sqrt(np.mean([drift.size**2 for drift in drifts], axis=0))
         return cls(mixture, class_shares, as_columns(_LEAST_TOLERANCE + 2 * typical)), drifts
 
-    def drift(self, events: Columns, classify: Callable[[Columns], Columns]) -> Drift:
+    def drift(self, events: Columns, classify: Callable[[Columns], Columns]) -> GainOffset:
         """The drift of shuffled events, given a classifier for corrected ones."""
-        drift = Drift.none(len(events))
+        drift = GainOffset.none(len(events))
         for _ in range(_STAGES):
-            ordinary = _ordinary(classify(drift.corrected(events)), self.class_shares)
-            drift = _refined(self.mixture, (events[:, ordinary], drift))
+            balanced = _rebalanced(classify(drift.corrected(events)), self.class_shares)
+            drift = _refined(self.mixture, (events[:, balanced], drift))
         return self._sparing_expansions(drift, as_columns(events[:, :_MOST_EVENTS]), classify)
 
     def _sparing_expansions(
-        self, drift: Drift, events: Columns, classify: Callable[[Columns], Columns]
-    ) -> Drift:
+        self, drift: GainOffset, events: Columns, classify: Callable[[Columns], Columns]
+    ) -> GainOffset:
         """Leave a feature alone if correcting it would shrink a greatly expanded population.
 
         A strong response also lifts the events just under the gate, which looks like drift.
@@ -114,7 +91,7 @@ class Reference:
         without = np.array([shares(amounts) for amounts in 1 - np.eye(len(events))])
         return drift.scaled(1.0 * (without < found * _MOST_SHRINKAGE)[:, expanded].all(axis=1))
 
-    def novelty(self, drift: Drift) -> Floats:
+    def novelty(self, drift: GainOffset) -> Floats:
         """Per feature, from 0 for drift within the tolerance to 1 for twice as much."""
         return np.clip(drift.size / self.tolerance - 1, 0, 1)
 
@@ -129,15 +106,15 @@ class Reference:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], features: int, classes: int) -> Self:
-        clouds = np.size(arrays["shares"])
+        components = np.size(arrays["shares"])
         shares, tolerance = (
-            checked(arrays, "shares", clouds),
+            checked(arrays, "shares", components),
             checked(arrays, "tolerance", features),
         )
-        centres = checked(arrays, "centres", clouds, features)
-        covariances = checked(arrays, "covariances", clouds, features, features)
+        centres = checked(arrays, "centres", components, features)
+        covariances = checked(arrays, "covariances", components, features, features)
         if min(shares.min(), tolerance.min(), np.linalg.eigvalsh(covariances).min()) < 0:
-            raise ValueError("the reference clouds are damaged")
+            raise ValueError("the reference components are damaged")
         return cls(
             Mixture(shares, centres, covariances, _DEGREES),
             checked(arrays, "class_shares", classes),
@@ -145,9 +122,11 @@ class Reference:
         )
 
 
-def _class_clouds(events: Columns, labels: Integers, class_shares: Floats, seed: int) -> Mixture:
-    """A few clouds for each class, fitted to that class alone."""
-    memberships = split_classes(events, labels, _CLOUDS, seed)
+def _class_components(
+    events: Columns, labels: Integers, class_shares: Floats, seed: int
+) -> Mixture:
+    """A few components for each class, fitted to that class alone."""
+    memberships = split_classes(events, labels, _COMPONENTS, seed)
     memberships = memberships[memberships.any(axis=1)]
     owners = labels[memberships.argmax(axis=1)]
     shares, centres, covariances = [], [], []
@@ -162,50 +141,54 @@ def _class_clouds(events: Columns, labels: Integers, class_shares: Floats, seed:
     return Mixture(joined[0], joined[1], joined[2], _DEGREES)
 
 
-def _ordinary(probabilities: Columns, class_shares: Floats) -> Integers:
-    """Events of a shuffled sample, with any expanded population cut back to about its usual share.
-
-    Otherwise its fringe would swamp its neighbours' clouds and pull them towards itself.
-    """
+def _prior_ratios(probabilities: Columns, class_shares: Floats) -> Floats:
+    """Each class's share of a sample over its share in training, by EM (Saerens et al. 2002)."""
     ratios = np.ones_like(class_shares)
     for _ in range(_ROUNDS * 2):
         density = product(ratios[None], probabilities)
         ratios *= weighted_centres(probabilities, 1 / density)[1][0] * (1 / density).mean()
         ratios = np.maximum(ratios / class_shares, 1e-6)
+    return ratios
+
+
+def _rebalanced(probabilities: Columns, class_shares: Floats) -> Integers:
+    """Events of a shuffled sample, with any expanded population cut back to about its usual share.
+
+    Otherwise its fringe would swamp its neighbours' components and pull them towards itself.
+    """
+    ratios = _prior_ratios(probabilities, class_shares)
     usual = np.quantile(ratios, 0.5, weights=np.sqrt(class_shares), method="inverted_cdf")
     excess = product(np.maximum(ratios / (_MOST_EXCESS * usual), 1)[None], probabilities)[0]
     evenly_spread = np.arange(len(excess)) * _GOLDEN_RATIO % 1
     kept = np.flatnonzero(evenly_spread * excess < 1)
-    return kept[: _MOST_EVENTS if len(kept) > _LEAST_ORDINARY * len(excess) else 0]
+    return kept[: _MOST_EVENTS if len(kept) > _LEAST_KEPT * len(excess) else 0]
 
 
-def _refined(mixture: Mixture, start: tuple[Columns, Drift]) -> Drift:
+def _refined(mixture: Mixture, start: tuple[Columns, GainOffset]) -> GainOffset:
     events, drift = as_columns(start[0]), start[1]
     if events.shape[1] < FEWEST_EVENTS:
-        return Drift.none(len(events))
+        return GainOffset.none(len(events))
     variances, shares = np.diagonal(mixture.covariances, axis1=1, axis2=2), mixture.shares
     for _ in range(_ROUNDS):
         memberships, pulls = mixture.assign(drift.corrected(events), shares)
         shares = memberships.mean(axis=1)
         counts, found = weighted_centres(events, pulls)
         votes = counts / (counts + _HALF_VOTE_EVENTS)
-        drift = _robust_line(found, mixture.centres, variances, votes)
+        drift = _registered(found, mixture.centres, variances, votes)
     return drift
 
 
-def _robust_line(found: Floats, wanted: Floats, variances: Floats, votes: Floats) -> Drift:
-    """Per feature, the line that takes most of the clouds from where they are found to home."""
-    agreement = np.ones_like(found)
-    for _ in range(4):
-        weights = votes[:, None] * agreement / variances
-        weights /= weights.sum(axis=0)
-        source, target = (weights * found).sum(axis=0), (weights * wanted).sum(axis=0)
-        restraint = _GAIN_RESTRAINT * (weights * variances).sum(axis=0)
-        together = (weights * (found - source) * (wanted - target)).sum(axis=0)
-        alone = (weights * (found - source) ** 2).sum(axis=0)
-        gain = np.clip((together + restraint) / (alone + restraint), 0.5, 2)
-        offset = target - gain * source
-        residuals = np.abs(found * gain + offset - wanted) / np.sqrt(variances)
+def _registered(found: Floats, wanted: Floats, variances: Floats, votes: Floats) -> GainOffset:
+    """Takes most components home. One that is missed far more than the others loses its vote."""
+
+    def reweighted(misses: Floats) -> Floats:
+        residuals = misses / np.sqrt(variances)
         typical = np.quantile(residuals, 0.5, axis=0, weights=votes, method="inverted_cdf")
         agreement = 1 / (1 + (residuals / (_OUTLIER * np.maximum(typical, _LEAST_RESIDUAL))) ** 4)
-    return Drift(gain, offset)
+        return np.asarray(votes[:, None] * agreement / variances)
+
+    # Components that are closer than their own width say little about the gain.
+    weights = votes[:, None] / variances
+    return register_landmarks(
+        found, wanted, weights, reweighted, ridge=variances, rounds=_REWEIGHTINGS
+    )

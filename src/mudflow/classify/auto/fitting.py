@@ -1,4 +1,4 @@
-"""Training: align the samples, try the voters on held-out ones, and fit them to everything."""
+"""Training: align the samples, try the networks on held-out ones, and fit them to everything."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 
 from mudflow.classify.auto.arrays import Columns, as_columns
-from mudflow.classify.auto.drift import Reference
+from mudflow.classify.auto.drift import DriftReference
+from mudflow.classify.auto.networks import (
+    FixedNetwork,
+    fit_aligned,
+    network_probabilities,
+    selected,
+)
 from mudflow.classify.auto.policy import HeldOut, Policy, choose_policy
-from mudflow.classify.auto.voters import Template, fit_follower, network_probabilities, selected
 from mudflow.classify.contract import SUMMARY_EVENTS, TrainingSet
 from mudflow.classify.network import Network
 from mudflow.core.arrays import Floats, Integers, Mask
@@ -18,7 +23,7 @@ from mudflow.core.parallel import map_threads
 
 _MOST_EVENTS = 250_000
 _MOST_TRIAL_EVENTS = 60_000
-_TRIAL_EFFORT, _FOLLOWER_EFFORT = 0.4, 0.67
+_TRIAL_EFFORT, _ALIGNED_EFFORT = 0.4, 0.67
 _MOST_HELD_OUT = 12
 _HELD_OUT_EVENTS = 120_000
 _WIDEST_RANGE = 30.0  # in spreads; a feature with a few distinct values has none of its own
@@ -62,14 +67,16 @@ def standardised(features: Floats, centre: Floats, gain: Floats) -> Columns:
     return np.clip(events, -1e3, 1e3, out=events)
 
 
-def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Reference, Policy]:
+def fit_parts(
+    training: TrainingSet, seed: int
+) -> tuple[FixedNetwork, Network, DriftReference, Policy]:
     """`training` is in standard units."""
     random = np.random.default_rng(seed)
     numbers = np.unique(training.samples, return_inverse=True)[1]
     members = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1)
     draws = [_as_acquired(events, training.weights, random) for events in members]
     summaries = [(as_columns(training.features[d].T), training.labels[d]) for d in draws]
-    reference, drifts = Reference.fit(summaries, training.class_count, seed)
+    reference, drifts = DriftReference.fit(summaries, training.class_count, seed)
     parts = [d.corrected(training.features[m].T).T for d, m in zip(drifts, members, strict=True)]
     aligned = replace(training, features=np.concatenate(parts))
 
@@ -84,19 +91,19 @@ def fit_parts(training: TrainingSet, seed: int) -> tuple[Template, Network, Refe
         return _held_out(training, aligned, halves != half, [t for t in tests if len(t)], seed)
 
     jobs: list[Callable[[], Any]] = [
-        partial(Template.fit, training, seed, 1.0),
+        partial(FixedNetwork.fit, training, seed, 1.0),
         partial(trial, 0),
         partial(trial, 1),
-        partial(fit_follower, aligned, seed, _FOLLOWER_EFFORT),
+        partial(fit_aligned, aligned, seed, _ALIGNED_EFFORT),
     ]
-    template, first, second, follower = map_threads(lambda job: job(), jobs)
+    fixed, first, second, network = map_threads(lambda job: job(), jobs)
     held_out = first + second
     policy = (
         choose_policy(held_out, reference.class_shares, training.background, several)
         if held_out
         else Policy()
     )
-    return template, follower, reference, policy
+    return fixed, network, reference, policy
 
 
 def _held_out(
@@ -106,12 +113,12 @@ def _held_out(
         return []
     events = np.flatnonzero(known)
     fewer = thinned(selected(training, events), seed, _MOST_TRIAL_EVENTS)
-    template = Template.fit(fewer, seed, _TRIAL_EFFORT)
-    follower = fit_follower(selected(aligned, events), seed, _TRIAL_EFFORT)
+    fixed = FixedNetwork.fit(fewer, seed, _TRIAL_EFFORT)
+    network = fit_aligned(selected(aligned, events), seed, _TRIAL_EFFORT)
     held_out = []
     for test in tests:
         raw, moved = as_columns(training.features[test].T), as_columns(aligned.features[test].T)
-        answers = template.probabilities(raw), network_probabilities(follower, moved)
+        answers = fixed.probabilities(raw), network_probabilities(network, moved)
         held_out.append(HeldOut(moved, training.labels[test], *answers))
     return held_out
 

@@ -1,4 +1,4 @@
-"""Mixtures of elliptical clouds, fitted by expectation and maximisation."""
+"""Mixtures of Gaussians or of Student's t (Peel and McLachlan 2000), fitted by EM."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ _BLOCK = 256
 
 @dataclass(frozen=True)
 class Mixture:
-    """Gaussian clouds, or Student's if `degrees` of freedom are given."""
+    """Gaussian components, or Student's if `degrees` of freedom are given."""
 
     shares: Floats
     centres: Floats
@@ -42,7 +42,7 @@ class Mixture:
 
     @cached_property
     def whitening(self) -> Floats:
-        """Lower triangular matrices that turn each cloud into a unit ball."""
+        """Lower triangular matrices that turn each component into a unit ball."""
         return as_columns(np.linalg.inv(np.linalg.cholesky(self.covariances)))
 
     def assign(self, events: Columns, shares: Floats | None = None) -> tuple[Columns, Columns]:
@@ -70,15 +70,15 @@ def weighted_centres(events: Columns, weights: Columns) -> tuple[Floats, Floats]
     return totals, sums / totals[:, None]
 
 
-def split_classes(events: Columns, labels: Integers, clouds: int, seed: int) -> Columns:
-    """Starting memberships for about that many clouds. Even a rare class has one of its own."""
+def split_classes(events: Columns, labels: Integers, components: int, seed: int) -> Columns:
+    """Starting memberships for about that many components. Even a rare class has one of its own."""
     random = np.random.default_rng(seed)
     counts = np.bincount(labels)
     roots = np.sqrt(counts * (counts >= min(_FEWEST_EVENTS, counts.max())))
     memberships = []
     for label in np.flatnonzero(roots):
         members = np.flatnonzero(labels == label)
-        wanted = min(round(clouds * roots[label] / roots.sum()), len(members) // _FEWEST_EVENTS)
+        wanted = min(round(components * roots[label] / roots.sum()), len(members) // _FEWEST_EVENTS)
         parts = _k_means(events.take(members, axis=1), max(wanted, 1), random)
         memberships.append(np.zeros((len(parts), len(labels)), np.float32))
         memberships[-1][:, members] = parts
@@ -107,14 +107,14 @@ def _add_squared_distances(
 ) -> None:
     whitened = np.empty(_BLOCK, np.float32)
     for first in range(0, events.shape[1], _BLOCK):
-        for cloud in range(len(centres)):
-            total = distances[cloud, first : first + _BLOCK]
+        for component in range(len(centres)):
+            total = distances[component, first : first + _BLOCK]
             for row in range(len(events)):
                 for event in range(len(total)):
                     whitened[event] = 0
                 for feature in range(row + 1):
                     values = events[feature, first : first + _BLOCK]
-                    factor, centre = whitening[cloud, row, feature], centres[cloud, feature]
+                    factor, centre = whitening[component, row, feature], centres[component, feature]
                     for event in range(len(total)):
                         whitened[event] += factor * (values[event] - centre)
                 for event in range(len(total)):
@@ -123,28 +123,28 @@ def _add_squared_distances(
 
 @fast_kernel
 def _add_sums(events: Columns, weights: Columns, sums: Floats) -> None:
-    for cloud in range(len(weights)):
+    for component in range(len(weights)):
         for feature in range(len(events)):
             total = np.float32(0)
             for event in range(events.shape[1]):
-                total += weights[cloud, event] * events[feature, event]
-            sums[cloud, feature] += total
+                total += weights[component, event] * events[feature, event]
+            sums[component, feature] += total
 
 
 @fast_kernel
 def _add_scatter(events: Columns, weights: Columns, centres: Floats, scatter: Floats) -> None:
     members = np.empty(events.shape, np.float32)
-    for cloud in range(len(weights)):
+    for component in range(len(weights)):
         count = 0
         for event in range(events.shape[1]):
-            if weights[cloud, event] > 1e-3:
-                root = np.sqrt(weights[cloud, event])
+            if weights[component, event] > 1e-3:
+                root = np.sqrt(weights[component, event])
                 for row in range(len(events)):
-                    members[row, count] = root * (events[row, event] - centres[cloud, row])
+                    members[row, count] = root * (events[row, event] - centres[component, row])
                 count += 1
         for row in range(len(events)):
             for column in range(row + 1):
                 total = np.float32(0)
                 for event in range(count):
                     total += members[row, event] * members[column, event]
-                scatter[cloud, row, column] = scatter[cloud, column, row] = total
+                scatter[component, row, column] = scatter[component, column, row] = total

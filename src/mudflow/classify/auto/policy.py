@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mudflow.classify.auto.arrays import Columns, normalised
-from mudflow.classify.auto.clouds import Clouds
+from mudflow.classify.auto.mixture_prior import MixturePrior
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.parallel import map_threads
 
-_FOLLOWING = (0.0, 0.5, 0.75)
-_CLOUD_WEIGHTS = (0.0, 1.0, 2.0)
+_ALIGNED_SHARES = (0.0, 0.5, 0.75)
+_PRIOR_WEIGHTS = (0.0, 1.0, 2.0)
 _SHARPNESSES = np.exp2(np.arange(-2, 1.01, 0.125), dtype=np.float32).tolist()
 _CALIBRATION_EVENTS = 30_000
 _FEWEST_SCORED_EVENTS = 10
@@ -25,13 +25,13 @@ class Policy(NamedTuple):
 
     Attributes
     ----------
-    following : the follower's share of the vote.
-    cloud_weight : the power to which the makeup of an event's cloud is raised.
+    aligned_share : the aligned network's share of the vote.
+    prior_weight : the power to which the mixture prior is raised.
     sharpness, doubt : calibration. A power of the odds, and a share spread evenly over classes.
     """
 
-    following: float = 0.0
-    cloud_weight: float = 0.0
+    aligned_share: float = 0.0
+    prior_weight: float = 0.0
     sharpness: float = 1.0
     doubt: float = 0.0
 
@@ -46,37 +46,37 @@ class Policy(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A random draw from one sample, with the answers of voters that were trained without it."""
+    """A random draw from one sample, with the answers of networks that were trained without it."""
 
     events: Columns
     labels: Integers
-    template: Columns
-    follower: Columns
+    fixed: Columns
+    aligned: Columns
 
-    def vote(self, following: float) -> Columns:
-        return (1 - following) * self.template + following * self.follower
+    def vote(self, aligned_share: float) -> Columns:
+        return (1 - aligned_share) * self.fixed + aligned_share * self.aligned
 
 
 def choose_policy(
     samples: Sequence[HeldOut], class_shares: Floats, background: int | None, adapt: bool
 ) -> Policy:
     """Take each further step of adapting only if it clearly labels the samples better."""
-    following = cloud_weight = 0.0
+    aligned_share = prior_weight = 0.0
     if adapt:
-        answers = [[sample.vote(share) for sample in samples] for share in _FOLLOWING]
-        following = _FOLLOWING[_boldest_justified(samples, answers, background)]
-    votes = [sample.vote(following) for sample in samples]
+        answers = [[sample.vote(share) for sample in samples] for share in _ALIGNED_SHARES]
+        aligned_share = _ALIGNED_SHARES[_boldest_justified(samples, answers, background)]
+    votes = [sample.vote(aligned_share) for sample in samples]
     if adapt:
-        around = map_threads(partial(_surroundings, class_shares), zip(samples, votes, strict=True))
-        answers = [[v * a**w for v, a in zip(votes, around, strict=True)] for w in _CLOUD_WEIGHTS]
+        priors = map_threads(partial(_prior_odds, class_shares), zip(samples, votes, strict=True))
+        answers = [[v * a**w for v, a in zip(votes, priors, strict=True)] for w in _PRIOR_WEIGHTS]
         choice = _boldest_justified(samples, answers, background)
-        cloud_weight, votes = _CLOUD_WEIGHTS[choice], answers[choice]
-    return Policy(following, cloud_weight, *_calibration(samples, votes))
+        prior_weight, votes = _PRIOR_WEIGHTS[choice], answers[choice]
+    return Policy(aligned_share, prior_weight, *_calibration(samples, votes))
 
 
-def _surroundings(class_shares: Floats, voted: tuple[HeldOut, Columns]) -> Columns:
+def _prior_odds(class_shares: Floats, voted: tuple[HeldOut, Columns]) -> Columns:
     sample, vote = voted
-    return Clouds.fit(sample.events, vote, class_shares).surroundings(sample.events)
+    return MixturePrior.fit(sample.events, vote, class_shares).odds(sample.events)
 
 
 def _boldest_justified(

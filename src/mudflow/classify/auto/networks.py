@@ -1,4 +1,4 @@
-"""The two networks that vote on each event, one for each way that labs gate."""
+"""The fixed and the aligned network: one for each way that labs gate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _SEARCHES = 3
 
 
 @dataclass(frozen=True)
-class Template:
+class FixedNetwork:
     """For gates that stay where they are drawn: recovered outlines, and a network for the rest."""
 
     outlines: tuple[RecoveredGates, ...]
@@ -63,7 +63,7 @@ class Template:
         return cls(outlines, network)
 
 
-def fit_follower(aligned: TrainingSet, seed: int, effort: float) -> Network:
+def fit_aligned(aligned: TrainingSet, seed: int, effort: float) -> Network:
     """For gates that move with the events: a smooth network on aligned, slightly blurred ones."""
     random, recipe = np.random.default_rng(seed), _recipe(aligned, effort)
     # Drawn as the network will draw them, so that a rare event is blurred anew at each use.
