@@ -12,7 +12,7 @@ from support.training import clouds
 
 from mudflow import MudflowError, evaluate, read_study
 from mudflow.evaluation.assignment import assign
-from mudflow.evaluation.shipping import packed
+from mudflow.evaluation.serialising import packed
 
 MARKERS = ["CD3", "CD4", "CD8", "CD19"]
 QUICK = {"learning_curve": False, "examples": False}

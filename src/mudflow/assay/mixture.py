@@ -1,7 +1,8 @@
-"""Finding the clouds among a sample's B cells.
+"""Finding the clouds among a sample's B cells, as merged components of a Gaussian mixture.
 
-Gaussians are added for as long as they explain the events better. Those that then overlap are
-joined again, since a real cloud is seldom one Gaussian.
+The mixture grows greedily, a component at a time, for as long as that explains the events better
+(after Verbeek et al. 2003). A real cloud is seldom one Gaussian, so components that overlap are
+then merged (as in Hennig 2010), here by the Mahalanobis distance between them.
 """
 
 from collections.abc import Iterator
@@ -42,11 +43,11 @@ def find_clouds(values: Floats, lean: Floats, fewest: int) -> Integers:
 
     terms = terms_of(fitted)
     mixture = _grow(terms, values.shape[1], lean[fitted], fewest)
-    cloud_of = _join(mixture, mixture.shares(terms)[0] @ lean[fitted])
+    cloud_of = _merge_components(mixture, mixture.responsibilities(terms)[0] @ lean[fitted])
     joined = np.unique(cloud_of)[:, None] == cloud_of
     clouds = np.empty(len(values), np.intp)
     for tile in tiles(len(values)):
-        clouds[tile] = (joined @ mixture.shares(terms_of(tile))[0]).argmax(axis=0)
+        clouds[tile] = (joined @ mixture.responsibilities(terms_of(tile))[0]).argmax(axis=0)
     return np.argsort(np.argsort(-np.bincount(clouds), kind="stable"))[clouds]
 
 
@@ -87,7 +88,7 @@ class _Mixture:
         prior = _PRIOR_EVENTS * _PRIOR_VARIANCE * np.eye(self.width)
         return centres, (scatter + prior) / (sizes + _PRIOR_EVENTS)
 
-    def shares(self, terms: Floats) -> tuple[Floats, Floats]:
+    def responsibilities(self, terms: Floats) -> tuple[Floats, Floats]:
         """Each Gaussian's share of each event, and each event's log-likelihood."""
         centres, covariances = self.shapes()
         precisions = np.linalg.inv(covariances)
@@ -101,54 +102,56 @@ class _Mixture:
         rows, columns = np.triu_indices(self.width + 1)
         scores = form[:, rows, columns] @ terms
         best = scores.max(axis=0)
-        shares = np.exp(np.maximum(scores - best, -60))
-        total = shares.sum(axis=0)
-        return shares / total, best + np.log(total)
+        responsibilities = np.exp(np.maximum(scores - best, -60))
+        total = responsibilities.sum(axis=0)
+        return responsibilities / total, best + np.log(total)
 
 
 def _refined(
-    terms: Floats, width: int, shares: Floats, steps: int, fewest: int
+    terms: Floats, width: int, responsibilities: Floats, steps: int, fewest: int
 ) -> tuple[_Mixture, Floats, Floats]:
     """Expectation maximisation. A Gaussian that ends with too few events is dropped."""
     for step in range(steps):
-        sums = shares @ terms.T
+        sums = responsibilities @ terms.T
         least = min(fewest if step == steps - 1 else 1, sums[:, 0].max())
         mixture = _Mixture(sums[sums[:, 0] >= least], width)
-        shares, likelihoods = mixture.shares(terms)
-    return mixture, shares, likelihoods
+        responsibilities, likelihoods = mixture.responsibilities(terms)
+    return mixture, responsibilities, likelihoods
 
 
 def _grow(terms: Floats, width: int, lean: Floats, fewest: int) -> _Mixture:
     sides = np.array([lean > 0, lean <= 0], float)
-    mixture, shares, likelihoods = _refined(terms, width, sides, _FINAL_STEPS, fewest)
+    mixture, responsibilities, likelihoods = _refined(terms, width, sides, _FINAL_STEPS, fewest)
     for _ in range(_MOST_GAUSSIANS - 2):
         trials = (
             _refined(terms, width, start, _TRIAL_STEPS, 1)
-            for start in _with_one_more(terms[1 : width + 1], mixture, shares, likelihoods)
+            for start in _with_one_more(
+                terms[1 : width + 1], mixture, responsibilities, likelihoods
+            )
         )
         best = max(trials, key=lambda trial: trial[2].sum())
         grown = _refined(terms, width, best[1], _FINAL_STEPS, fewest)
         if grown[2].sum() - likelihoods.sum() < _GAIN_PER_PARAMETER * len(terms):
             break
-        mixture, shares, likelihoods = grown
+        mixture, responsibilities, likelihoods = grown
     return mixture
 
 
 def _with_one_more(
-    points: Floats, mixture: _Mixture, shares: Floats, likelihoods: Floats
+    points: Floats, mixture: _Mixture, responsibilities: Floats, likelihoods: Floats
 ) -> Iterator[Floats]:
     """Starts for a new Gaussian: the events least explained, or one end of a lopsided Gaussian."""
 
     def taking(events: Integers) -> Floats:
-        start = np.vstack([shares, np.zeros(shares.shape[1])])
+        start = np.vstack([responsibilities, np.zeros(responsibilities.shape[1])])
         start[:, events] = 0
         start[-1, events] = 1
         return start
 
     yield taking(np.argsort(likelihoods)[:_SEED_EVENTS])
     ends = []
-    for share, centre, covariance in zip(shares, *mixture.shapes(), strict=True):
-        events = np.flatnonzero(share > 0.5)
+    for responsibility, centre, covariance in zip(responsibilities, *mixture.shapes(), strict=True):
+        events = np.flatnonzero(responsibility > 0.5)
         if len(events) < 2 * _SEED_EVENTS:
             continue
         white = np.linalg.inv(np.linalg.cholesky(covariance)) @ (points[:, events].T - centre).T
@@ -162,7 +165,7 @@ def _with_one_more(
         yield taking(end)
 
 
-def _join(mixture: _Mixture, leans: Floats) -> Integers:
+def _merge_components(mixture: _Mixture, leans: Floats) -> Integers:
     """Each Gaussian's cloud. The closest pair is joined until all are well apart."""
     cloud_of = np.arange(len(mixture.sums))
     while len(clouds := np.unique(cloud_of)) > 1:

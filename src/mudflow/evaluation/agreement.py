@@ -1,4 +1,8 @@
-"""Measures of agreement with manual gates, beyond F1."""
+"""Measures of agreement with manual gates, beyond F1.
+
+They are central similarity (Meehan et al. 2025), Bland-Altman limits of agreement, and the expected
+calibration error.
+"""
 
 import math
 from typing import NamedTuple

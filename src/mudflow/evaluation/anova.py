@@ -1,4 +1,4 @@
-"""Rothwell's test of whether the method, class weighting or their combination changes F1."""
+"""Two-way ANOVA of F1 by method and class weighting, as in Rothwell et al. (2022)."""
 
 import numpy as np
 import pandas as pd

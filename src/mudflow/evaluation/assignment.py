@@ -1,4 +1,7 @@
-"""Naming clusters after the manual populations that they fit best."""
+"""Naming clusters after the manual populations that they fit best.
+
+Either one to one, as the assignment problem (Kuhn 1955), or by QFMatch (Orlova et al. 2018).
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast

@@ -138,7 +138,7 @@ class Experiment:
         return Comparison(manual, result, self.paths, axes, held_out, excused), seconds
 
     def __reduce__(self) -> tuple[Callable[[bytes], Experiment], tuple[bytes]]:
-        from mudflow.evaluation.shipping import packed
+        from mudflow.evaluation.serialising import packed
 
         return _unpacked, (packed([getattr(self, each.name) for each in fields(self)]),)
 

@@ -1,4 +1,4 @@
-"""`evaluate --hide`: the paper's discovery experiment, on a lab's own gates."""
+"""`evaluate --hide`: hold-out discovery (Meehan et al. 2025), on a lab's own gates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class HidingTrial:
+class HeldOutDiscovery:
     """`rows` has a score for each hidden population in each fold, as in `discovery.csv`."""
 
     rows: tuple[dict[str, Cell], ...]
@@ -67,7 +67,7 @@ def hide_and_discover(
     group_by: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
-) -> HidingTrial:
+) -> HeldOutDiscovery:
     """Train without some populations, and score the ten best findings in the held-out samples.
 
     Their events are removed from training, as in a knockout. With `keep_events` only their gates
@@ -98,7 +98,7 @@ def hide_and_discover(
     about = {"hidden": list(map(path_text, hidden)), "keep_events": keep_events, "method": method}
     sources = [each.source for each in study.samples]
     files = sorted({path for each in sources for path in (each.path, each.workspace) if path})
-    return HidingTrial(tuple(rows), plan.description, about | vars(settings), tuple(files))
+    return HeldOutDiscovery(tuple(rows), plan.description, about | vars(settings), tuple(files))
 
 
 def _without(study: Study, each: StudySample, hidden: Sequence[PopulationPath]) -> StudySample:

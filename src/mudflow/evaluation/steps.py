@@ -19,7 +19,7 @@ _MOST_POINTS = 4_000
 class Side:
     """`(2, points)` for each population, and for the `rest` of their parent."""
 
-    clouds: list[Floats]
+    dots: list[Floats]
     rest: Floats
     percents: list[float]
 

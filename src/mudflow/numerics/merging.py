@@ -1,4 +1,8 @@
-"""Splitting a set of events into clouds that stand apart in marker space."""
+"""Splitting events into groups that stand apart: Louvain communities, merged agglomeratively.
+
+Each group is summarised as a Gaussian, and the closest two are merged (as in Hennig 2010), here by
+the Mahalanobis distance between them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +18,7 @@ from mudflow.numerics.neighbours import NeighbourIndex
 from mudflow.numerics.umap_graph import fuzzy_graph
 
 FEWEST_EVENTS = 15
-FINEST_SPREAD = 0.03  # of a stain's span: tighter clouds are an artefact of zeros or clipping
+FINEST_SPREAD = 0.03  # of a stain's span: tighter groups are an artefact of zeros or clipping
 _NEIGHBOURS, _PROBES = 14, 8
 _RESOLUTION = 2.0
 
@@ -45,8 +49,8 @@ class Cloud:
     def separation(self, other: "Cloud", channels: Sequence[int] | None = None) -> float:
         """Standard deviations between the two, in the direction that parts them best.
 
-        The halves of one Gaussian are 2.7 apart, and those of a uniform cloud 3.5. By default the
-        channels that both have count, and what chance gives small clouds is taken off.
+        The halves of one Gaussian are 2.7 apart, and those of a uniform group 3.5. By default the
+        channels that both have count, and what chance gives small groups is taken off.
         """
         used = slice(min(len(self.mean), len(other.mean))) if channels is None else list(channels)
         gap = self.mean[used] - other.mean[used]
@@ -80,16 +84,16 @@ def join_near(
     points: Floats, groups: list[Integers], apart: float, fewest: int = 1
 ) -> list[Integers]:
     """Join the two least separated groups of rows until all are `apart`, or `fewest` are left."""
-    clouds = {index: Cloud.of(points[rows]) for index, rows in enumerate(groups)}
+    moments = {index: Cloud.of(points[rows]) for index, rows in enumerate(groups)}
     groups = list(groups)
     gaps = np.full((len(groups), len(groups)), np.inf)
-    for first, second in combinations(clouds, 2):
-        gaps[first, second] = clouds[first].separation(clouds[second])
-    while len(clouds) > fewest and gaps.min() < apart:
+    for first, second in combinations(moments, 2):
+        gaps[first, second] = moments[first].separation(moments[second])
+    while len(moments) > fewest and gaps.min() < apart:
         kept, gone = divmod(int(gaps.argmin()), len(groups))
-        clouds[kept] = clouds[kept].joined(clouds.pop(gone))
+        moments[kept] = moments[kept].joined(moments.pop(gone))
         groups[kept] = np.concatenate([groups[kept], groups[gone]])
         gaps[gone] = gaps[:, gone] = np.inf
-        for other in clouds.keys() - {kept}:
-            gaps[min(kept, other), max(kept, other)] = clouds[kept].separation(clouds[other])
-    return sorted((groups[index] for index in clouds), key=len, reverse=True)
+        for other in moments.keys() - {kept}:
+            gaps[min(kept, other), max(kept, other)] = moments[kept].separation(moments[other])
+    return sorted((groups[index] for index in moments), key=len, reverse=True)

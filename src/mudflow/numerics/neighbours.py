@@ -1,7 +1,8 @@
 """Approximate nearest neighbours, in time close to linear in the number of events.
 
-Events are dealt into small k-means cells, and a query scans the cells whose centres are nearest.
-Those centres are found by an index of the same kind. Small sets are searched exactly.
+An inverted file index (Sivic and Zisserman 2003): events are dealt into small k-means cells, and a
+query scans the cells whose centres are nearest. Those centres are found by an index of the same
+kind. Small sets are searched exactly.
 """
 
 import numpy as np

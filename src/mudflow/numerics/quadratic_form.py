@@ -1,4 +1,4 @@
-"""QFMatch's distance between two distributions: a quadratic form over adaptive bins."""
+"""QFMatch's distance: a quadratic form over adaptive bins (Orlova et al. 2018)."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Guided and plain UMAP, with MUDflow's settings."""
+"""Guided and plain UMAP (McInnes et al. 2018), with MUDflow's settings."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,5 +1,6 @@
-"""UMAP's descent, arranged so that it vectorises and gives one result on any thread count.
+"""UMAP's layout by stochastic gradient descent with negative sampling (McInnes et al. 2018).
 
+It is arranged so that it vectorises and gives one result on any thread count.
 In each epoch every event moves against the positions of the epoch before. The neighbours that
 pull on it come from a table drawn once by edge weight, and the events that push it away are
 consecutive entries of a random pool.

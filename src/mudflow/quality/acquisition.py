@@ -1,7 +1,8 @@
-"""Clogs and unstable flow: stretches of a run with another event rate or other signals.
+"""Acquisition stability: stretches of a run with another event rate or other signals, as in a clog.
 
-Each stretch is held against the same stretch of the training runs, so that an unsteady start
-which they all had is no fault.
+flowAI (Monaco et al. 2016) checks the same two things. Here the test is a scan statistic over
+windows of three widths, and each is held against the same window of the training runs, so that
+an unsteady start which they all had is no fault.
 """
 
 from collections.abc import Sequence
@@ -36,7 +37,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Flow:
+class Stability:
     """`slices` has each event's hundredth of the run.
 
     `unsteadiness` and `changes` are `(measures, widths, first slices)`, and `movers` has the
@@ -49,7 +50,7 @@ class Flow:
     movers: Integers
 
     @classmethod
-    def of(cls, time: Floats | None, levels: Floats) -> "Flow | None":
+    def of(cls, time: Floats | None, levels: Floats) -> "Stability | None":
         if time is None or len(time) < _FEWEST_EVENTS:
             return None
         # A few stray stamps must not stretch the run.

@@ -12,14 +12,14 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.quality.acquisition import UNSTEADINESS_SHAPE
-from mudflow.quality.histograms import KINDS, Atlas
+from mudflow.quality.histograms import CLUSTERS, ReferenceHistograms
 from mudflow.quality.space import BINS, Signal
 
 # The arrays by their stored names, in the order of `Baseline`'s fields.
 # `d` counts the signals. Any other letter is a size that only has to agree wherever it occurs.
 _SHAPES: dict[str, tuple[str | int, ...]] = {
-    "costs": ("d", BINS, KINDS),
-    "histograms": ("d", KINDS, BINS),
+    "costs": ("d", BINS, CLUSTERS),
+    "histograms": ("d", CLUSTERS, BINS),
     "points": ("e", "d"),
     "log_gains": ("h", "d"),
     "overlaps": ("h", "d"),
@@ -39,13 +39,13 @@ class Baseline:
 
     Attributes
     ----------
-    costs, histograms : the atlas, and the training events' histograms in it.
+    costs, histograms : `ReferenceHistograms.costs`, and the training events' counts.
     points : some training events, as `neighbourhoods.to_points` gives them.
     log_gains, overlaps, novelty : how each sample looked beside the others. None, if it was alone.
     quantiles : each sample's levels before compensation.
     leans : the lowest and the highest `spillover.leans`.
     coefficients : the lowest and highest of the matrices applied, if any was.
-    unsteadiness : each timed sample's `Flow.unsteadiness`.
+    unsteadiness : each timed sample's `Stability.unsteadiness`.
     doubt : each sample's share of doubtful events: in all, then in each population.
     counts : each sample's events: in all, then in each population, or -1 if it was not gated.
     """
@@ -65,8 +65,8 @@ class Baseline:
     counts: Integers
 
     @cached_property
-    def atlas(self) -> Atlas:
-        return Atlas(self.costs)
+    def reference_histograms(self) -> ReferenceHistograms:
+        return ReferenceHistograms(self.costs)
 
     def only(self, places: Integers) -> Self:
         """The baseline for a sample that has just these of the signals."""

@@ -12,7 +12,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.text import listed
 from mudflow.core.verdict import Reason
 from mudflow.quality.baseline import Baseline
-from mudflow.quality.histograms import Likeness
+from mudflow.quality.histograms import GainFit
 from mudflow.quality.space import Signal, to_bins, to_levels
 from mudflow.quality.spillover import leak_reason, leaks, leans, matrix_reason
 
@@ -57,7 +57,7 @@ class ChannelCheck:
         return to_levels(self.usual.signals, self.values)
 
     @cached_property
-    def likeness(self) -> Likeness:
+    def likeness(self) -> GainFit:
         return self._likeness(to_bins(self.levels))
 
     def faults(self) -> list[Reason]:
@@ -114,9 +114,11 @@ class ChannelCheck:
         at_detector: Mask = moves > max(0.5, 0.6 * moves.max())
         return at_detector
 
-    def _likeness(self, bins: Integers) -> Likeness:
+    def _likeness(self, bins: Integers) -> GainFit:
         usual = self.usual
-        return Likeness.of(usual.signals, usual.atlas.histograms(bins), usual.histograms)
+        return GainFit.of(
+            usual.signals, usual.reference_histograms.histograms(bins), usual.histograms
+        )
 
     def _misfit(self, overlaps: Floats) -> Floats:
         """Hellinger's distance from the training samples, over its usual size."""
@@ -167,7 +169,7 @@ class ChannelCheck:
         return dead
 
     def _swapped(self) -> tuple[int, int] | None:
-        signals, atlas = self.usual.signals, self.usual.atlas
+        signals, atlas = self.usual.signals, self.usual.reference_histograms
         oddness = self._misfits + self.shifted
         ranked = [int(at) for at in np.argsort(-oddness) if signals[at].stained]
         if len(ranked) < 2 or oddness[ranked[0]] < 1.3:

@@ -1,7 +1,9 @@
-"""Where each channel's values lie in each kind of cell.
+"""Each channel's histogram within each cluster of cells, and the gain that best explains it.
 
-Events are sorted into kinds by all of their other channels. A channel is then judged kind by
-kind, so that a sample's composition does not count against it.
+The clusters are a naive Bayes mixture, fitted by classification EM (Celeux and Govaert 1992). A
+channel is judged cluster by cluster, with events assigned by all of their other channels, so that
+a sample's composition does not count against it. Histograms are compared by Bhattacharyya's
+coefficient (1943).
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers
 from mudflow.quality.space import BIN_LEVELS, BINS, BINS_PER_LEVEL, LOWEST_LEVEL, Signal
 
-KINDS = 24
+CLUSTERS = 24
 LOG_GAINS = np.linspace(-2.5, 2.5, 51)
 UNCHANGED = len(LOG_GAINS) // 2
 _STRAY_SHARE = 0.01
@@ -23,29 +25,29 @@ _NARROWEST = 0.4
 
 
 @dataclass(frozen=True)
-class Atlas:
-    """`costs` is `(signals, bins, kinds)`: the negative log of a bin's chance in a kind."""
+class ReferenceHistograms:
+    """`costs` is `(signals, bins, clusters)`: the negative log of a bin's chance in a cluster."""
 
     costs: Floats
 
     @classmethod
-    def fit(cls, bins: Integers) -> Atlas:
+    def fit(cls, bins: Integers) -> ReferenceHistograms:
         """`bins` is `(signals, events)`."""
-        kinds = _split(bins.astype(np.float32))
+        clusters = _split(bins.astype(np.float32))
         for _ in range(2):
-            kinds = cls._of(bins, kinds).total_costs(bins).argmin(axis=1)
-        return cls._of(bins, kinds)
+            clusters = cls._of(bins, clusters).total_costs(bins).argmin(axis=1)
+        return cls._of(bins, clusters)
 
     @classmethod
-    def _of(cls, bins: Integers, kinds: Integers) -> Atlas:
-        counts = _smoothed(np.array([_count(kinds, row) for row in bins]), 4)
+    def _of(cls, bins: Integers, clusters: Integers) -> ReferenceHistograms:
+        counts = _smoothed(np.array([_count(clusters, row) for row in bins]), 4)
         chances = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1e-9)
         costs = -np.log(chances + _STRAY_SHARE / BINS)
         return cls(np.ascontiguousarray(costs.transpose(0, 2, 1), np.float32))
 
     @cached_property
     def widths(self) -> Floats:
-        """Each signal's usual spread within a kind, in levels, and no less than most signals'."""
+        """Each signal's usual spread in a cluster, in levels, and no less than most signals'."""
         chances = np.maximum(np.exp(-self.costs) - _STRAY_SHARE / BINS, 0)
         means, squares = ((chances * BIN_LEVELS[:, None] ** n).sum(axis=1) for n in (1, 2))
         spreads = np.sqrt(np.maximum(squares - means**2, 0).mean(axis=1))
@@ -53,14 +55,14 @@ class Atlas:
         return widths
 
     def total_costs(self, bins: Integers) -> Floats:
-        """`(events, kinds)`."""
-        total = np.zeros((bins.shape[1], KINDS), np.float32)
+        """`(events, clusters)`."""
+        total = np.zeros((bins.shape[1], CLUSTERS), np.float32)
         for costs, row in zip(self.costs, bins, strict=True):
             total += costs.take(row, axis=0)
         return total
 
     def histograms(self, bins: Integers) -> Floats:
-        """`(signals, kinds, bins)`, with each event's kind told from the other signals."""
+        """`(signals, clusters, bins)`, with each event's cluster told from the other signals."""
         total = self.total_costs(bins)
         return np.array(
             [
@@ -71,14 +73,14 @@ class Atlas:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class GainFit:
     """`overlaps` is `(signals, LOG_GAINS)`: from 0 to 1, how well each gain explains a channel."""
 
     overlaps: Floats
 
     @classmethod
-    def of(cls, signals: Sequence[Signal], found: Floats, usual: Floats) -> Likeness:
-        """Bhattacharyya's coefficient of two sets of histograms, averaged over the kinds."""
+    def of(cls, signals: Sequence[Signal], found: Floats, usual: Floats) -> GainFit:
+        """Bhattacharyya's coefficient of two sets of histograms, averaged over the clusters."""
         sizes, usual_sizes = found.sum(axis=2), usual.sum(axis=2)
         shares = [each / np.maximum(each.sum(axis=1)[:, None], 1) for each in (sizes, usual_sizes)]
         weights = np.sqrt(np.minimum(*shares))
@@ -135,7 +137,7 @@ def _along_gains(products: Floats, signal: Signal, blind: Integers) -> Floats:
 def _in_pile(signal: Signal, found: Floats, usual: Floats, weights: Floats) -> Floats:
     """The overlap below the edge of a pile, which counts as one bin on both sides."""
     edge = np.array(LOWEST_LEVEL + signal.blind_bins / BINS_PER_LEVEL)
-    product = np.ones((KINDS, len(LOG_GAINS)))
+    product = np.ones((CLUSTERS, len(LOG_GAINS)))
     for shares, side in ((found, 1), (usual, -1)):
         edges = signal.amplified(edge, np.maximum(side * LOG_GAINS, 0))
         below = shares.cumsum(axis=1)
@@ -159,9 +161,9 @@ def _shares(histograms: Floats) -> Floats:
     return shares
 
 
-def _count(kinds: Integers, bins: Integers) -> Floats:
-    counts = np.bincount(kinds * BINS + bins, minlength=KINDS * BINS)
-    return counts.reshape(KINDS, BINS).astype(np.float32)
+def _count(clusters: Integers, bins: Integers) -> Floats:
+    counts = np.bincount(clusters * BINS + bins, minlength=CLUSTERS * BINS)
+    return counts.reshape(CLUSTERS, BINS).astype(np.float32)
 
 
 def _smoothed(counts: Floats, passes: int) -> Floats:
@@ -174,7 +176,7 @@ def _smoothed(counts: Floats, passes: int) -> Floats:
 
 
 def _split(points: Floats) -> Integers:
-    """First kinds: keep cutting the most scattered one in two, across its widest signal."""
+    """First clusters: keep cutting the most scattered one in two, across its widest signal."""
 
     def scatter(events: Integers) -> Floats:
         spread: Floats = points[:, events].var(axis=1) * np.sqrt(len(events))
@@ -182,7 +184,7 @@ def _split(points: Floats) -> Integers:
 
     groups = [np.arange(points.shape[1])]
     scatters = [scatter(groups[0])]
-    while len(groups) < KINDS and max(map(np.max, scatters)) > 0:
+    while len(groups) < CLUSTERS and max(map(np.max, scatters)) > 0:
         widest = int(np.argmax([each.max() for each in scatters]))
         events = groups.pop(widest)
         values = points[scatters.pop(widest).argmax(), events]
@@ -191,7 +193,7 @@ def _split(points: Floats) -> Integers:
             cut = (values[values <= cut].mean() + values[values > cut].mean()) / 2
         groups += [events[values <= cut], events[values > cut]]
         scatters += map(scatter, groups[-2:])
-    kinds = np.empty(points.shape[1], np.intp)
-    for kind, events in enumerate(groups):
-        kinds[events] = kind
-    return kinds
+    clusters = np.empty(points.shape[1], np.intp)
+    for cluster, events in enumerate(groups):
+        clusters[events] = cluster
+    return clusters

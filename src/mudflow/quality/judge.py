@@ -11,10 +11,10 @@ from mudflow.core.arrays import Floats, Integers
 from mudflow.core.tree import PopulationTree
 from mudflow.core.verdict import Reason, Review
 from mudflow.predict.steps import Passing
-from mudflow.quality.acquisition import Flow, clog_reason
+from mudflow.quality.acquisition import Stability, clog_reason
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import ChannelCheck, gain_limits
-from mudflow.quality.novelty import Cloud, Survey, cloud_reason, unseen_clouds
+from mudflow.quality.novelty import NovelGroup, Survey, novel_groups, novelty_reason
 from mudflow.quality.populations import (
     doubt_shares,
     doubts,
@@ -56,11 +56,11 @@ def review_sample(result: Result) -> Review:
 def _event_reasons(result: Result, summary: Summary, usual: Baseline) -> Iterator[Reason]:
     signals = usual.signals
     levels = to_levels(signals, summary.values)
-    flow = Flow.of(summary.time, levels)
-    if flow and (stretches := flow.faults(usual.unsteadiness)):
+    stability = Stability.of(summary.time, levels)
+    if stability and (stretches := stability.faults(usual.unsteadiness)):
         yield clog_reason(stretches, signals)
-        steady = np.flatnonzero(~flow.during(stretches))
-        if len(steady) < max(FEWEST_EVENTS, len(flow.slices) / 2):
+        steady = np.flatnonzero(~stability.during(stretches))
+        if len(steady) < max(FEWEST_EVENTS, len(stability.slices) / 2):
             return
         summary, levels = summary.only(steady), levels[:, steady]
     applied = applied_coefficients(result.prepared, signals)
@@ -70,28 +70,30 @@ def _event_reasons(result: Result, summary: Summary, usual: Baseline) -> Iterato
         yield from faults
         return
 
-    survey = Survey.of(summary, levels, signals, usual.atlas, check.likeness.log_gains)
-    clouds = unseen_clouds(survey, usual)
-    if faults and clouds:
+    survey = Survey.of(
+        summary, levels, signals, usual.reference_histograms, check.likeness.log_gains
+    )
+    groups = novel_groups(survey, usual)
+    if faults and groups:
         # Many abnormal cells can pass for a shift, which the other cells then do not show.
-        abnormal = np.logical_or.reduce([cloud.members for cloud in clouds])
+        abnormal = np.logical_or.reduce([group.members for group in groups])
         if len(others := survey.events[~abnormal]) >= FEWEST_EVENTS:
             rest = ChannelCheck(usual, *summary.only(others).typical(), applied)
             faults = faults if rest.shifted.any() else []
     if faults:
-        clouds = [cloud for cloud in clouds if not check.upset[cloud.markers].all()]
+        groups = [group for group in groups if not check.upset[group.markers].all()]
     yield from faults or _large_corrections(result, usual)
-    for cloud in clouds:
-        yield cloud_reason(cloud, signals, _filed(cloud, survey, summary.places, result.tree))
+    for group in groups:
+        yield novelty_reason(group, signals, _filed(group, survey, summary.places, result.tree))
 
 
-def _filed(cloud: Cloud, survey: Survey, places: Integers, tree: PopulationTree) -> str:
-    shares = np.bincount(places[survey.events[cloud.members]] + 1, survey.shares[cloud.members])
+def _filed(group: NovelGroup, survey: Survey, places: Integers, tree: PopulationTree) -> str:
+    shares = np.bincount(places[survey.events[group.members]] + 1, survey.shares[group.members])
     place = int(shares.argmax()) - 1
     where = (
         f"counted as {short_name(tree.paths[place], tree)}" if place >= 0 else "in no population"
     )
-    return f"{shares.max() / cloud.share:.0%} of them are {where}"
+    return f"{shares.max() / group.share:.0%} of them are {where}"
 
 
 def _large_corrections(result: Result, usual: Baseline) -> list[Reason]:

@@ -1,6 +1,7 @@
-"""How far a sample's small clouds lie from the nearest training events.
+"""How far a sample's neighbourhoods lie from the nearest training events.
 
-A single event is too noisy to call new, so the mean of a few dozen neighbours is judged instead.
+A single event is too noisy to call new, so the mean of a few dozen neighbours is judged instead:
+two steps of mean shift over nearest neighbours.
 Points are whole numbers, which every BLAS multiplies exactly, whatever its threads.
 """
 
@@ -21,14 +22,14 @@ _MIDDLE_LEVEL = 3
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """`centres` is `(clouds, signals)`. `nearest` is each event's cloud."""
+    """`centres` is `(neighbourhoods, signals)`. `nearest` is each event's centre."""
 
     centres: Floats
     nearest: Integers
 
     @classmethod
     def of(cls, points: Floats, oddness: Floats) -> "Neighbourhoods":
-        """Clouds around events taken at random, and around the oddest."""
+        """Neighbourhoods of events taken at random, and of the oddest."""
         odd = np.sort(np.argsort(-oddness, kind="stable")[: max(len(points) // 12, 1)])
         seeds = np.concatenate([np.arange(len(points))[:_SEEDS], odd[:: -(-len(odd) // _SEEDS)]])
         centres = points[np.unique(seeds)]
@@ -37,7 +38,7 @@ class Neighbourhoods:
         return cls(centres, _distances(centres, points).argmin(axis=0))
 
     def gaps(self, known: Floats) -> Floats:
-        """`(clouds, signals)`: from the nearest known points to each centre, in widths."""
+        """`(neighbourhoods, signals)`: from the nearest known points to each centre, in widths."""
         nearest = _mean_of_nearest(self.centres, known, _TRAINING_NEIGHBOURS)
         return (self.centres - nearest) / STEPS_PER_WIDTH
 
@@ -45,7 +46,7 @@ class Neighbourhoods:
 def to_points(
     signals: Sequence[Signal], levels: Floats, log_gains: Floats, widths: Floats
 ) -> Floats:
-    """`(events, signals)`, with the sample's gains undone, in steps of a cloud's usual width."""
+    """`(events, signals)`, with the sample's gains undone, in steps of a cluster's usual width."""
     aligned = np.array(
         [
             signal.amplified(row, -float(log_gain)) if log_gain else row

@@ -1,6 +1,7 @@
 """One scale for every kind of file, on which a step of 1 is an e-fold change in a bright signal.
 
-Values on it are called levels. All stains share it, so that their columns can be exchanged.
+It is an arcsinh, and a level is one unit of it. All stains share it, so that their columns can
+be exchanged.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ BINS = 96
 BINS_PER_LEVEL = 6
 LOWEST_LEVEL = -5
 BIN_LEVELS = LOWEST_LEVEL + (np.arange(BINS) + 0.5) / BINS_PER_LEVEL
-# Scatter clouds are about a third as wide as those of stains.
+# Clusters are about a third as wide in scatter as in stains.
 SCATTER_STRETCH = 3
 _SCATTER_MIDDLE = 5
 # From the noise to the brightest cells of a panel. It gives ready-transformed values a unit.

@@ -46,7 +46,7 @@ def leans(signals: Sequence[Signal], levels: Floats) -> Floats:
         if len(bright) >= _FEWEST_BRIGHT:
             cells = levels[:, bright]
             medians = np.sort(cells, axis=1)[:, len(bright) // 2]
-            # Signs, so that a small cloud far away counts for no more than its size.
+            # Signs, so that a small group far away counts for no more than its size.
             sides = np.sign(cells - medians[:, None])
             agreement = (sides * sides[source]).mean(axis=1)
             beyond_chance = np.sign(agreement) * np.maximum(abs(agreement) - len(bright) ** -0.5, 0)

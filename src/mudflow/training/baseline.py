@@ -9,10 +9,10 @@ from mudflow.core.parallel import map_threads
 from mudflow.core.sampling import random_events
 from mudflow.model.model import Model
 from mudflow.preprocess.panel import Prepared
-from mudflow.quality.acquisition import UNSTEADINESS_SHAPE, Flow
+from mudflow.quality.acquisition import UNSTEADINESS_SHAPE, Stability
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import detected_quantiles
-from mudflow.quality.histograms import Atlas, Likeness
+from mudflow.quality.histograms import GainFit, ReferenceHistograms
 from mudflow.quality.novelty import Survey
 from mudflow.quality.populations import doubt_shares
 from mudflow.quality.space import Signal, fit_signals, panel_signals, to_bins, to_levels
@@ -73,18 +73,19 @@ def _compare(
     doubt: Floats,
     counts: Integers,
 ) -> Baseline:
-    atlas = Atlas.fit(to_bins(to_levels(signals, values)))
+    reference_histograms = ReferenceHistograms.fit(to_bins(to_levels(signals, values)))
     levels = [to_levels(signals, each.values) for each in summaries]
     share = _KNOWN_EVENTS // len(summaries)
     histograms = [
-        atlas.histograms(to_bins(each[:, : max(share, TYPICAL_EVENTS)])) for each in levels
+        reference_histograms.histograms(to_bins(each[:, : max(share, TYPICAL_EVENTS)]))
+        for each in levels
     ]
     pooled = np.sum(histograms, axis=0)
     held_out = range(len(summaries) if summaries[1:] else 0)
-    likenesses = [Likeness.of(signals, histograms[at], pooled - histograms[at]) for at in held_out]
-    log_gains = np.reshape([each.log_gains for each in likenesses], (-1, len(signals)))
+    gain_fits = [GainFit.of(signals, histograms[at], pooled - histograms[at]) for at in held_out]
+    log_gains = np.reshape([each.log_gains for each in gain_fits], (-1, len(signals)))
     surveys = [
-        Survey.of(summary, own, signals, atlas, gains)
+        Survey.of(summary, own, signals, reference_histograms, gains)
         for summary, own, gains in zip(
             summaries, levels, log_gains if held_out else np.zeros((1, len(signals))), strict=True
         )
@@ -93,19 +94,19 @@ def _compare(
     novelty = map_threads(
         lambda at: surveys[at].novelty(np.concatenate(known[:at] + known[at + 1 :])), held_out
     )
-    flows = (Flow.of(each.time, own) for each, own in zip(summaries, levels, strict=True))
+    runs = (Stability.of(each.time, own) for each, own in zip(summaries, levels, strict=True))
     return Baseline(
         signals,
-        atlas.costs,
+        reference_histograms.costs,
         pooled,
         np.concatenate(known).astype(np.int8),
         log_gains,
-        np.reshape([each.as_found for each in likenesses], (-1, len(signals))),
+        np.reshape([each.as_found for each in gain_fits], (-1, len(signals))),
         np.array(novelty),
         np.array([detected_quantiles(signals, each.typical()[1]) for each in summaries]),
         _range([leans(signals, each[:, :TYPICAL_EVENTS]) for each in levels]),
         _range(matrices) if matrices else np.empty((0, len(signals), len(signals))),
-        np.reshape([flow.unsteadiness for flow in flows if flow], (-1, *UNSTEADINESS_SHAPE)),
+        np.reshape([run.unsteadiness for run in runs if run], (-1, *UNSTEADINESS_SHAPE)),
         doubt,
         counts,
     )

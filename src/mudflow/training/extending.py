@@ -105,7 +105,9 @@ def grown_baseline(old: Model, grown: Model) -> Baseline | None:
         added = spaced(grown.reference.values[len(old.reference.values) :], _BASELINE_EVENTS)
         values = [s.axis.scale.inverse(added[:, axes.index(s.axis)]) for s in usual.signals]
         levels = to_levels(usual.signals, np.array(values))
-        more = to_points(usual.signals, levels, np.zeros(len(levels)), usual.atlas.widths)
+        more = to_points(
+            usual.signals, levels, np.zeros(len(levels)), usual.reference_histograms.widths
+        )
         points = np.concatenate([points, more.astype(points.dtype)])
     return dataclasses.replace(usual, counts=counts, doubt=doubt, points=points)
 

@@ -69,7 +69,7 @@ def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[s
 def _draw_side(axes: Axes, side: Side, limits: Sequence[tuple[float, float]]) -> None:
     """The smallest population goes on top. Events off the scale pile up on its edge."""
     largest_first = np.argsort(np.negative(side.percents), kind="stable")
-    layers = [(side.rest, REST), *((side.clouds[i], colour(i)) for i in largest_first)]
+    layers = [(side.rest, REST), *((side.dots[i], colour(i)) for i in largest_first)]
     for points, shade in layers:
         x, y = (np.clip(values, *span) for values, span in zip(points, limits, strict=True))
         size = np.interp(len(x), [20, 400, 3000], [2, 1.3, 0.9])
