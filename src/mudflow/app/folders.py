@@ -7,7 +7,7 @@ from typing import Any
 from mudflow.app.root import OutsideError, Root
 from mudflow.app.workspaces import check_workspace
 from mudflow.core.errors import InputError
-from mudflow.core.text import safe_file_name
+from mudflow.core.text import stays_in_folder
 from mudflow.export import EXPORTS
 from mudflow.export.ledger import Ledger
 from mudflow.result_store.folder import REPORT_FILE, read_run
@@ -30,7 +30,7 @@ def _opened(folder: Path, command: str) -> ResultFolder:
 
 def check_name(name: str, record: Record) -> None:
     """A sample's name becomes part of its files' paths."""
-    if {record.name, (record.automatic or record).name, safe_file_name(name)} != {name}:
+    if {record.name, (record.automatic or record).name} != {name} or not stays_in_folder(name):
         raise InputError(f"The record of {name} names another sample. Make the result again.")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mudflow.core.arrays import Array, Integers
+from mudflow.core.arrays import Array, Floats, Integers
 
 
 def random_events(count: int, most: int, seed: int = 0) -> Integers:
@@ -13,3 +13,17 @@ def random_events(count: int, most: int, seed: int = 0) -> Integers:
 def spaced(values: Array, most: int) -> Array:
     """At most `most` evenly spaced rows."""
     return values[:: max(1, -(-len(values) // most))]
+
+
+def ceiling_for(sizes: Integers, most: float) -> float:
+    """The size to cut the largest groups down to, so that `most` remain of them all."""
+    if sizes.sum() <= most:
+        return np.inf
+    ordered = np.sort(sizes)
+    smaller = np.cumsum(ordered) - ordered
+    return float(((most - smaller) / np.arange(len(sizes), 0, -1)).max())
+
+
+def kept_shares(sizes: Integers, most: float) -> Floats:
+    """The share of each group that stays, when a budget of `most` is shared by max-min fairness."""
+    return np.asarray(np.minimum(1, ceiling_for(sizes, most) / np.maximum(sizes, 1)))

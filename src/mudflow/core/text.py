@@ -2,10 +2,15 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Container, Iterable
+from pathlib import Path
 
 _MOST_LISTED = 8
 _LONGEST_FILE_STEM = 230
+_LEADS_ELSEWHERE = re.compile(r"^\.|[/\\\x00-\x1f]")
+_NOT_IN_FILE_NAMES = re.compile(rf'{_LEADS_ELSEWHERE.pattern}|[\ud800-\udfff:*?"<>|]')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:
@@ -40,9 +45,15 @@ def unique_names(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str
 
 
 def safe_file_name(name: str) -> str:
-    """A sample's name can come from inside a file, and must not lead out of a folder."""
-    plain = re.sub(r"^\.|[/\\\x00-\x1f]", "_", name)
-    return plain.encode(errors="replace")[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"
+    """A stem that Linux, macOS and Windows all take, and that cannot lead out of a folder."""
+    plain = _NOT_IN_FILE_NAMES.sub("_", unicodedata.normalize("NFC", name))
+    stem = plain.encode()[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"
+    return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
+
+
+def stays_in_folder(name: str) -> bool:
+    """For a name that a result folder already holds, which need only suit this system."""
+    return bool(name) and Path(name).name == name and not _LEADS_ELSEWHERE.search(name)
 
 
 def parse_number(text: str) -> float | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.f1 import f1_score
 from mudflow.evaluation.methods import HUNGARIAN, MANY_TO_MANY
 from mudflow.numerics.qfmatch import qfmatch
 
@@ -43,6 +44,6 @@ def _one_to_one(manual: Sequence[Mask], numbers: Integers) -> list[Assigned]:
 
     sizes = np.bincount(numbers)
     shared = np.array([np.bincount(numbers[mask], minlength=len(sizes)) for mask in manual])
-    f1 = 2 * shared / np.maximum(shared.sum(axis=1, keepdims=True) + sizes, 1)
+    f1 = f1_score(shared, shared.sum(axis=1, keepdims=True), sizes, empty=0.0)
     pairs = np.transpose(linear_sum_assignment(f1, maximize=True)).tolist()
     return [Assigned((place,), (number,)) for place, number in pairs if f1[place, number]]

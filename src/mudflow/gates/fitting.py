@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mudflow.core import f1
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.gates.shapes import Polygon, Rectangle
 
@@ -34,7 +35,7 @@ class FittedShape(NamedTuple):
 
 def f1_score(shared: int, first: int, second: int) -> float:
     """Two empty sets agree."""
-    return 2 * shared / (first + second) if first + second else 1.0
+    return f1.f1_score(shared, first, second, empty=1.0)
 
 
 def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[FittedShape]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mudflow.core.f1 import f1_score
 from mudflow.core.membership import Membership
 from mudflow.core.tree import PopulationPath
 from mudflow.model.result import Result
@@ -31,7 +32,7 @@ class Score:
 
     @property
     def f1(self) -> float:
-        return 2 * self.shared / (self.manual + self.predicted) if self.shared else 0.0
+        return f1_score(self.shared, self.manual, self.predicted, empty=0.0)
 
 
 def compare(manual: Membership, result: Result) -> list[Score]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
+from mudflow.core.f1 import f1_score
 from mudflow.core.tree import UNASSIGNED, UNGATED
 from mudflow.numerics.points import as_codes, as_points
 from mudflow.numerics.quadratic_form import QuadraticForm, adaptive_bins
@@ -139,8 +140,8 @@ def _overlap(ours: _Side, theirs: _Side) -> Integers:
 
 def _f1_cost(overlap: Integers, ours: _Side, theirs: _Side) -> Cost:
     def cost(a: Group, b: Group) -> float:
-        sizes = ours.sizes[list(a)].sum() + theirs.sizes[list(b)].sum()
-        return float(1 - 2 * overlap[np.ix_(a, b)].sum() / sizes)
+        first, second = int(ours.sizes[list(a)].sum()), int(theirs.sizes[list(b)].sum())
+        return 1 - f1_score(int(overlap[np.ix_(a, b)].sum()), first, second, empty=0.0)
 
     return cost
 

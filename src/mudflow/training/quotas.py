@@ -7,6 +7,8 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import tiles
+from mudflow.core.sampling import ceiling_for as ceiling_for
+from mudflow.core.sampling import kept_shares
 
 # A sample's own clouds and drift cannot be told from fewer events.
 _FEWEST_PER_SAMPLE = 1_000
@@ -23,15 +25,6 @@ class Draw:
     labels: Integers
     weights: Floats
     rare_only: bool = False
-
-
-def ceiling_for(sizes: Integers, most: float) -> float:
-    """The size to cut the largest groups down to, so that `most` remain of them all."""
-    if sizes.sum() <= most:
-        return np.inf
-    ordered = np.sort(sizes)
-    smaller = np.cumsum(ordered) - ordered
-    return float(((most - smaller) / np.arange(len(sizes), 0, -1)).max())
 
 
 def thin(classes: Integers, most: int, random: np.random.Generator) -> Draw:
@@ -92,7 +85,7 @@ def _even_shares(classes: Integers, most: int, class_count: int) -> Floats:
     count = max(class_count, classes.max(initial=-1) + 1)
     parts = (classes[tile] + 1 for tile in tiles(len(classes), _TILE_EVENTS))
     sizes = np.sum([np.bincount(part, minlength=count + 1) for part in parts], axis=0)[1:]
-    return np.asarray(np.minimum(1, ceiling_for(sizes, most) / np.maximum(sizes, 1)))
+    return kept_shares(sizes, most)
 
 
 def _drawn(classes: Integers, shares: Floats, random: np.random.Generator) -> Draw:

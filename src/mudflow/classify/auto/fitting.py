@@ -20,6 +20,7 @@ from mudflow.classify.contract import SUMMARY_EVENTS, TrainingSet
 from mudflow.classify.network import Network
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import map_threads
+from mudflow.core.sampling import kept_shares
 
 _MOST_EVENTS = 250_000
 _MOST_TRIAL_EVENTS = 60_000
@@ -33,10 +34,7 @@ def thinned(training: TrainingSet, seed: int, most: int = _MOST_EVENTS) -> Train
     """About `most` events at most, taken from the largest classes, whose weights make up for it."""
     if len(training.labels) <= most:
         return training
-    counts = np.bincount(training.labels)
-    ascending = np.sort(counts)
-    cap = ((most - np.cumsum(ascending) + ascending) / np.arange(len(counts), 0, -1)).max()
-    chances = (cap / np.maximum(counts, cap)).astype(np.float32)
+    chances = kept_shares(np.bincount(training.labels), most).astype(np.float32)
     kept = np.random.default_rng(seed).random(len(training.labels)) < chances[training.labels]
     fewer = selected(training, np.flatnonzero(kept))
     return replace(fewer, weights=fewer.weights / chances[fewer.labels])

@@ -10,6 +10,7 @@ import numpy as np
 from mudflow.classify.auto.arrays import Columns, normalised
 from mudflow.classify.auto.mixture_prior import MixturePrior
 from mudflow.core.arrays import Floats, Integers
+from mudflow.core.f1 import f1_score
 from mudflow.core.parallel import map_threads
 
 _ALIGNED_SHARES = (0.0, 0.5, 0.75)
@@ -104,7 +105,7 @@ def _f1(sample: HeldOut, odds: Columns) -> Floats:
         for labels in (found[found == sample.labels], sample.labels, found)
     )
     scored = np.maximum(true, called) >= _FEWEST_SCORED_EVENTS
-    return 2 * hits / np.where(scored, true + called, np.nan)
+    return np.where(scored, f1_score(hits, true, called, empty=np.nan), np.nan)
 
 
 def _calibration(samples: Sequence[HeldOut], answers: Sequence[Columns]) -> tuple[float, float]:
