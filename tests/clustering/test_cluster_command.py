@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
+from support import mixtures
 from support.pages import parsed, table_rows, text
 from support.training import clouds
 from typer.testing import CliRunner
@@ -130,7 +131,7 @@ def test_a_bad_file_is_reported_and_the_folder_can_be_rerun_and_matched(tmp_path
     run(*good, "--clusters", 2, "-o", first)
     assert set(pd.read_csv(first / "statistics.csv")["population"]) == {"Cluster 1", "Cluster 2"}
     assert not [*first.glob("figures/*"), *first.glob("*.html")]
-    with pytest.raises(MudflowError, match=r"this run lacks \(tube1\)"):
+    with pytest.raises(MudflowError, match=r"1 other sample \(tube1\)"):
         run(*good, "--exclude", "tube1", "-o", first)
 
 
@@ -169,3 +170,16 @@ def test_shares_fill_the_limit_as_evenly_as_the_samples_allow(counts, most):
     assert sum(shares) == min(most, sum(counts))
     for share, count in zip(shares, counts, strict=True):
         assert share == count or max(shares) - 1 <= share < count
+
+
+def test_a_failed_sample_is_named_apart_and_costs_no_earlier_result(tmp_path):
+    files = [tmp_path / site / "tube.parquet" for site in "ab"]
+    for seed, file in enumerate(files):
+        file.parent.mkdir()
+        mixtures.unlabelled(mixtures.table(seed, T=200, B=200)).to_parquet(file)
+    mudflow.cluster(files, clusters=2).save(tmp_path / "out", report=False)
+    files[1].write_bytes(b"cut short")
+    found = mudflow.cluster(files, clusters=2)
+    assert (found.samples, list(found.failures)) == (("tube",), ["tube_2"])
+    with pytest.raises(mudflow.MudflowError, match="tube_2"):
+        found.save(tmp_path / "out", report=False)

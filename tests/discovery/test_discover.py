@@ -88,6 +88,20 @@ def test_drift_and_changed_proportions_are_not_new(model):
     assert (status[events.label != "ungated"] == "known").mean() > 0.99
 
 
+@pytest.mark.parametrize(("gain", "offset"), [(1, 2), (1.8, -2)], ids=["offset", "gain"])
+def test_a_new_population_is_one_finding_though_its_samples_drifted_apart(tmp_path, gain, offset):
+    """No gate uses CD4 here, so the drift changes no label."""
+    gated = [marker for marker in MARKERS if marker != "CD4"]
+    model = trained(tmp_path, table(0, **KNOWN), table(1, **KNOWN), channels=gated)
+    steady, drifted = table(2, **KNOWN, NKT=200), table(3, **KNOWN, NKT=200)
+    drifted["CD4"] = drifted.CD4 * gain + offset
+    found = model.discover([unlabelled(steady), unlabelled(drifted)])
+    [new] = [finding for finding in found.findings if finding.in_training != "yes"]
+    assert new.counts == pytest.approx((200, 200), abs=3)
+    status, labels = found.to_frame().status.to_numpy(), pd.concat([steady, drifted]).label
+    assert (status[labels.isin(["T", "B", "Mono"])] == "known").mean() > 0.99
+
+
 def test_debris_doublets_and_dead_cells_rank_last(tmp_path):
     def tube(seed, **more):
         events = table(seed, markers=(*MARKERS, "Zombie"), **KNOWN, **more)

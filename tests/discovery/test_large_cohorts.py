@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.mixtures import f1, table, trained, unlabelled
+from support.mixtures import MARKERS, f1, table, trained, unlabelled
 from typer.testing import CliRunner
 
 from mudflow.cli import build_app
@@ -30,6 +30,17 @@ def test_a_rare_population_in_one_sample_of_many_is_the_only_finding(model):
 
     del tubes[7]
     assert not model.discover([unlabelled(tube) for tube in tubes], max_events=4_000).findings
+
+
+def test_a_rare_group_inside_a_large_population_is_drawn_whole(tmp_path):
+    """No gate uses its marker, so it is classed with the T cells, and that class is common."""
+    model = trained(tmp_path, table(0, **KNOWN), table(1, **KNOWN), channels=MARKERS[:-1])
+    tubes = [table(seed, **KNOWN, Treg=40 * (seed == 9)) for seed in range(2, 22)]
+    found = model.discover([unlabelled(tube) for tube in tubes], max_events=4_000)
+    rare = tubes[7].label == "Treg"
+    assert found.result(7).mask("T")[rare].all()
+    assert rare[found.pool.drawn[7].events].sum() == 40  # an even draw would give it 2
+    assert f1(rare, found.result(7).to_frame()["rank"] == 1) > 0.97
 
 
 @given(st.lists(st.integers(100, 9_000), min_size=3, max_size=30), st.integers(0, 99))

@@ -86,8 +86,8 @@ def cluster(
     say(f"Wrote clusters.csv, statistics.csv and the event tables to {output}")
     if not no_report:
         say(f"The report is {output / 'report.html'}")
-    for failure in found.failures:
-        print(f"Not clustered: {failure.reason}", file=sys.stderr)
+    for reason in found.failures.values():
+        print(f"Not clustered: {reason}", file=sys.stderr)
     if found.failures:
         raise Exit(options.SOME_FAILED)
 

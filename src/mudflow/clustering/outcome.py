@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mudflow.clustering.describe import Cluster
 from mudflow.clustering.partition import Partition
+from mudflow.clustering.pooled import PooledOutcome, PooledResult
 from mudflow.clustering.reading import Reader
 from mudflow.core.arrays import Integers
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership, PackedMasks
 from mudflow.core.parallel import tiles
 from mudflow.core.tables import Cell
-from mudflow.core.text import counted, listed
+from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Reason, Review
-from mudflow.model.result import Column, Result
-from mudflow.study.failures import Failure
 from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
@@ -37,14 +36,13 @@ _PLACED_AT_ONCE = 131_072
 class Member(NamedTuple):
     """A sample. Of the events `within` its root, those `drawn` were clustered directly."""
 
-    name: str
     source: Source
     drawn: Integers
     within: int
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class ClusteredResult(Result):
+class ClusteredResult(PooledResult):
     """A sample whose populations are clusters. `cluster` is each event's number, or 0."""
 
     cluster: Integers
@@ -53,28 +51,20 @@ class ClusteredResult(Result):
     def review(self) -> Review:
         return Review((UNCHECKED,))
 
-    def columns(self) -> dict[str, Column]:
-        columns = super().columns()
-        leading = {name: columns[name] for name in ("population", "confidence")}
-        return leading | {"cluster": self.cluster} | columns
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Clustering:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Clustering(PooledOutcome):
     """Clusters over one or more samples. No sample's events are held: `result` reads them."""
 
     reader: Reader
     members: tuple[Member, ...]
     partition: Partition
     clusters: tuple[Cluster, ...]
-    settings: Mapping[str, Any]
-    failures: tuple[Failure, ...]
-    notes: tuple[str, ...]
     _counts: dict[int, Integers] = field(default_factory=dict)
 
     @property
-    def samples(self) -> tuple[str, ...]:
-        return tuple(each.name for each in self.members)
+    def sources(self) -> list[Source]:
+        return [each.source for each in self.members]
 
     @property
     def paths(self) -> list[PopulationPath]:
@@ -107,22 +97,15 @@ class Clustering:
                 each.nearest or None,
                 ", ".join(each.differences),
             ]
-            per_sample = zip((f"events in {name}" for name in self.samples), counts, strict=True)
-            yield dict(zip(CLUSTER_COLUMNS, cells, strict=True)) | dict(per_sample)
+            yield self._row(CLUSTER_COLUMNS, cells, counts)
 
     def table(self) -> pd.DataFrame:
         """A row per cluster, as in `clusters.csv`, with its events in each sample."""
-        import pandas as pd
-
-        return pd.DataFrame(self.rows(), columns=None if self.clusters else list(CLUSTER_COLUMNS))
+        return self._table(self.rows(), CLUSTER_COLUMNS)
 
     def result(self, sample: str | int = 0) -> ClusteredResult:
         """One sample, by name or position."""
-        if sample not in (*self.samples, *range(len(self.members))):
-            raise InputError(
-                f"No sample is called {sample!r}. Choose from: {listed(self.samples)}."
-            )
-        place = self.samples.index(sample) if isinstance(sample, str) else sample
+        place = self._place(sample)
         member, reader = self.members[place], self.reader
         prepared, masks, inside = reader.open(member.source)
         if inside.sum() != member.within:
@@ -153,7 +136,7 @@ class Clustering:
         missing = counted(int(waiting.sum()), "event")
         note = f"{member.source.file_name}: {missing} with missing values (NaN) left unassigned."
         return ClusteredResult(
-            source=replace(member.source, name=member.name),
+            source=replace(member.source, name=self.samples[place]),
             prepared=prepared,
             tree=self.tree,
             membership=Membership(packed),
@@ -163,14 +146,8 @@ class Clustering:
             stained_axes=tuple(reversed(stains.values())),
             notes=(note,) if waiting.any() else (),
             cluster=numbers,
+            cluster_columns={"cluster": numbers},
         )
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row per input event, sample after sample."""
-        import pandas as pd
-
-        frames = {name: self.result(name).to_frame() for name in self.samples}
-        return pd.concat(frames, names=["sample", "event"])
 
     def figures(self) -> dict[str, Figure]:
         """`map`, `markers` and `clusters`."""
@@ -182,9 +159,9 @@ class Clustering:
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
     ) -> list[str]:
         """Write a result folder, as `mudflow cluster` does. Returns notes for the user."""
-        from mudflow.runs.cluster import save_clustering
+        from mudflow.runs.cluster import ClusteringFolder
 
-        return save_clustering(self, folder, export, report)
+        return ClusteringFolder(self, folder).save(export, report)
 
     def __repr__(self) -> str:
         within = f" in {path_text(self.reader.root)}" if self.reader.root else ""

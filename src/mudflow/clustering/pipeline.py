@@ -1,7 +1,6 @@
 """`cluster`: populations without labels, shared by any number of samples."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,16 +16,16 @@ from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
-from mudflow.core.text import counted, listed, safe_file_name, unused_name
+from mudflow.core.text import counted, listed
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.preprocess.value_profile import (
     ValueProfile,
     check_same_scale,
     profile_values,
 )
-from mudflow.study.failures import Failure, explain
+from mudflow.study.failures import FailedSamples
 from mudflow.study.reading import find_gated_sources
-from mudflow.study.sources import PathLike, Source, as_list, read_sheet, with_sheet_row
+from mudflow.study.sources import PathLike, Source, as_list, read_sheet
 from mudflow.study.study import ChannelChoices
 
 MOST_CLUSTERS = 200
@@ -64,6 +63,8 @@ def cluster(
     root : cluster only the events in this gate, of a workspace among the inputs or of `gates`.
     max_events : past this many, events take the cluster of their nearest clustered event.
     scale, samples, group, channel_map, compensation : as in `read_study`.
+
+    A sample that cannot be used is left out, and is listed in `Clustering.failures`.
     """
     _check(method, clusters, settings or {}, max_events, seed)
     sheet = read_sheet(samples)
@@ -74,7 +75,10 @@ def cluster(
     matrix = read_compensation(compensation)
     choices = ChannelChoices(tuple(as_list(channels)), excluded, scale, channel_map or {}, matrix)
     pool = _Pool(progress)
-    parts = [with_sheet_row(part, sheet, notes) for part in pool.readable(sources)]
+    opening = pool.tracked("Opening", sources)
+    parts = [part for each in opening for part in pool.failed.samples_in(each, sheet, notes)]
+    if not parts:
+        raise pool.failed.refusal()
     reader = Reader.of(parts, choices, root, gates)
     members, scaled = pool.draw(reader, parts, max_events, seed)
 
@@ -111,8 +115,16 @@ def cluster(
         "channel_map": dict(choices.channel_map),
         "compensation": matrix,
     }
+    names, failures = pool.failed.named([each.source for each in members])
     return Clustering(
-        reader, members, partition, described, used, tuple(pool.failures), tuple(notes)
+        samples=names,
+        settings=used,
+        notes=tuple(notes),
+        failed=failures,
+        reader=reader,
+        members=members,
+        partition=partition,
+        clusters=described,
     )
 
 
@@ -169,28 +181,20 @@ class _Pool:
     """Reads one sample at a time. One that cannot be used does not stop the others."""
 
     progress: Progress
-    failures: list[Failure] = field(default_factory=list)
-
-    def readable(self, sources: Sequence[Source]) -> list[Source]:
-        found = []
-        for source in self._tracked("Opening", sources):
-            with self._attempt(source):
-                found += [part for part, _ in source.split()]
-        self._need(found)
-        return found
+    failed: FailedSamples = field(default_factory=FailedSamples)
 
     def draw(
         self, reader: Reader, sources: Sequence[Source], most: int, seed: int
     ) -> tuple[tuple[Member, ...], Floats]:
         sized: list[tuple[Source, int]] = []
-        for source in self._tracked("Counting events", sources):
-            with self._attempt(source):
+        for source in self.tracked("Counting events", sources):
+            with self.failed.attempt(source):
                 sized.append((source, int(reader.open(source).inside.sum())))
         shares = even_shares([count for _, count in sized], most)
-        members, parts, taken = [], [], set[str]()
+        members, parts = [], []
         profile: ValueProfile | None = None
-        for at, source in enumerate(self._tracked("Drawing events", [each for each, _ in sized])):
-            with self._attempt(source):
+        for at, source in enumerate(self.tracked("Drawing events", [each for each, _ in sized])):
+            with self.failed.attempt(source):
                 prepared, _, inside = reader.open(source)
                 events: Integers = np.flatnonzero(inside)
                 events = events[random_events(len(events), shares[at], seed)]
@@ -199,11 +203,10 @@ class _Pool:
                 profile = _on_one_scale(profile, projection.unscaled(rows), source)
                 values = projection.scaled(rows).T
                 finite = np.isfinite(values).all(axis=1)
-                name = unused_name(safe_file_name(source.name), taken)
-                taken.add(name.casefold())
-                members.append(Member(name, source, events[finite], sized[at][1]))
+                members.append(Member(source, events[finite], sized[at][1]))
                 parts.append(values[finite])
-        self._need(members)
+        if not members:
+            raise self.failed.refusal()
         if (count := sum(map(len, parts))) < FEWEST_EVENTS:
             raise InputError(
                 f"There {'is' if count == 1 else 'are'} only {counted(count, 'complete event')} to "
@@ -211,19 +214,7 @@ class _Pool:
             )
         return tuple(members), np.ascontiguousarray(np.concatenate(parts), np.float32)
 
-    @contextmanager
-    def _attempt(self, source: Source) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            message = explain(source, error)
-            self.failures.append(Failure(source.name, message, info=dict(source.info)))
-
-    def _need(self, usable: Sequence[object]) -> None:
-        if not usable:
-            raise InputError("\n".join(dict.fromkeys(each.reason for each in self.failures[:5])))
-
-    def _tracked(self, task: str, sources: Sequence[Source]) -> Iterator[Source]:
+    def tracked(self, task: str, sources: Sequence[Source]) -> Iterator[Source]:
         for done, source in enumerate(sources):
             self.progress(task, done, len(sources))
             yield source

@@ -23,7 +23,7 @@ from mudflow.discovery.groups import Group, Status, labels_of
 from mudflow.discovery.known import KnownPopulations
 from mudflow.discovery.novelty import RARE, training_shares
 from mudflow.discovery.pool import Pool
-from mudflow.numerics.merging import FEWEST_EVENTS, Cloud
+from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian
 
 PRESENT, RARER, ABSENT, UNCLEAR = "yes", "far fewer", "no", "cannot tell"
 HELD = 0.9  # of a cluster's events, for a population to be its parent
@@ -155,7 +155,7 @@ class _Describer:
             nearest = usual_class
         rivals = self._events_of(nearest, place)
         if group.status == Status.SUBPOPULATION and len(rivals):
-            separation = Cloud.of(points).separation(Cloud.of(rivals))
+            separation = Gaussian.of(points).separation(Gaussian.of(rivals))
         plain = group.status == Status.KNOWN or not len(rivals)
         contrast = contrasts(points, self.everyone if plain else rivals)
         in_training = self._in_training(place, usual_class, contrast)

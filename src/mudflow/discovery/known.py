@@ -8,7 +8,7 @@ from mudflow.clustering.space import Events
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.sampling import spaced
 from mudflow.core.tree import PopulationPath
-from mudflow.numerics.merging import FEWEST_EVENTS, Cloud, members, split
+from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian, members, split
 
 DRIFT_TOLERANCE = 3.0
 _NEARLY_ALL = 0.85
@@ -45,20 +45,22 @@ class KnownPopulations:
     def __init__(
         self, events: Events, training: Events, kinds: Collection[int], drift: Floats
     ) -> None:
-        def clouds(side: Events, fewest: int) -> dict[int, Cloud]:
+        def gaussians(side: Events, fewest: int) -> dict[int, Gaussian]:
             by_class = {int(side.classes[rows[0]]): rows for rows in members(side.classes)}
             return {
-                kind: Cloud.of(side.values[rows])
+                kind: Gaussian.of(side.values[rows])
                 for kind, rows in by_class.items()
                 if kind in kinds and len(rows) >= fewest
             }
 
-        trained = clouds(training, 2).items()
-        self._clouds = [(kind, cloud.widened(DRIFT_TOLERANCE * drift)) for kind, cloud in trained]
-        self._clouds += clouds(events, FEWEST_EVENTS).items()
+        trained = gaussians(training, 2).items()
+        self._gaussians = [
+            (kind, gaussian.widened(DRIFT_TOLERANCE * drift)) for kind, gaussian in trained
+        ]
+        self._gaussians += gaussians(events, FEWEST_EVENTS).items()
 
     def nearest(self, points: Floats) -> tuple[float, int]:
         """The least separation from a population, and that population's class."""
-        cloud = Cloud.of(points)
-        found = ((cloud.separation(other), kind) for kind, other in self._clouds)
+        gaussian = Gaussian.of(points)
+        found = ((gaussian.separation(other), kind) for kind, other in self._gaussians)
         return min(found, default=(np.inf, 0))

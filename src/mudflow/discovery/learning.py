@@ -21,7 +21,7 @@ from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, PopulationTre
 from mudflow.discovery.describe import holder
 from mudflow.model.inputs import Input, View, masks_of, scaled_events, shared_view
 from mudflow.model.model import Model, Population
-from mudflow.numerics.merging import FEWEST_EVENTS, Cloud, members
+from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian, members
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by
 from mudflow.preprocess.matching import titles
@@ -170,12 +170,12 @@ def _needed_columns(
     """
     chosen = [at for at, column in enumerate(view.columns) if column < view.model.panel.gated_count]
     for path, inside in wanted.items():
-        ours = Cloud.of(spread[inside])
+        ours = Gaussian.of(spread[inside])
         others = np.flatnonzero(_within(view.model.tree, examples.masks, path[:-1]) & ~inside)
         for rows in members(examples.clusters[others]):
             if len(rows) < FEWEST_EVENTS:
                 continue
-            theirs = Cloud.of(spread[others[rows]])
+            theirs = Gaussian.of(spread[others[rows]])
             enough = min(_MOST_OF_THE_GAP * ours.separation(theirs), _ENOUGH_APART)
             while ours.separation(theirs, chosen) < enough:
                 rest = [at for at in range(spread.shape[1]) if at not in chosen]

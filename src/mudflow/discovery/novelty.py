@@ -1,4 +1,7 @@
-"""Which events lie where the training samples had few or none."""
+"""Which events lie where the training samples had few or none.
+
+This is density-ratio estimation by a classifier (Bickel et al. 2007), checked by counting.
+"""
 
 import numpy as np
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mudflow.clustering.pooled import PooledOutcome, PooledResult
 from mudflow.core.arrays import Floats, Integers
-from mudflow.core.errors import InputError
 from mudflow.core.tables import Cell
-from mudflow.core.text import counted, listed, unused_name
+from mudflow.core.text import counted, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.discovery.describe import ABSENT, PRESENT, RARER, DiscoveredCluster
 from mudflow.discovery.groups import Status
@@ -21,14 +20,12 @@ from mudflow.discovery.pool import Pool
 from mudflow.model.inputs import Input
 from mudflow.model.model import Model
 from mudflow.model.result import Categories, Column, Result
-from mudflow.study.failures import Failure
-from mudflow.study.sources import PathLike
+from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from mudflow.plots.drawing import Picture
 
 SHOWN_FINDINGS = 10
 CLUSTER_COLUMNS = (
@@ -47,22 +44,8 @@ CLUSTER_COLUMNS = (
 )
 
 
-@dataclass(frozen=True, repr=False)
-class DiscoveredResult(Result):
-    """A gated sample whose event table also has its place, cluster, status and rank."""
-
-    discovered: Mapping[str, Column] = field(default_factory=dict)
-
-    def columns(self) -> dict[str, Column]:
-        gated = super().columns()
-        return {name: gated[name] for name in ("population", "confidence")} | {
-            **self.discovered,
-            **gated,
-        }
-
-
-@dataclass(frozen=True, repr=False)
-class Discovery:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Discovery(PooledOutcome):
     """Clusters over one or more samples. `findings` are those that nobody gated, best first.
 
     `numbers` and `plane` have the cluster and the place of each event of the `pool`.
@@ -70,24 +53,19 @@ class Discovery:
 
     model: Model
     inputs: tuple[Input, ...]
-    samples: tuple[str, ...]
     clusters: tuple[DiscoveredCluster, ...]
     placements: tuple[Placement, ...]
     pool: Pool
     numbers: Integers
     plane: Floats
-    settings: Mapping[str, Any]
-    notes: tuple[str, ...]
-    failed: tuple[Failure, ...] = ()
 
     @property
     def findings(self) -> tuple[DiscoveredCluster, ...]:
         return tuple(cluster for cluster in self.clusters if cluster.rank)
 
     @property
-    def failures(self) -> dict[str, str]:
-        """Why each sample that was left out could not be used, by its name."""
-        return {each.name: each.reason for each in self.failed}
+    def sources(self) -> list[Source]:
+        return [each.source for each in self.inputs]
 
     @property
     def event_count(self) -> int:
@@ -109,50 +87,29 @@ class Discovery:
                 each.in_training,
                 each.looks_like,
             ]
-            counts = zip((f"events in {name}" for name in self.samples), each.counts, strict=True)
-            yield dict(zip(CLUSTER_COLUMNS, cells, strict=True)) | dict(counts)
+            yield self._row(CLUSTER_COLUMNS, cells, each.counts)
 
     def table(self, *, every_cluster: bool = False) -> pd.DataFrame:
         """A row per finding, as in `findings.csv`, with its events in each sample."""
-        import pandas as pd
+        rows = self.rows(self.clusters if every_cluster else self.findings)
+        return self._table(rows, CLUSTER_COLUMNS)
 
-        rows = list(self.rows(self.clusters if every_cluster else self.findings))
-        return pd.DataFrame(rows, columns=None if rows else list(CLUSTER_COLUMNS))
-
-    def result(self, sample: str | int = 0, *, with_findings: bool = False) -> DiscoveredResult:
+    def result(self, sample: str | int = 0, *, with_findings: bool = False) -> PooledResult:
         """One sample, by name or position. `with_findings` adds them to its population tree."""
-        if sample not in (*self.samples, *range(len(self.samples))):
-            raise InputError(
-                f"No sample is called {sample!r}. Choose from: {listed(self.samples)}."
-            )
-        place = self.samples.index(sample) if isinstance(sample, str) else sample
+        place = self._place(sample)
         gated = self.pool.drawn[place].result or self.inputs[place].gate(self.pool.view.model)
         source = replace(gated.source, name=self.samples[place])
         gated = replace(gated, source=source, model=self.model)
         if with_findings:
             gated = self._with_findings(gated, self.placements[place].clusters)
         parts = {each.name: getattr(gated, each.name) for each in fields(Result)}
-        return DiscoveredResult(**parts, discovered=self._columns(self.placements[place]))
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row per input event, sample after sample."""
-        import pandas as pd
-
-        frames = {name: self.result(name).to_frame() for name in self.samples}
-        return pd.concat(frames, names=["sample", "event"])
+        return PooledResult(**parts, cluster_columns=self._columns(self.placements[place]))
 
     def figures(self) -> dict[str, Figure]:
         """`embedding`, `markers` and, if there are any, `findings`."""
         from mudflow.discovery.figures import draw_figures
 
         return draw_figures(self)
-
-    @cached_property
-    def pictures(self) -> dict[str, Picture]:
-        """The `figures` as PNG, drawn once for both the folder and its report."""
-        from mudflow.plots.drawing import Picture
-
-        return {name: Picture.of(figure) for name, figure in self.figures().items()}
 
     def learn(self, names: Mapping[int, str]) -> Model:
         """A model that also gates these clusters, under these names."""
@@ -165,9 +122,9 @@ class Discovery:
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
     ) -> list[str]:
         """Write a result folder, as `mudflow discover` does. Returns the exports' notes."""
-        from mudflow.runs.discover import save_discovery
+        from mudflow.runs.discover import DiscoveryFolder
 
-        return save_discovery(self, folder, export, report)
+        return DiscoveryFolder(self, folder).save(export, report)
 
     def finding_paths(self) -> dict[int, PopulationPath]:
         """Where each finding goes in the population tree, by cluster number."""

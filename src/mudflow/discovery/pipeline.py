@@ -1,6 +1,6 @@
 """`discover`: classify, cluster, embed and describe."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
-from mudflow.core.text import counted, safe_file_name, unused_name
+from mudflow.core.text import counted
 from mudflow.discovery.describe import describe
 from mudflow.discovery.groups import Group, labels_of
 from mudflow.discovery.outcome import Discovery
@@ -25,8 +25,8 @@ from mudflow.model.model import Model
 from mudflow.numerics.dbm import DETAILS
 from mudflow.numerics.qfmatch import LINEAR_ABOVE
 from mudflow.numerics.umap import embed
-from mudflow.study.failures import Failure, explain
-from mudflow.study.sources import PathLike, Source, find_sources, read_sheet, with_sheet_row
+from mudflow.study.failures import FailedSamples
+from mudflow.study.sources import PathLike, find_sources, read_sheet
 
 EMBEDDINGS = ("guided", "umap", "phate")
 MOST_EVENTS = 500_000
@@ -104,40 +104,22 @@ def discover(
         "compensation": read_compensation(compensation),
     }
     given: list[Input] = []
-    errors: list[tuple[Source, InputError]] = []
+    failed = FailedSamples()
     for done, source in enumerate(sources):
         progress("Reading", done, len(sources))
-        try:
-            parts = [Input(with_sheet_row(p, sheet, notes), options) for p, _ in source.split()]
-        except InputError as error:
-            errors.append((with_sheet_row(source, sheet, notes), error))
-            continue
-        for each in parts:
-            try:
-                each.prepare(model.panel)
+        for part in failed.samples_in(source, sheet, notes):
+            with failed.attempt(part):
+                (each := Input(part, options)).prepare(model.panel)
                 given.append(each)
-            except InputError as error:
-                errors.append((each.source, error))
     while given:
         try:
-            found = discover_in(model, given, settings, progress, notes)
+            return discover_in(model, given, settings, progress, notes, failed)
         except UngatedSamplesError as ungated:
             # The scales were judged with those samples too, so the rest start again.
-            errors += [(given[at].source, error) for at, error in ungated.errors.items()]
+            for at, error in ungated.errors.items():
+                failed.add(given[at].source, error)
             given = [each for at, each in enumerate(given) if at not in ungated.errors]
-        else:
-            return replace(found, failed=tuple(_failures(errors, found.samples)))
-    raise errors[0][1]
-
-
-def _failures(
-    errors: Sequence[tuple[Source, InputError]], samples: Sequence[str]
-) -> Iterator[Failure]:
-    taken = {name.casefold() for name in samples}
-    for source, error in errors:
-        name = unused_name(safe_file_name(source.name), taken)
-        taken.add(name.casefold())
-        yield Failure(name, explain(source, error), source.real_path, dict(source.info))
+    raise failed.refusal()
 
 
 def discover_in(
@@ -146,6 +128,7 @@ def discover_in(
     settings: Settings,
     progress: Progress = silent,
     notes: Sequence[str] = (),
+    failed: FailedSamples | None = None,
 ) -> Discovery:
     # With more threads, BLAS may add in another order.
     with threadpool_limits(1):
@@ -173,26 +156,20 @@ def discover_in(
             f"Clusters were found among {counted(len(plane), 'event')} {how}. Each other "
             "event went with its nearest neighbour. --max-events draws more."
         )
+    names, failures = (failed or FailedSamples()).named([each.source for each in inputs])
     return Discovery(
-        model,
-        tuple(inputs),
-        _names(inputs),
-        tuple(clusters),
-        tuple(placements),
-        pool,
-        numbers,
-        plane,
-        vars(settings),
-        tuple(remarks),
+        samples=names,
+        settings=vars(settings),
+        notes=tuple(remarks),
+        failed=failures,
+        model=model,
+        inputs=tuple(inputs),
+        clusters=tuple(clusters),
+        placements=tuple(placements),
+        pool=pool,
+        numbers=numbers,
+        plane=plane,
     )
-
-
-def _names(inputs: Sequence[Input]) -> tuple[str, ...]:
-    names: dict[str, str] = {}
-    for each in inputs:
-        name = unused_name(safe_file_name(each.source.name), names)
-        names[name.casefold()] = name
-    return tuple(names.values())
 
 
 def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:

@@ -16,8 +16,8 @@ from mudflow.core.shelf import Shelved
 from mudflow.core.text import counted
 from mudflow.discovery.drift import CohortDrift, SampleDrift
 from mudflow.discovery.frame import Frame
+from mudflow.discovery.rare_events import RareGroupFinder
 from mudflow.discovery.reservoir import Held, Reservoir
-from mudflow.discovery.scouting import Scout
 from mudflow.model.inputs import Input, View, masks_of, scaled_events
 from mudflow.model.result import Result
 from mudflow.numerics.merging import FEWEST_EVENTS
@@ -89,8 +89,8 @@ def pool_events(
     reservoir = Reservoir(sizes, len(view.model.tree) + 1, most, keeps_rare)
     usual = _typical_events(view, inputs, reservoir.rates * sizes, reservoir.is_whole, seed)
     frame = Frame.of(view, usual, seed)
-    scout = Scout(frame.space.place(usual), most, seed) if reservoir.keeps_rare else None
-    drawer, seen, errors = _Drawer(frame, reservoir, scout, seed), [], dict[int, InputError]()
+    finder = RareGroupFinder(frame.space.place(usual), most, seed) if reservoir.keeps_rare else None
+    drawer, seen, errors = _Drawer(frame, reservoir, finder, seed), [], dict[int, InputError]()
     for sample, each in enumerate(inputs):
         progress("Gating", sample, len(inputs))
         try:
@@ -161,7 +161,7 @@ def _typical_events(
 class _Drawer:
     frame: Frame
     reservoir: Reservoir
-    scout: Scout | None
+    finder: RareGroupFinder | None
     seed: int
 
     def draw(self, sample: int, result: Result) -> tuple[Drawn, SampleDrift]:
@@ -186,12 +186,12 @@ class _Drawer:
     def _detached_groups(
         self, prepared: Prepared, rate: float, random: np.random.Generator
     ) -> list[Integers]:
-        if self.scout is None or rate == 1:
+        if self.finder is None or rate == 1:
             return []
         view, space = self.frame.view, self.frame.space
         distances = np.full(prepared.sample.event_count, -1, np.float32)
         for events, values in scaled_tiles(view, prepared):
-            distances[events] = self.scout.distances(space.place(values))
-        events = self.scout.suspects(distances, random)
+            distances[events] = self.finder.distances(space.place(values))
+        events = self.finder.suspects(distances, random)
         points = space.place(scaled_events(prepared, view.axes, events))
-        return [events[rows] for rows in self.scout.detached(points)]
+        return [events[rows] for rows in self.finder.detached(points)]

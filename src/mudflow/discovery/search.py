@@ -22,7 +22,7 @@ from mudflow.numerics.merging import FEWEST_EVENTS, join_near, members, split
 # Logarithms of how much commoner events are now than in training.
 UNFAMILIAR, NOVEL, BEYOND_DOUBT = 1.5, 2.5, 4.0
 # Separations, in standard deviations.
-TOUCHING, SAME_CLOUD, APART, SUBPOPULATION_APART = 2.0, 3.0, 4.0, 5.0
+TOUCHING, SAME_POPULATION, APART, SUBPOPULATION_APART = 2.0, 3.0, 4.0, 5.0
 # Every tube has its own amount of dirt, so dirt is new only where training had next to none.
 RARE_ARTEFACT = 0.05
 _MOSTLY = 0.7
@@ -77,7 +77,7 @@ class Search:
         return sorted(parts, key=self.events.count, reverse=True)
 
     def _novel(self, ratio: Floats, known: KnownPopulations) -> list[Group]:
-        """Clouds that the network, a count of training events and their place all find new."""
+        """Clusters that the network, a count of training events and their place all find new."""
         values = self.events.values
         unfamiliar = np.flatnonzero(ratio > UNFAMILIAR)
         # Small cells that training never saw may be the very cells that were knocked out.
@@ -96,7 +96,12 @@ class Search:
                 true_ratio = usual_ratio - np.log(np.median(self.emphasis[rows]))
                 rare = then < RARE or true_ratio > BEYOND_DOUBT
             gap, _ = known.nearest(values[rows])
-            if rare and usual_ratio > NOVEL and len(rows) >= FEWEST_EVENTS and gap > SAME_CLOUD:
+            if (
+                rare
+                and usual_ratio > NOVEL
+                and len(rows) >= FEWEST_EVENTS
+                and gap > SAME_POPULATION
+            ):
                 novel.setdefault(dirt[rows[0]], []).append(rows)
                 gaps += [] if dirt[rows[0]] else [gap]
         # A whole new lineage comes in dozens of states. They are reported as a few populations.

@@ -24,7 +24,7 @@ _RESOLUTION = 2.0
 
 
 @dataclass(frozen=True)
-class Cloud:
+class Gaussian:
     """The size, mean and covariance of some events."""
 
     size: int
@@ -37,16 +37,16 @@ class Cloud:
         centred = points - mean
         return cls(len(points), mean, centred.T @ centred / len(points))
 
-    def joined(self, other: "Cloud") -> "Cloud":
+    def joined(self, other: "Gaussian") -> "Gaussian":
         share, gap = other.size / (self.size + other.size), other.mean - self.mean
         within = (1 - share) * self.covariance + share * other.covariance
         between = share * (1 - share) * np.outer(gap, gap)
-        return Cloud(self.size + other.size, self.mean + share * gap, within + between)
+        return Gaussian(self.size + other.size, self.mean + share * gap, within + between)
 
-    def widened(self, spread: Floats) -> "Cloud":
-        return Cloud(self.size, self.mean, self.covariance + np.diag(spread**2))
+    def widened(self, spread: Floats) -> "Gaussian":
+        return Gaussian(self.size, self.mean, self.covariance + np.diag(spread**2))
 
-    def separation(self, other: "Cloud", channels: Sequence[int] | None = None) -> float:
+    def separation(self, other: "Gaussian", channels: Sequence[int] | None = None) -> float:
         """Standard deviations between the two, in the direction that parts them best.
 
         The halves of one Gaussian are 2.7 apart, and those of a uniform group 3.5. By default the
@@ -84,7 +84,7 @@ def join_near(
     points: Floats, groups: list[Integers], apart: float, fewest: int = 1
 ) -> list[Integers]:
     """Join the two least separated groups of rows until all are `apart`, or `fewest` are left."""
-    moments = {index: Cloud.of(points[rows]) for index, rows in enumerate(groups)}
+    moments = {index: Gaussian.of(points[rows]) for index, rows in enumerate(groups)}
     groups = list(groups)
     gaps = np.full((len(groups), len(groups)), np.inf)
     for first, second in combinations(moments, 2):

@@ -5,7 +5,7 @@ Figures are built without pyplot, so they touch no global state.
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -57,6 +57,13 @@ def marker(index: int) -> str:
 
 def key_dot(colour: str) -> Line2D:
     return Line2D([], [], color=colour, marker="o", ms=4, lw=0)
+
+
+def add_key(figure: Figure, colours: Mapping[str, str]) -> None:
+    """One line of named dots, beneath the plots."""
+    look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "columnspacing": 0.6}
+    dots = list(map(key_dot, colours.values()))
+    figure.legend(dots, list(colours), loc="outside lower center", ncols=len(dots), **look)
 
 
 def literal(text: str) -> str:

@@ -4,6 +4,7 @@ INK = "#1c2430"
 GREY = "#8a919c"
 FAINT = "#e4e7eb"
 REST = "#b0b6bf"
+PALE = "#d3d6db"
 FLAGGED = "#d9640f"
 TRAINING_BAND = "#dbe7f0"
 # After Okabe and Ito's colours, which stay apart for colour-blind readers.

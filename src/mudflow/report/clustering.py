@@ -1,6 +1,6 @@
 """The report of a clustering."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from mudflow.clustering.figures import shade
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.clustering.outcome import Clustering
-from mudflow.plots.drawing import Picture
 from mudflow.plots.frequencies import Spread
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
@@ -16,9 +15,7 @@ from mudflow.report.sections import compensation_text
 from mudflow.result_store.records import Record
 
 
-def write_clustering_report(
-    path: Path, found: Clustering, records: Sequence[Record], pictures: Mapping[str, Picture]
-) -> Path:
+def write_clustering_report(path: Path, found: Clustering, records: Sequence[Record]) -> Path:
     """`records` are in the order of the clustering's samples."""
     reader, within = found.reader, np.array([each.within for each in found.members], float)
     percents = 100 * found.counts.T / np.where(within > 0, within, np.nan)
@@ -46,7 +43,7 @@ def write_clustering_report(
             for each, shares in zip(found.clusters, percents, strict=True)
         ],
         samples=samples,
-        pictures=pictures,
+        pictures=found.pictures,
         notes=[*found.notes, *(note for record in records for note in record.notes)],
         channels=[
             (channel.title, axis.compensated, str(axis.scale))

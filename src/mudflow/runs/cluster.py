@@ -2,59 +2,32 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from mudflow.clustering.outcome import CLUSTER_COLUMNS, Clustering
-from mudflow.core.errors import OutputError
 from mudflow.core.tables import write_csv
-from mudflow.core.text import counted, listed
-from mudflow.export import EXPORTS, Exporter, check_exports
 from mudflow.export.scheme import GatingScheme, exclusive_steps
-from mudflow.result_store.fingerprints import identify
-from mudflow.result_store.folder import REPORT_FILE, claim_folder
-from mudflow.result_store.records import Namer, Record, read_records
-from mudflow.result_store.writing import start_afresh, write_figures, write_result, write_summary
-from mudflow.study.sources import PathLike
+from mudflow.result_store.folder import REPORT_FILE
+from mudflow.result_store.records import Record, read_records
+from mudflow.runs.pooled import PooledFolder
 
 COMMAND = "cluster"
-_FIGURES = ("map", "markers", "clusters")
 
 
-def save_clustering(
-    found: Clustering, output: PathLike, export: Sequence[str], report: bool
-) -> list[str]:
-    folder, kinds, reader = Path(output), check_exports(export), found.reader
-    sources = [each.source for each in found.members]
-    identities = list(map(identify, sources))
-    made_with = hashlib.sha256(msgspec.json.encode([found.settings, reader.axes, identities]))
-    made_with.update(found.partition.numbers.tobytes())
-    exporter = Exporter(folder, kinds, _scheme(found), made_with.hexdigest())
-    exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
-    with claim_folder(folder, COMMAND):
-        earlier = read_records(folder)
-        namer = Namer(earlier.values(), {identity.sha256 for identity in identities})
-        names = [namer.name(identity) for identity in identities]
-        if others := sorted(earlier.keys() - set(names)):
-            raise OutputError(
-                f"{folder} holds the clusters of {counted(len(others), 'sample')} that this run "
-                f"lacks ({listed(others, 3)}), so nothing was changed. Give a new folder."
-            )
-        members = (each._replace(name=n) for each, n in zip(found.members, names, strict=True))
-        found = replace(found, members=tuple(members))
-        start_afresh(folder, COMMAND)
-        records = []
-        for place, identity in enumerate(identities):
-            result = found.result(place)
-            record = write_result(folder, result, identity, made_with.hexdigest(), plots=False)
-            records.append(msgspec.structs.replace(record, statistics=[]))
-            exporter.add(result)
-        exporter.finish()
-        write_csv(folder / "clusters.csv", found.rows(), CLUSTER_COLUMNS)
-        about: dict[str, Any] = {
+class ClusteringFolder(PooledFolder[Clustering]):
+    command = COMMAND
+    figure_names = ("map", "markers", "clusters")
+    plots_each_sample = drops_failed_samples = False
+
+    def recipe(self) -> list[object]:
+        numbers = hashlib.sha256(self.found.partition.numbers.tobytes()).hexdigest()
+        return [self.found.settings, self.found.reader.axes, numbers]
+
+    def about(self) -> dict[str, Any]:
+        found, reader = self.found, self.found.reader
+        return {
             "seed": found.settings["seed"],
             "settings": found.settings,
             "channels": [
@@ -63,25 +36,25 @@ def save_clustering(
             ],
             "notes": found.notes,
         }
-        write_summary(folder, COMMAND, about, found.failures)
-        write_figures(folder, _FIGURES, {})
-        if report:
-            _write_report(folder, found, records)
-    notes = [*(note for record in records for note in record.notes), *exporter.notes]
-    if stale := [kind for kind in EXPORTS if kind not in kinds and (folder / kind).is_dir()]:
-        notes.append(f"An earlier run wrote {listed(stale)} in {folder}: its clusters may differ.")
-    return notes
 
+    def scheme(self) -> GatingScheme:
+        found = self.found
+        steps = exclusive_steps(found.tree.paths)
+        return GatingScheme(found.settings["method"], found.reader.panel.gated_axes, steps)
 
-def _write_report(folder: Path, found: Clustering, records: Sequence[Record]) -> None:
-    from mudflow.plots.drawing import Picture
-    from mudflow.report.clustering import write_clustering_report
+    def write_own_files(self) -> None:
+        write_csv(self.folder / "clusters.csv", self.found.rows(), CLUSTER_COLUMNS)
 
-    pictures = {name: Picture.of(figure) for name, figure in found.figures().items()}
-    write_figures(folder, _FIGURES, pictures)
-    write_clustering_report(folder / REPORT_FILE, found, records, pictures)
+    def write_report(self) -> None:
+        from mudflow.report.clustering import write_clustering_report
 
+        write_clustering_report(self.folder / REPORT_FILE, self.found, self._records())
 
-def _scheme(found: Clustering) -> GatingScheme:
-    steps = exclusive_steps(found.tree.paths)
-    return GatingScheme(found.settings["method"], found.reader.panel.gated_axes, steps)
+    def save(self, export: Sequence[str], report: bool) -> list[str]:
+        """A clustering reads its samples only now, so their own notes are returned too."""
+        notes = super().save(export, report)
+        return [*(note for record in self._records() for note in record.notes), *notes]
+
+    def _records(self) -> list[Record]:
+        records = read_records(self.folder)
+        return [msgspec.structs.replace(records[n], statistics=[]) for n in self.found.samples]

@@ -1,12 +1,20 @@
 """Samples that could not be read or gated, and what to say about them."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from mudflow.core.errors import InputError
+from mudflow.core.text import safe_file_name, unused_name
 from mudflow.formats.read import natural_order
-from mudflow.study.sources import Source
+from mudflow.study.sources import Source, with_sheet_row
+
+if TYPE_CHECKING:
+    from mudflow.formats.sample_sheet import SampleSheet
+
+_MOST_REASONS_SHOWN = 5
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -19,6 +27,53 @@ class Failure(msgspec.Struct, frozen=True):
 
     def order(self) -> Any:
         return natural_order(self.name)
+
+
+class FailedSamples:
+    """Collects the samples that a pooled analysis cannot use, so that the others go on."""
+
+    def __init__(self) -> None:
+        self._errors: list[tuple[Source, InputError]] = []
+
+    def add(self, source: Source, error: InputError) -> None:
+        # A traceback would keep the sample's events in memory.
+        self._errors.append((source, error.with_traceback(None)))
+
+    @contextmanager
+    def attempt(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(source, error)
+
+    def samples_in(
+        self, source: Source, sheet: "SampleSheet | None", notes: list[str]
+    ) -> list[Source]:
+        """A file's samples, each with its row of the sheet. None if it cannot be read."""
+        try:
+            return [with_sheet_row(part, sheet, notes) for part, _ in source.split()]
+        except InputError as error:
+            self.add(with_sheet_row(source, sheet, notes), error)
+            return []
+
+    def refusal(self) -> InputError:
+        """To raise when no sample is left."""
+        reasons = dict.fromkeys(explain(*each) for each in self._errors)
+        return type(self._errors[0][1])("\n".join(list(reasons)[:_MOST_REASONS_SHOWN]))
+
+    def named(self, used: Sequence[Source]) -> tuple[tuple[str, ...], tuple[Failure, ...]]:
+        """The names of the samples that were `used`, and the failures. No two names are alike."""
+        taken: set[str] = set()
+
+        def name(source: Source) -> str:
+            free = unused_name(safe_file_name(source.name), taken)
+            taken.add(free.casefold())
+            return free
+
+        return tuple(map(name, used)), tuple(
+            Failure(name(source), explain(source, error), source.real_path, dict(source.info))
+            for source, error in self._errors
+        )
 
 
 def explain(source: Source, error: Exception) -> str:

@@ -21,7 +21,7 @@ MOST_EVENTS = 200_000
 FEWEST_BINS, MOST_BINS = 6, 50
 MOST_CENTRES = 128
 ROUNDS = 10
-STEADY_NEIGHBOURS = 100  # with fewer, chance alone often puts a valley through one cloud
+STEADY_NEIGHBOURS = 100  # with fewer, chance alone often puts a valley through one population
 _MOST_REGIONS = 3_000
 
 

@@ -18,7 +18,8 @@ MOST_EVENTS = 50_000
 STARTS = 10
 MOST_START = 200
 FEWEST_START = 20
-ONE_CLOUD = 13.0  # the halves of a flat cloud are 12 apart in squared Mahalanobis distance
+# The halves of a flat population are 12 apart in squared Mahalanobis distance.
+ONE_POPULATION = 13.0
 _JITTER_VARIANCE = 1e-4
 
 
@@ -37,7 +38,7 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
     if wanted:
         return Clusters(labelled(partitions[max(len(partitions) - wanted, 0)]))
     merges = change_point(distances)
-    while merges < len(distances) and distances[merges] < ONE_CLOUD + points.shape[1]:
+    while merges < len(distances) and distances[merges] < ONE_POPULATION + points.shape[1]:
         merges += 1
     groups = partitions[merges]
     note = (

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from mudflow.core.short_names import shortened
 from mudflow.core.tree import path_text
 from mudflow.evaluation.steps import GatingStep, Side
-from mudflow.plots.drawing import TEXT_SIZE, key_dot, literal, new_figure, set_ticks, tidy
-from mudflow.plots.style import REST, colour
+from mudflow.plots.dots import Layer, draw_dots
+from mudflow.plots.drawing import TEXT_SIZE, key_dot, literal, new_figure
+from mudflow.plots.style import INK, REST, colour
 
 _STEPS_PER_ROW = 3
 
@@ -39,18 +40,13 @@ def side_by_side(
 
 
 def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[str, str]) -> None:
-    limits = [(axis.low, axis.high) for axis in step.axes]
-    x, y = (shortened(axis.title, 30) for axis in step.axes)
     for axes, side, title in (
         (manual, step.manual, "Manual"),
         (predicted, step.predicted, "Predicted"),
     ):
-        _draw_side(axes, side, limits)
-        set_ticks(axes.xaxis, step.axes[0])
-        set_ticks(axes.yaxis, step.axes[1])
-        axes.set(xlim=limits[0], ylim=limits[1])
-        tidy(axes, x, y if axes is manual else "", title)
-        axes.tick_params(labelsize=TEXT_SIZE - 1)
+        draw_dots(axes, step.axes[0], step.axes[1], _layers(side))
+        axes.set_title(title, size=TEXT_SIZE + 1, color=INK, loc="left")
+    predicted.set_ylabel("")
     predicted.tick_params(labelleft=False)
     parent = names.get(path_text(step.populations[0][:-1]), "all events")
     heading = {"size": TEXT_SIZE + 1, "weight": "bold"}
@@ -66,11 +62,7 @@ def _draw_step(manual: Axes, predicted: Axes, step: GatingStep, names: Mapping[s
     manual.legend(dots, labels, loc="upper left", bbox_to_anchor=(-0.12, -0.2), **look)
 
 
-def _draw_side(axes: Axes, side: Side, limits: Sequence[tuple[float, float]]) -> None:
-    """The smallest population goes on top. Events off the scale pile up on its edge."""
+def _layers(side: Side) -> list[Layer]:
+    """The smallest population goes on top."""
     largest_first = np.argsort(np.negative(side.percents), kind="stable")
-    layers = [(side.rest, REST), *((side.dots[i], colour(i)) for i in largest_first)]
-    for points, shade in layers:
-        x, y = (np.clip(values, *span) for values, span in zip(points, limits, strict=True))
-        size = np.interp(len(x), [20, 400, 3000], [2, 1.3, 0.9])
-        axes.plot(x, y, "o", color=shade, ms=size, mew=0, alpha=0.8, rasterized=True)
+    return [Layer(side.rest.T, REST), *(Layer(side.dots[i].T, colour(i)) for i in largest_first)]

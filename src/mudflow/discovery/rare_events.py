@@ -1,4 +1,7 @@
-"""Spotting a sample's small, detached groups of events, which a random draw would lose.
+"""Rare-event sampling: finding a sample's small, detached groups, which a random draw would lose.
+
+Events are first ranked by a cluster-based outlier score, much as in He et al. (2003): their
+distance from the nearest large k-means cell.
 
 Being far from the usual events is not enough. The fringe of a large population is far too, and
 would pass for a population of its own if it were drawn more often than its centre.
@@ -8,7 +11,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.sampling import spaced
-from mudflow.numerics.merging import FEWEST_EVENTS, FINEST_SPREAD, Cloud, members, split
+from mudflow.numerics.merging import FEWEST_EVENTS, FINEST_SPREAD, Gaussian, members, split
 from mudflow.numerics.neighbours import EXACT_EVENTS, NeighbourIndex
 
 _CELLS, _ROUNDS, _FEWEST_IN_CELL = 256, 4, 12
@@ -19,7 +22,7 @@ _NEIGHBOURS, _MEMBERS_ASKED = 10, 300
 _ENOUGH_DRAWN = 100
 
 
-class Scout:
+class RareGroupFinder:
     """Knows where the `usual` events lie, as cells with a centre and a radius.
 
     `drawn` is the size of the random draw.
@@ -81,4 +84,4 @@ class Scout:
         count = min(EXACT_EVENTS, len(points) - len(rows))
         others = NeighbourIndex(points[np.argpartition(squares, count - 1)[:count]])
         nearest, _ = others.search(spaced(points[rows], _MEMBERS_ASKED), _NEIGHBOURS)
-        return Cloud.of(points[rows]).separation(Cloud.of(others.points[np.unique(nearest)]))
+        return Gaussian.of(points[rows]).separation(Gaussian.of(others.points[np.unique(nearest)]))

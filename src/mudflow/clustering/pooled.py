@@ -1,0 +1,97 @@
+"""What the results of `cluster` and `discover` share: one set of clusters over several samples."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from mudflow.core.errors import InputError
+from mudflow.core.tables import Cell
+from mudflow.core.text import listed
+from mudflow.model.result import Column, Result
+from mudflow.study.failures import Failure
+from mudflow.study.sources import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from mudflow.plots.drawing import Picture
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PooledResult(Result):
+    """A sample whose event table also has the `cluster_columns`, before the populations' flags."""
+
+    cluster_columns: Mapping[str, Column]
+
+    def columns(self) -> dict[str, Column]:
+        own = super().columns()
+        leading = {name: own[name] for name in ("population", "confidence")}
+        return {**leading, **self.cluster_columns, **own}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PooledOutcome(ABC):
+    """`samples` are the names of those that were used. The others have `failed`."""
+
+    samples: tuple[str, ...]
+    settings: Mapping[str, Any]
+    notes: tuple[str, ...]
+    failed: tuple[Failure, ...]
+
+    @property
+    @abstractmethod
+    def sources(self) -> Sequence[Source]:
+        """Where each of the `samples` is read from."""
+
+    @abstractmethod
+    def result(self, sample: str | int = 0) -> PooledResult:
+        """One sample, by name or position."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, Figure]:
+        """By the names of their files in a result folder."""
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each sample that was left out could not be used, by its name."""
+        return {each.name: each.reason for each in self.failed}
+
+    @cached_property
+    def pictures(self) -> dict[str, Picture]:
+        """The `figures` as PNG, drawn once for both the folder and its report."""
+        from mudflow.plots.drawing import Picture
+
+        return {name: Picture.of(figure) for name, figure in self.figures().items()}
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per input event, sample after sample."""
+        import pandas as pd
+
+        frames = {name: self.result(name).to_frame() for name in self.samples}
+        return pd.concat(frames, names=["sample", "event"])
+
+    def _place(self, sample: str | int) -> int:
+        if sample not in (*self.samples, *range(len(self.samples))):
+            raise InputError(
+                f"No sample is called {sample!r}. Choose from: {listed(self.samples)}."
+            )
+        return self.samples.index(sample) if isinstance(sample, str) else sample
+
+    def _row(
+        self, columns: Sequence[str], cells: Sequence[Cell], counts: Sequence[int]
+    ) -> dict[str, Cell]:
+        """A cluster's row, followed by its events in each sample."""
+        names = *columns, *(f"events in {name}" for name in self.samples)
+        return dict(zip(names, (*cells, *counts), strict=True))
+
+    @staticmethod
+    def _table(rows: Iterable[dict[str, Cell]], columns: Sequence[str]) -> pd.DataFrame:
+        import pandas as pd
+
+        every = list(rows)
+        return pd.DataFrame(every, columns=None if every else list(columns))
