@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 import mudflow
 from mudflow.app.root import Root
+from mudflow.app.selection import exactly
 from mudflow.app.snapshot import Snapshot
 from mudflow.app.tasks import Train
-from mudflow.app.ticking import exactly
 from mudflow.cli import build_app
 from mudflow.cli.options import split_names
 from mudflow.core.files import atomic_path

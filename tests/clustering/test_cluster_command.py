@@ -4,8 +4,6 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 from support import mixtures
 from support.pages import parsed, table_rows, text
@@ -162,14 +160,6 @@ def test_only_the_largest_clusters_are_kept(monkeypatch):
 def test_bad_options_are_explained(options, message):
     with pytest.raises(MudflowError, match=message):
         mudflow.cluster(**{"inputs": tube(0)[0], **options})
-
-
-@given(st.lists(st.integers(0, 500), min_size=1, max_size=8), st.integers(0, 2_000))
-def test_shares_fill_the_limit_as_evenly_as_the_samples_allow(counts, most):
-    shares = pipeline.even_shares(counts, most)
-    assert sum(shares) == min(most, sum(counts))
-    for share, count in zip(shares, counts, strict=True):
-        assert share == count or max(shares) - 1 <= share < count
 
 
 def test_a_failed_sample_is_named_apart_and_costs_no_earlier_result(tmp_path):

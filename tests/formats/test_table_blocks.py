@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from mudflow.core import shelf
+from mudflow.core import spilling
 from mudflow.formats import tables_delimited, tables_rows
 from mudflow.formats.read import read_all, read_labelled
 
@@ -13,7 +13,7 @@ COUNT = 3_000
 
 @pytest.fixture
 def events(monkeypatch):
-    monkeypatch.setattr(shelf, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(spilling, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(tables_rows, "_BLOCK_VALUES", 1)
     monkeypatch.setattr(tables_delimited, "_BLOCK_BYTES", 20_000)
     values = np.random.default_rng(0).integers(0, 99, (COUNT, 2)) / 4

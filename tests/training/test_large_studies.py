@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.mixtures import f1, table, unlabelled
 
 import mudflow
-from mudflow.core import shelf
+from mudflow.core import spilling
 from mudflow.model.file import model_bytes
 from mudflow.training import events
 from mudflow.training.quotas import Quota
@@ -51,10 +51,10 @@ def test_the_model_is_the_same_if_nothing_fits_in_memory(demo, demo_model, tmp_p
         return model_bytes(mudflow.train(study, "lda", check=False))
 
     held = from_tables()
-    monkeypatch.setattr(shelf, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(spilling, "MOST_HELD_BYTES", 0)
     assert from_tables() == held
-    shelved = mudflow.train(mudflow.read_study(demo.workspace), check=False)
-    assert model_bytes(shelved) == model_bytes(demo_model)
+    spilled = mudflow.train(mudflow.read_study(demo.workspace), check=False)
+    assert model_bytes(spilled) == model_bytes(demo_model)
 
 
 def test_followed_gates_learn_from_whole_samples_only():

@@ -12,7 +12,7 @@ import msgspec
 import mudflow
 from mudflow.app.folders import check_name, check_records, open_folder
 from mudflow.app.root import Root
-from mudflow.app.ticking import Ticked, read_ticks
+from mudflow.app.selection import Ticked, read_ticks
 from mudflow.app.workspaces import confined_inputs, open_workspace
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.progress import Progress

@@ -15,7 +15,7 @@ from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.sample import take_rows
-from mudflow.core.sampling import random_events
+from mudflow.core.sampling import even_shares, random_events
 from mudflow.core.text import counted, listed
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.preprocess.value_profile import (
@@ -165,15 +165,6 @@ def _chosen(
         notes.append(f"Left out as controls: {listed(source.file_name for source in controls)}.")
         kept = [source for source in kept if not (source.entry and source.entry.control)]
     return kept, channels
-
-
-def even_shares(counts: Sequence[int], most: int) -> list[int]:
-    """Equal shares of `most`, except that what a small sample cannot fill goes to the others."""
-    shares = [0] * len(counts)
-    for done, at in enumerate(np.argsort(counts, kind="stable").tolist()):
-        shares[at] = min(counts[at], most // (len(counts) - done))
-        most -= shares[at]
-    return shares
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Choosing a bounded number of events."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers
@@ -27,3 +29,12 @@ def ceiling_for(sizes: Integers, most: float) -> float:
 def kept_shares(sizes: Integers, most: float) -> Floats:
     """The share of each group that stays, when a budget of `most` is shared by max-min fairness."""
     return np.asarray(np.minimum(1, ceiling_for(sizes, most) / np.maximum(sizes, 1)))
+
+
+def even_shares(counts: Sequence[int], most: int) -> list[int]:
+    """Equal shares of `most`, except that what a small sample cannot fill goes to the others."""
+    shares = [0] * len(counts)
+    for done, at in enumerate(np.argsort(counts, kind="stable").tolist()):
+        shares[at] = min(counts[at], most // (len(counts) - done))
+        most -= shares[at]
+    return shares

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mudflow.core.arrays import Integers
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 from mudflow.discovery.pool import Pool, scaled_tiles
 from mudflow.model.inputs import Input
 from mudflow.numerics.neighbours import NeighbourIndex
@@ -20,16 +20,16 @@ class Placement:
     An event with a missing value has -1 and 0. `numbers` are the pooled events' clusters, then 0.
     """
 
-    shelved: Shelved
+    spilled: SpilledArray
     numbers: Integers
 
     @property
     def event_count(self) -> int:
-        return len(self.shelved)
+        return len(self.spilled)
 
     @property
     def stand_ins(self) -> Integers:
-        return self.shelved.load()
+        return self.spilled.load()
 
     @property
     def clusters(self) -> Integers:
@@ -54,4 +54,4 @@ class Placer:
                 # A neighbour of its own class, if any, keeps clusters within the gates' edges.
                 alike = (pool.events.classes[nearest] == classes[events, None]).argmax(axis=1)
                 stand_ins[events] = nearest[np.arange(len(events)), alike]
-        return Placement(Shelved(stand_ins), self._numbers)
+        return Placement(SpilledArray(stand_ins), self._numbers)

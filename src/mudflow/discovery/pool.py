@@ -12,7 +12,7 @@ from mudflow.core.membership import deepest_population
 from mudflow.core.parallel import tiles
 from mudflow.core.progress import Progress
 from mudflow.core.sampling import random_events
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted
 from mudflow.discovery.drift import CohortDrift, SampleDrift
 from mudflow.discovery.frame import Frame
@@ -44,7 +44,7 @@ class Drawn:
     """
 
     events: Integers
-    classes: Shelved
+    classes: SpilledArray
     result: Result | None
     notes: tuple[str, ...]
 
@@ -180,7 +180,7 @@ class _Drawer:
         complete = np.isfinite(scaled).all(axis=1)
         placed = self.frame.space.place(scaled[complete])
         kept = result if self.reservoir.is_whole else None
-        drawn = Drawn(np.empty(0, int), Shelved(classes), kept, result.notes)
+        drawn = Drawn(np.empty(0, int), SpilledArray(classes), kept, result.notes)
         return drawn, self.frame.meter.measure(placed, classes[events[complete]])
 
     def _detached_groups(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.training.quotas import ceiling_for
+from mudflow.core.sampling import ceiling_for
 
 _EVENTS_PER_GROUP = 300
 _CLASS_PART = _GROUP_PART = 0.1  # of the draw, at most

@@ -1,19 +1,13 @@
 """What every kind of export offers."""
 
-import re
-import unicodedata
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from mudflow.core.tables import write_csv
-from mudflow.core.text import unused_name
+from mudflow.core.text import safe_file_name, unused_name
 from mudflow.export.ledger import Ledger
 from mudflow.export.scheme import GatingScheme
 from mudflow.model.result import Result
-
-_NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\ud800-\udfff/\\:*?"<>|]|^\.')
-_WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
-_LONGEST_STEM_BYTES = 230
 
 
 class Export(ABC):
@@ -50,11 +44,7 @@ class Export(ABC):
 
     def claim(self, name: str, suffix: str) -> Path:
         """A file in the folder that this export has not used yet, whatever `name` holds."""
-        stem = _NOT_IN_FILE_NAMES.sub("_", unicodedata.normalize("NFC", name))
-        stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
-        if not stem or _WINDOWS_DEVICE.match(stem):
-            stem = f"_{stem}"
         taken = self._stems.setdefault(suffix, set())
-        stem = unused_name(stem, taken)
+        stem = unused_name(safe_file_name(name), taken)
         taken.add(stem.casefold())
         return self.folder / (stem + suffix)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats
+from mudflow.core.f1 import f1_score
 from mudflow.core.parallel import tiles
 from mudflow.core.tables import Cell
 from mudflow.core.text import listed, unused_name
@@ -18,7 +19,7 @@ from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
 from mudflow.export.scheme import GatingScheme
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.apply import apply_gating
-from mudflow.gates.fitting import f1_score, fit_outlines
+from mudflow.gates.fitting import fit_outlines
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
 from mudflow.gates.shapes import Rectangle
 from mudflow.model.result import Result
@@ -48,7 +49,12 @@ class PolygonWorkspace(WorkspaceExport):
             if place in masks:
                 found, wanted = masks[place], result.membership.masks[path]
                 counts = [int(np.count_nonzero(mask)) for mask in (found & wanted, wanted, found)]
-                cells: list[Cell] = [result.name, path_text(path), *counts, f1_score(*counts)]
+                cells: list[Cell] = [
+                    result.name,
+                    path_text(path),
+                    *counts,
+                    f1_score(*counts, empty=1.0),
+                ]
                 rows.append(dict(zip(("sample", "population", *_COUNTS, "f1"), cells, strict=True)))
         return copies
 
@@ -59,7 +65,7 @@ class PolygonWorkspace(WorkspaceExport):
             totals[str(row["population"])] += np.array([row[name] for name in _COUNTS], float)
         if not totals:
             return written
-        self.agreement = {name: float(f1_score(*counts)) for name, counts in totals.items()}
+        self.agreement = {name: f1_score(*counts, empty=1.0) for name, counts in totals.items()}
         scores = sorted((f1, name) for name, f1 in self.agreement.items())
         poor = listed(f"{name} ({f1:.2f})" for f1, name in scores if f1 < _GOOD_F1)
         self.notes.append(

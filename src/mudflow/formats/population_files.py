@@ -17,7 +17,7 @@ from mudflow.core.limits import MAX_POPULATION_FILES
 from mudflow.core.membership import Membership
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 from mudflow.core.tree import PopulationPath, PopulationTree
 from mudflow.formats.population_names import PopulationFile, group_population_files
 from mudflow.formats.read import read
@@ -34,7 +34,7 @@ class _Merged:
 
     sample: Sample
     names: list[str]
-    bits: Shelved
+    bits: SpilledArray
 
     def masks(self) -> Mask:
         return np.unpackbits(self.bits.load(), axis=1, count=self.sample.event_count).view(bool)
@@ -103,7 +103,7 @@ def _merge(name: str, files: Sequence[PopulationFile]) -> _Merged:
         read_rows=table.rows(),
         path=None,
     )
-    return _Merged(sample, list(masks), Shelved(np.packbits(list(masks.values()), axis=1)))
+    return _Merged(sample, list(masks), SpilledArray(np.packbits(list(masks.values()), axis=1)))
 
 
 def _rows(part: Sample, channels: Sequence[Channel], reference: Sample) -> Floats:

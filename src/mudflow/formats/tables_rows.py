@@ -13,7 +13,7 @@ from mudflow.core.channels import Channel, Role, unique_channels
 from mudflow.core.errors import InputError
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 
 _BLOCK_VALUES = 1 << 21
 _CACHED_ROWS = 2_048
@@ -30,7 +30,7 @@ class TableBuilder:
     """Values are float32 unless that would change one."""
 
     def __init__(self, width: int) -> None:
-        self._blocks: list[Shelved] = []
+        self._blocks: list[SpilledArray] = []
         self._starts = [0]
         self._single = np.ones(width, bool)
 
@@ -47,7 +47,7 @@ class TableBuilder:
             for at, values in enumerate(columns):
                 rows[tile, at] = values[tile]
         self._single &= single
-        self._blocks.append(Shelved(rows))
+        self._blocks.append(SpilledArray(rows))
         self._starts.append(self._starts[-1] + count)
 
     def rows(self, columns: list[int] | None = None) -> Callable[[int, int], Floats]:
@@ -76,7 +76,7 @@ class TableBuilder:
 
 @dataclass(frozen=True)
 class _Rows:
-    blocks: Sequence[Shelved]
+    blocks: Sequence[SpilledArray]
     starts: Sequence[int]
     columns: list[int]
     dtype: type

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mudflow.core import f1
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.f1 import f1_score
 from mudflow.gates.shapes import Polygon, Rectangle
 
 _EVENTS_PER_SIDE = 5_000
@@ -33,11 +33,6 @@ class FittedShape(NamedTuple):
         return np.equal(self.shape.contains(points[list(self.rows)]), self.inside)
 
 
-def f1_score(shared: int, first: int, second: int) -> float:
-    """Two empty sets agree."""
-    return f1.f1_score(shared, first, second, empty=1.0)
-
-
 def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[FittedShape]:
     """Gates whose intersection with `parent` is nearest to `wanted`.
 
@@ -47,7 +42,8 @@ def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[FittedShape
 
     def score(outlines: list[FittedShape]) -> float:
         found = _within(points, parent, outlines)
-        return f1_score(*(int(np.count_nonzero(mask)) for mask in (found & wanted, found, wanted)))
+        counts = (int(np.count_nonzero(mask)) for mask in (found & wanted, found, wanted))
+        return f1_score(*counts, empty=1.0)
 
     if len(points) <= 2:
         rows = tuple(range(len(points)))

@@ -15,7 +15,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.limits import MAX_LEARNED_POPULATIONS
 from mudflow.core.membership import Labels, Membership
 from mudflow.core.sample import Sample
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted, listed, unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.formats.gatingml import read_gatingml
@@ -227,7 +227,7 @@ def _from_label_column(
     for source in sources:
         for part, labels in source.split(column):
             assert labels is not None
-            parts.append((part, labels.names, Shelved(labels.codes.astype(np.int16))))
+            parts.append((part, labels.names, SpilledArray(labels.codes.astype(np.int16))))
             blanks += int((labels.codes < 0).sum())
     names = {name for _, own, _ in parts for name in own}
     # Where background has a name, an empty cell can only mean that nobody decided.
@@ -257,7 +257,7 @@ def _parents_in(tree: Path, labels: Sequence[str]) -> dict[str, PopulationPath]:
 
 def _label_membership(
     names: Sequence[str],
-    codes: Shelved,
+    codes: SpilledArray,
     paths: Mapping[str, PopulationPath],
     blank_is_unknown: bool,
 ) -> Membership:

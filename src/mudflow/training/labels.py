@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mudflow.core.arrays import Array, Mask
-from mudflow.core.shelf import Shelved
+from mudflow.core.spilling import SpilledArray
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.study.study import Study, StudySample
 
@@ -19,7 +19,7 @@ class SampleLabels:
     """
 
     event_count: int
-    packed: Shelved
+    packed: SpilledArray
     rows: dict[PopulationPath, int]
     unknown_rows: dict[PopulationPath, int]
     counts: list[int]
@@ -35,7 +35,9 @@ class SampleLabels:
         for path in rows.keys() & unknown_rows.keys():
             packed[rows[path]] &= ~packed[unknown_rows[path]]
         counts = [int(np.bitwise_count(packed[row]).sum()) for row in rows.values()]
-        return cls(count, Shelved(packed), rows, unknown_rows, counts, dict(membership.unavailable))
+        return cls(
+            count, SpilledArray(packed), rows, unknown_rows, counts, dict(membership.unavailable)
+        )
 
     def has(self, path: PopulationPath) -> bool:
         return path in self.rows

@@ -7,7 +7,6 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import tiles
-from mudflow.core.sampling import ceiling_for as ceiling_for
 from mudflow.core.sampling import kept_shares
 
 # A sample's own clouds and drift cannot be told from fewer events.

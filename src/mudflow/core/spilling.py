@@ -25,7 +25,7 @@ _held_bytes = 0
 _newest: "weakref.ref[_File] | None" = None
 
 
-class Shelved:
+class SpilledArray:
     """An array that must no longer be written to. Any thread may load its rows."""
 
     def __init__(self, array: Array) -> None:
@@ -60,7 +60,7 @@ class Shelved:
         return rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shelved, (self.load(),)
+        return SpilledArray, (self.load(),)
 
 
 class _File:
