@@ -64,11 +64,64 @@ def test_an_ellipse_is_placed_in_display_units(tmp_path, foci, edge, inside):
     assert found == {"E": inside, "E/all": inside}
 
 
-def test_a_curly_quadrant_is_read_as_straight_and_says_so(tmp_path):
-    gate = population("Q1", "CurlyQuad", dimension("X", high=5), dimension("Y", low=5))
-    assert gate_in_workspace(tmp_path, {"X": [0, 9, 0], "Y": [9, 9, 0]}, gate) == {"Q1": [0]}
-    [note] = read_workspace(tmp_path / "gates.wsp").samples[0].gating.notes
-    assert "'Q1' is a curly quadrant" in note
+def test_curly_quadrants_bend_right_and_up_and_share_out_every_event(tmp_path):
+    sides = {"-": {"high": 55}, "+": {"low": 55}}
+    gates = [
+        population(x + y, "CurlyQuad", dimension("X", **sides[x]), dimension("Y", **sides[y]))
+        for x in sides
+        for y in sides
+    ]
+    x, y = np.random.default_rng(0).uniform(-20, 280, (2, 3000))
+    found = gate_in_workspace(
+        tmp_path, {"X": x, "Y": y}, *gates, scales=both("linear", minRange=0, maxRange=255)
+    )
+    x, y = np.clip(x, 0, 255) - 55, np.clip(y, 0, 255) - 55
+    right, up = x > 0.001 * np.maximum(y, 0) ** 2, y > 0.001 * np.maximum(x, 0) ** 2
+    assert sorted(event for events in found.values() for event in events) == list(range(3000))
+    for name, events in found.items():
+        expected = np.flatnonzero((right == (name[0] == "+")) & (up == (name[1] == "+")))
+        assert len(set(events) ^ set(expected)) <= 1
+    assert "'-+' is a curly" in read_workspace(tmp_path / "gates.wsp").samples[0].gating.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        ("RectangleGate", dimension("X", 90, 110) + dimension("Y", 90, 110)),
+        ("PolygonGate", XY + vertices((90, 90), (110, 90), (100, 120))),
+    ],
+)
+def test_a_magnetic_gate_lies_where_it_moved_to(tmp_path, kind, shape):
+    gate = population("M", kind, shape).replace("eventsI", 'adjustX="20" adjustY="30" eventsI')
+    columns = {"X": [100, 140, 140, 120], "Y": [100, 40, 160, 70]}
+    scales = both("linear", minRange=0, maxRange=512)
+    assert gate_in_workspace(tmp_path, columns, gate, scales=scales) == {"M": [1]}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kind": "linear", "minRange": 0, "maxRange": 1000},
+        {"kind": "logicle", "T": 1000, "W": 0.5, "M": 3, "A": 0},
+        {"kind": "fasinh", "T": 1000, "M": 3, "A": 0},
+        {"kind": "biex", "maxRange": 1000, "width": -10, "pos": 3, "neg": 0},
+    ],
+)
+def test_gains_change_no_count_of_a_workspace(tmp_path, settings):
+    columns = dict(zip("XY", np.random.default_rng(0).uniform(0, 1000, (2, 2000)), strict=True))
+    axes = dimension("Comp-X") + dimension("Comp-Y")
+    gates = [
+        range_gate("raw", "X", 200, 600),
+        population("mixed", "PolygonGate", axes, vertices((20, 50), (700, 90), (300, 800))),
+    ]
+    options = {
+        "scales": [scale(name=name, **settings) for name in ("X", "Comp-X", "Comp-Y")],
+        "extra": matrix("XY", "XY", [(1, 0.3), (0.1, 1)]),
+    }
+    plain = gate_in_workspace(tmp_path, columns, *gates, **options)
+    gains = {"$P1G": 2, "$P2G": 0.25}
+    assert gate_in_workspace(tmp_path, columns, *gates, keywords=gains, **options) == plain
+    assert all(200 < len(events) < 1800 for events in plain.values())
 
 
 def test_booleans_inverted_gates_and_awkward_names(tmp_path):
@@ -203,7 +256,7 @@ def test_controls_are_told_from_samples(tmp_path, name, in_group, reason):
         ("a.xml", b'<Workspace version="3.0"><SampleList/></Workspace>', "FlowJo 9"),
         ("a.wsp", b'<Workspace version="1.6" flowJoVersion="7.5.5"><g:x>', "FlowJo 7.*FlowJo 10"),
         ("a.flowjo", b"PK\3\4", "FlowJo 11.*export each population"),
-        ("a.acs", b"PK\3\4", "unzip"),
+        ("a.wsp", b"PK\3\4", "zip archive"),
         ("a.wsp", b"", "damaged"),
         ("a.wsp", b"<html/>", "not a FlowJo workspace"),
         ("a.wspt", b'<Workspace version="20.0"/>', "no samples"),

@@ -76,7 +76,7 @@ class Reader:
             if not study.is_time_gate(path)
         }
         channels, axes, _ = design.finish()
-        rule, unprofiled = CompensationRule("acquisition"), ValueProfile(0, (), ())
+        rule, unprofiled = CompensationRule("acquisition", again=False), ValueProfile(0, (), ())
         panel = Panel(channels, axes, len(design.gated_axes), rule, unprofiled)
         root_axes = {path: tuple(axes[at] for at in places) for path, places in drawn.items()}
         return cls(panel, width, top, root_axes, choices, gates)

@@ -12,36 +12,68 @@ _STAIN_SEPARATOR = re.compile(r"::|(?<=\w)\.{4}(?=\w)")
 _COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp[-._ ](.+)|<(.+)>", re.IGNORECASE)
 _LONGEST_NAME = 200
 _BARCODE = r"(.*[ _.-])?(bc|barcodes?)([ _.-].*|\d*)"
-# Case tells a metal from a marker. Cd106 could be either, so cadmium must follow its mass.
-_METAL = "Y|Rh|Pd|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Pb|Bi"
-_MASS = r"(89|1\d\d|20\d)"
-_ROLE_PATTERNS = {
-    "time": (
+# The lightest and heaviest isotope of each element that mass cytometers record.
+_MASSES = {
+    "Y": (89, 89), "Ru": (96, 104), "Rh": (103, 103), "Pd": (102, 110), "Ag": (107, 109),
+    "Cd": (106, 116), "In": (113, 115), "Sn": (112, 124), "Te": (120, 130), "I": (127, 127),
+    "Xe": (124, 136), "Cs": (133, 133), "Ba": (130, 138), "La": (138, 139), "Ce": (136, 142),
+    "Pr": (141, 141), "Nd": (142, 150), "Sm": (144, 154), "Eu": (151, 153), "Gd": (152, 160),
+    "Tb": (159, 159), "Dy": (156, 164), "Ho": (165, 165), "Er": (162, 170), "Tm": (169, 169),
+    "Yb": (168, 176), "Lu": (175, 176), "Ta": (181, 181), "Os": (184, 192), "Ir": (191, 193),
+    "Pt": (190, 198), "Au": (197, 197), "Pb": (204, 208), "Bi": (209, 209),
+}  # fmt: skip
+# `Nd142` or `142Nd`. Cd106 could be a marker, so cadmium must follow its mass.
+ISOTOPE = "|".join(
+    f"({masses}){element}" + ("" if element == "Cd" else f"|{element}({masses})")
+    for element, (lightest, heaviest) in _MASSES.items()
+    for masses in ["|".join(map(str, range(lightest, heaviest + 1)))]
+)
+_IMAGE_FEATURE = (
+    r"(eccentricity|diffusivity|correlation|size|(radial|long axis|short axis) moment"
+    r"|(max|total) intensity|cent(er|re) of mass|delta com) ?\(.*"
+    r"|(area|aspect ratio|circularity|gradient rms|contrast|centroid|perimeter|diameter)"
+    r"([a-z ]*_m(c|\d+).*| ?[xy]|(square)?microns|percent)?"
+)
+_ROLE_PATTERNS = (
+    (
+        "time",
         r"hdr[-.]?t[ml]?|t[lm]sw"
         r"|((computed|event|acquisition)[ _.-]?)?time[ _.]?(stamp)?"
-        r"([ _.-]*(\d+|[ml]s[bw]|m?s|sec|seconds|\(.*\))\.?)?"
+        r"([ _.-]*(\d+|[ml]s[bw]|m?s|sec|seconds|\(.*\))\.?)?",
     ),
-    "scatter": (
+    ("instrument", _IMAGE_FEATURE),  # before scatter, which `Size (FSC)` would pass for
+    (
+        "scatter",
         r"(fs|ss|forsc|orthsc|light ?loss)(\d*([ _.\-/(].*)?|[ahw])"
-        r"|(.*[^a-z])?([vbry]|uv)?(fsc|ssc|[sml]als|(forward|side)[ _.-]?scatter)([^a-z].*|[ahw])?"
+        r"|(.*[^a-z])?([vbry]|uv)?(fsc|ssc|[sml]als|(forward|side)[ _.-]?scatter)([^a-z].*|[ahw])?",
     ),
-    "bookkeeping": (
+    (
+        "bookkeeping",
         r"|unnamed: \d+|\.\.\.\d+|x\.\d|__index_level_\d+__|level_\d|index|idx|id|#|no\."
-        r"|(orig(inal)?[ _.]?)?(row|event|cell|file|sample|donor|patient|subject|batch|well|tube)"
+        r"|orig(inal)?[ _.]?(id|index)|hdr[-.]?(ce|se|v)|(event[ _.]?)?info"
+        r"|(.*[ _.-])?bits([^a-z].*)?"
+        r"|drop[ _.]?(phase|id|position)|(plate|tray)[ _.]?(location)?[ _.]?[xy]|.*[a-z ]flags"
+        r"|saturated|waveform ?present|good ?cells|.*[ _.](pass|passed)|random"
+        r"|((orig(inal)?|absolute)[ _.]?)?"
+        r"(row|event|cell|file|sample|donor|patient|subject|batch|well|tube)"
         r"[ _.]*(#|id|index|no\.?|nr|num|number|names?|count)?"
         rf"|{_BARCODE}|bc_separation_dist|mahalanobis_dist|unused ?\d*|sort(ed)?([^a-z].*)?"
         r"|autolabel.*|(label|population|gate|class|cell[ _.]?type|confidence)s?([ _.-]?id)?"
-        r"|((meta)?cluster|flowsom|phenograph|leiden|louvain|umap|(opt|t|vi)[ _.-]?sne)([^a-z].*)?"
+        r"|((meta)?cluster|flowsom|phenograph|leiden|louvain|umap|(opt|t|vi)[ _.-]?sne)([^a-z].*)?",
     ),
-    "instrument": (
+    (
+        "instrument",
         r"(event|cell)[ _.]?length|center|offset|residual|amplitude|beaddist|doublet|ev"
-        r"|(.*[ _.-])?width|.+[-.]w"
+        r"|(.*[ _.-])?width|.+[-.]w|phase ?offset|.*event ?width.*",
     ),
-    "mass": (
+    (
+        "mass",
         r"(.*[^a-z])?([a-z]{1,2}|bckg)\d{2,3}[).]?d[id]([^a-z].*)?"
-        rf"|(.*[^a-z0-9]|x)?(?-i:({_METAL}){_MASS}|{_MASS}({_METAL}|Cd))([^a-z0-9].*)?"
+        r"|.*\([a-z]{0,2}\d{2,3}([.:,-][a-z]{0,2}\d+)*\)[ _.-]?(d[id]|dual|pulse|intensity)"
+        # Case tells a metal from a marker.
+        rf"|(.*[^a-z0-9]|x)?(?-i:{ISOTOPE})([^a-z0-9].*)?",
     ),
-}
+)
 VIABILITY = re.compile(
     r"live|dead|viab|zombie|ghost|cisplatin|propidium|sytox|7.?aad|dapi|fv[sd]"
     r"|(?<![a-z0-9])(l.?d|pi)(?![a-z0-9])",
@@ -105,6 +137,8 @@ def parse_channel(name: str, marker: str = "", top: float | None = None) -> Chan
     role = role_of(detector)
     if role == Role.MASS and re.fullmatch(_BARCODE, marker[:_LONGEST_NAME], re.IGNORECASE):
         role = Role.BOOKKEEPING
+    if role == Role.FLUORESCENCE and role_of(marker) == Role.TIME:  # the ZE5's T0 is `TLSW`
+        role = Role.TIME
     return Channel(name, detector, marker, bool(prefixed), role, top)
 
 
@@ -128,8 +162,9 @@ def unique_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
     return tuple(unique)
 
 
+@lru_cache(maxsize=32_768)
 def role_of(detector: str) -> Role:
-    for role, pattern in _ROLE_PATTERNS.items():
+    for role, pattern in _ROLE_PATTERNS:
         if re.fullmatch(pattern, detector[:_LONGEST_NAME], re.IGNORECASE):
             return Role(role)
     return Role.FLUORESCENCE

@@ -17,6 +17,8 @@ from mudflow.core.parallel import map_threads, tiles
 if TYPE_CHECKING:
     import pandas as pd
 
+_STRETCHES, _STRETCH_EVENTS = 16, 256
+
 
 class Spillover(msgspec.Struct, frozen=True):
     """A spillover or spectral matrix: a row per dye, a column per detector.
@@ -40,6 +42,8 @@ class Sample:
     `keywords` (upper-case names) may hold patients' names: they go into no model, result or log.
     `spillover_problem` says why a matrix that the file does hold cannot be used ("its SPILL
     keyword ..."): such a sample must not pass for one that needs no compensation.
+    `withheld_spillover` is a matrix that the file holds, but which its values have been through
+    already or, with a `spillover_problem`, may have been. Only the user can have it applied.
     """
 
     name: str
@@ -50,6 +54,7 @@ class Sample:
     keywords: Mapping[str, str] = field(default_factory=dict)
     path: Path | None = None
     spillover_problem: str = ""
+    withheld_spillover: Spillover | None = None
 
     @classmethod
     def from_array(
@@ -70,6 +75,11 @@ class Sample:
         """How messages name this sample."""
         return self.path.name if self.path else self.name
 
+    @property
+    def was_compensated(self) -> bool:
+        """Whether its values were compensated before they were saved, under unchanged names."""
+        return self.withheld_spillover is not None and not self.spillover_problem
+
     def to_numpy(self) -> Floats:
         return self.read_rows(0, self.event_count)
 
@@ -83,6 +93,14 @@ class Sample:
 
     def __repr__(self) -> str:
         return f"<Sample {self.name!r}: {self.event_count:,} events, {len(self.channels)} channels>"
+
+
+def glimpse(sample: Sample) -> Floats:
+    """A few thousand rows, in stretches from all along the file."""
+    count = sample.event_count
+    step = max(_STRETCH_EVENTS, -(-count // _STRETCHES))
+    starts = range(0, max(count, 1), step)
+    return np.concatenate([sample.read_rows(at, min(at + _STRETCH_EVENTS, count)) for at in starts])
 
 
 def take_rows(sample: Sample, events: Integers) -> Floats:

@@ -14,7 +14,7 @@ from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.short_names import short_names
-from mudflow.core.text import unique_names
+from mudflow.core.text import listed, unique_names
 from mudflow.core.tree import UNASSIGNED, UNGATED, path_text
 from mudflow.core.workers import Workers, open_workers
 from mudflow.evaluation import learning, tables
@@ -77,6 +77,12 @@ def evaluate(
 
     The other options are those of `train` and `Model.gate`.
     """
+    if all(each.gating and each.gating.borrowed for each in study.samples):
+        raise InputError(
+            f"{listed((each.name for each in study.samples), 3)}: nobody gated these files, so "
+            "there is nothing to score against. The gates were drawn on other files. Give the "
+            "files that were gated, under the names that they had then."
+        )
     # One sample's gates copied onto that same sample are right by definition.
     chosen = chosen_methods(methods, study.has_gates and len(study.samples) > 1)
     weightings = (False, True) if compare_weighting else (class_weights,)

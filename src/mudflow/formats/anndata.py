@@ -19,11 +19,12 @@ from mudflow.core.channels import Channel, Role, parse_channel
 from mudflow.core.errors import InputError, MudflowError
 from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
-from mudflow.core.sample import Sample
+from mudflow.core.sample import Sample, glimpse
 from mudflow.core.text import parse_number
 from mudflow.formats.fcs_data import Parameter, parse_amplification
 from mudflow.formats.fcs_spillover import build_spillover, read_spillover
 from mudflow.formats.fcs_text import FcsFault
+from mudflow.formats.spent_matrix import with_matrix_judged
 from mudflow.formats.tables import arrow_labels, series_to_arrow
 from mudflow.formats.tables_columns import check_size, find_label_column, number_labels
 from mudflow.formats.tables_rows import TableBuilder, block_rows
@@ -115,7 +116,8 @@ def read_anndata(
         table.add([*(decode(block[:, at]) for at, (_, decode) in found.items()), *of_obs])
     sample = table.sample(path.stem if path else "sample", dict(enumerate(channels)), path)
     # pytometry compensates X in place, and keeps what it was in this layer.
-    return _with_compensation(sample, spill, applied="original" in adata.layers), labels
+    sample = _with_compensation(sample, spill, applied="original" in adata.layers)
+    return with_matrix_judged(sample, glimpse(sample)), labels
 
 
 def sample_names(adata: Any, source: str) -> Labels | None:

@@ -1,4 +1,4 @@
-"""FCS 2.0 to 3.2 and LMD files. Opening one reads its keywords; events are read on demand."""
+"""FCS 2.0 to 3.2 and LMD files. Opening one reads its keywords and a glimpse of its events."""
 
 import os
 import re
@@ -13,10 +13,12 @@ from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, name_key, parse_channel, unique_channels
 from mudflow.core.errors import InputError
 from mudflow.core.limits import MAX_CHANNELS, MAX_EVENTS
-from mudflow.core.sample import Sample
+from mudflow.core.sample import Sample, glimpse
+from mudflow.formats.channel_roles import judged_channels
 from mudflow.formats.fcs_data import Layout, read_layout, read_parameter
 from mudflow.formats.fcs_spillover import read_spillover, read_subtractions
 from mudflow.formats.fcs_text import DataSet, FcsFault, read_data_sets
+from mudflow.formats.spent_matrix import with_matrix_judged
 
 _WELL = re.compile(r"[A-Za-z]{1,2}[0-9]{1,2}")
 _ROLE_OF_TYPE = {
@@ -130,9 +132,11 @@ def _sample(path: Path, status: os.stat_result, data_set: DataSet) -> Sample:
     named = unique_channels(channels)
     spillover, problem = read_spillover(data_set.keywords, named)
     rows = _Rows(path.absolute(), (status.st_size, status.st_mtime_ns), layout)
-    return Sample(
+    sample = Sample(
         path.stem, named, layout.event_count, rows, spillover, data_set.keywords, path, problem
     )
+    some = glimpse(sample)
+    return with_matrix_judged(replace(sample, channels=judged_channels(sample, some)), some)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
 
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats
+from mudflow.core.channels import parse_channel
 from mudflow.core.parallel import tiles
 from mudflow.core.text import parse_number
 from mudflow.formats.fcs_text import DataSet, FcsFault, Span
@@ -17,6 +19,7 @@ _FLOAT_BITS = {"F": 32, "D": 64}
 _EXACT_IN_FLOAT32 = 1 << 24
 _CHECKSUM_BYTES = 8
 _MAX_DECADES = 30
+_CHANNEL_NAME = re.compile(r"\$P(\d{1,9})N")
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,31 @@ class Parameter:
             return self.factor * 10 ** (stored.astype(np.float64) * (self.decades / self.range))
         return stored if self.factor == 1 else stored.astype(np.float64) * self.factor
 
+    def nearest_level(self, value: float) -> float:
+        """Of the scale values that a channel of whole numbers can hold, the closest."""
+        stored = value / self.factor
+        if self.decades and self.range:
+            stored = math.log10(max(stored, 1)) * self.range / self.decades
+        return float(self.scale(np.rint([stored]))[0])
+
+
+def stored_parameters(keywords: Mapping[str, str]) -> dict[str, Parameter]:
+    """How each channel but Time is stored, by its detector, as far as some keywords say."""
+    data_set, found = DataSet("", 0, (0, 0), (0, 0), keywords), dict[str, Parameter]()
+    for key, name in keywords.items():
+        if (number := _CHANNEL_NAME.fullmatch(key)) and name.casefold() != "time":
+            with suppress(FcsFault):
+                parameter = read_parameter(data_set, int(number[1]), is_time=False)
+                found.setdefault(parse_channel(name).detector, parameter)
+    return found
+
 
 def read_parameter(data_set: DataSet, number: int, *, is_time: bool) -> Parameter:
     keywords, key = data_set.keywords, f"$P{number}"
     kind = keywords.get(f"{key}DATATYPE", keywords.get("$DATATYPE", "")).upper()
     if kind not in ("I", "F", "D", "A"):
         raise FcsFault("its $DATATYPE is missing, or is none of I, F, D and A")
-    bits = data_set.integer(f"{key}B")
+    bits = data_set.integer(f"{key}B") or _FLOAT_BITS.get(kind)
     if kind == "A" and bits is None:
         raise FcsFault("it stores events as delimited text, which mudflow does not read")
     if bits is None or not 0 < bits <= 64 or bits != _FLOAT_BITS.get(kind, bits):

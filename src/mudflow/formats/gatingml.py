@@ -12,6 +12,7 @@ from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader
 from mudflow.formats.gatingml_gates import read_boolean, read_gate
 from mudflow.formats.gatingml_hierarchy import Hierarchy, Node, outlines_for
+from mudflow.formats.read import DIVA_ADVICE
 from mudflow.formats.xml import Element, attribute, children, read_xml, tag_of
 from mudflow.gates.gating import Definition, Gate, Gating, PathNamer, Unsupported
 from mudflow.preprocess.scales import Linear, Scale
@@ -22,6 +23,8 @@ _GATES = ("RectangleGate", "PolygonGate", "EllipsoidGate", "BooleanGate")
 def read_gatingml(path: Path | str) -> "GatingML":
     path = Path(path)
     root = read_xml(path)
+    if tag_of(root) == "bdfacs":
+        raise InputError(f"{path.name} is not a Gating-ML file. {DIVA_ADVICE}")
     if tag_of(root) != "Gating-ML":
         raise InputError(
             f"{path.name} is not a Gating-ML file: its XML starts with <{tag_of(root)}>. "
@@ -65,7 +68,8 @@ class GatingML:
                 f"to {sample.source}. For the {varying} gates that differ between them, the most "
                 "common version is used. To avoid this, give each file a name of its own in $FIL."
             )
-        return Gating(definitions, axes.spillover, _scales(definitions), notes=tuple(notes))
+        borrowed = any(outline.borrowed or not outline.nodes for outline in outlines)
+        return Gating(definitions, axes.spillover, _scales(definitions), {}, tuple(notes), borrowed)
 
     def _definitions(
         self, outline: Hierarchy, axes: AxisReader

@@ -1,12 +1,14 @@
 """A Gating-ML dimension as an axis of one sample: its channel, matrix, ratio and scale."""
 
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
 from mudflow.core.channels import Role, name_key, parse_channel
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import parse_number
+from mudflow.formats.fcs_data import Parameter, stored_parameters
 from mudflow.formats.xml import (
     Element,
     attribute,
@@ -33,6 +35,8 @@ from mudflow.preprocess.scales import (
 )
 
 _ASSUMED_WIDTH_BASIS = -100.0
+# Shares of a value: above what single precision and the scales' tables lose, and what double does.
+_TOO_CLOSE, _EQUAL = 1e-5, 1e-12
 
 
 class AxisReader:
@@ -88,6 +92,26 @@ class AxisReader:
             "on a typical biex axis. The workspace (.wsp) gives the exact gates."
         ] = None
         return Biex(width_basis=_ASSUMED_WIDTH_BASIS)
+
+    def clear_of_levels(self, axis: Axis, end: float) -> float:
+        """A rectangle's end, moved off a value of an integer channel that it almost touches.
+
+        Events are compared in single precision, which cannot tell on which side that value is.
+        """
+        stored = None if axis.compensated or axis.ratio else self._storage.get(axis.detector)
+        if stored is None or stored.kind != "I" or (stored.factor == 1 and not stored.decades):
+            return end
+        with np.errstate(all="ignore"):
+            limit = float(axis.scale.inverse(np.array(end, np.float64)))
+        level = stored.nearest_level(limit)
+        if not abs(level - limit) < _TOO_CLOSE * level:
+            return end
+        side = -1 if level >= limit * (1 - _EQUAL) else 1
+        return positions(axis.scale, [level * (1 + side * _TOO_CLOSE)])[0]
+
+    @cached_property
+    def _storage(self) -> dict[str, Parameter]:
+        return stored_parameters(self._sample.keywords)
 
     def _channel(self, name: str, compensation: str) -> tuple[str, bool, Spillover | None]:
         if not name:

@@ -1,7 +1,8 @@
 """The gate kinds of Gating-ML 2.0. Each reader raises `ValueError` if a gate cannot be used."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -53,6 +54,8 @@ def read_gate(element: Element, reader: AxisReader, shown_on: Mapping[str, str])
     axes, bounds = [], []
     for place, dimension in enumerate(dimensions):
         axis, limits = reader.read(dimension)
+        if isinstance(shape, Rectangle):
+            shape = _with_ends(shape, place, partial(reader.clear_of_levels, axis))
         drawn_on_screen = isinstance(shape, Rectangle) or (
             from_flowjo and isinstance(shape, Polygon)
         )
@@ -118,8 +121,12 @@ def _rescaled(shape: Shape, place: int, scale: Scale) -> Shape:
         columns = [list(column) for column in zip(*shape.vertices, strict=True)]
         columns[place] = positions(scale, columns[place])
         return Polygon(tuple(zip(columns[0], columns[1], strict=True)))
+    return _with_ends(shape, place, lambda end: positions(scale, [end])[0])
+
+
+def _with_ends(shape: Rectangle, place: int, move: Callable[[float], float]) -> Rectangle:
     ranges = list(zip(shape.low, shape.high, strict=True))
-    low, high = (None if end is None else positions(scale, [end])[0] for end in ranges[place])
+    low, high = (None if end is None else move(end) for end in ranges[place])
     ranges[place] = (low, high)
     return _rectangle(ranges)
 

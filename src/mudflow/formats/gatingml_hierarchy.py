@@ -23,6 +23,7 @@ class Hierarchy(NamedTuple):
 
     nodes: list[Node]
     shown_on: Mapping[str, str]
+    borrowed: bool = False
 
 
 def outlines_for(sample: Sample, root: Element, gates: Mapping[str, Element]) -> list[Hierarchy]:
@@ -33,7 +34,7 @@ def outlines_for(sample: Sample, root: Element, gates: Mapping[str, Element]) ->
             if named := [file for file in files if attribute(file, "name") == name]:
                 return [_floreada(file) for file in named]
         if gated:
-            return [_floreada(file) for file in gated]
+            return [_floreada(file)._replace(borrowed=True) for file in gated]
     tailored = {
         _cytobank_text(gate, "gate_id"): gate_id
         for gate_id, gate in gates.items()

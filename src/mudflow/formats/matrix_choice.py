@@ -10,7 +10,7 @@ import numpy as np
 from mudflow.core.errors import CompensationError, InputError
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import counted
-from mudflow.formats.read import FCS_SUFFIXES, WORKSPACE_SUFFIX, read
+from mudflow.formats.read import FCS_SUFFIXES, is_workspace, read
 from mudflow.preprocess.compensation import CompensationChoice, same_matrix
 
 
@@ -27,7 +27,7 @@ def read_compensation(given: Any) -> CompensationChoice | None:
             f"--compensation: {given} is not a file. Give 'acquisition', 'training', 'none', or "
             "a CSV, FCS or workspace file that holds a matrix."
         )
-    if path.suffix.lower() == WORKSPACE_SUFFIX:
+    if is_workspace(path):
         from mudflow.formats.flowjo.read import read_workspace
 
         matrices = [each.gating.spillover for each in read_workspace(path).samples]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,33 @@ from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
 from mudflow.formats.anndata import open_h5ad, read_anndata, sample_names, split_samples
+from mudflow.formats.archive import is_archive, unpacked
 from mudflow.formats.fcs import read_fcs, read_fcs_tubes
 from mudflow.formats.tables import read_delimited, read_frame, read_parquet
 from mudflow.formats.tables_columns import find_label_column, number_labels
 
 FCS_SUFFIXES = (".fcs", ".lmd")
-EVENT_SUFFIXES = (*FCS_SUFFIXES, ".csv", ".tsv", ".parquet", ".h5ad")
+EVENT_SUFFIXES = (*FCS_SUFFIXES, ".csv", ".tsv", ".txt", ".parquet", ".h5ad")
 WORKSPACE_SUFFIX = ".wsp"
+# The last two are not read, but their owners are told what to do.
+_FLOWJO_SUFFIXES = (WORKSPACE_SUFFIX, ".wspt", ".jo", ".flowjo")
+_HEAD_BYTES = 8192
+DIVA_ADVICE = (
+    "It is a FACSDiva experiment, whose gates are not read. Import it into FlowJo 10 and save it "
+    "as a workspace (.wsp), or export each population as an FCS file and train on those files."
+)
+
+
+def is_workspace(path: Path) -> bool:
+    """Whether it is one of FlowJo's own files, which may also be saved as `.xml`."""
+    suffix = path.suffix.lower()
+    return suffix in _FLOWJO_SUFFIXES or (suffix == ".xml" and b"<Workspace" in _head(path))
+
+
+def _head(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+    return b""
 
 
 def read(source: Any, *, name: str | None = None) -> Sample:
@@ -91,11 +111,18 @@ def _event_file(source: Any) -> Path | None:
     if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"{path} does not exist, or is not a file. Check the path.")
     if path.suffix.lower() not in EVENT_SUFFIXES:
-        raise InputError(
-            f"{path.name} is not an event file. Its name should end in one of: "
-            f"{', '.join(EVENT_SUFFIXES)}."
-        )
+        raise InputError(f"{path.name} is not an event file. {_advice(path)}")
     return path
+
+
+def _advice(path: Path) -> str:
+    if is_workspace(path) or is_archive(path):
+        return "It holds a whole study: give it to a command, or to read_study."
+    if b"Gating-ML" in (head := _head(path)):
+        return "It is Gating-ML: give it with --gates, and the FCS files as the input."
+    if b"<bdfacs" in head:
+        return DIVA_ADVICE
+    return f"Its name should end in one of: {', '.join(EVENT_SUFFIXES)}."
 
 
 def _is_anndata(source: Any) -> bool:
@@ -125,7 +152,12 @@ def find_files(inputs: Sequence[Path]) -> list[Path]:
         try:
             if not given.exists():
                 raise InputError(f"{given} does not exist. Check the path.")
-            files = list(_walk(given, set())) if given.is_dir() else [given]
+            files = _first_choices(list(_walk(given, set()))) if given.is_dir() else [given]
+            files = [
+                inner
+                for file in files
+                for inner in (find_files([unpacked(file)]) if is_archive(file) else [file])
+            ]
         except OSError as error:
             raise InputError(
                 f"Cannot look in {error.filename or given}: {error.strerror}. "
@@ -139,6 +171,23 @@ def find_files(inputs: Sequence[Path]) -> list[Path]:
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def _first_choices(files: list[Path]) -> list[Path]:
+    """Notes, text copies, backups and templates lie about in folders. Such a file counts only
+    where nothing else could be meant."""
+
+    def ending(*suffixes: str) -> list[Path]:
+        return [file for file in files if file.suffix.lower() in suffixes]
+
+    events = ending(*set(EVENT_SUFFIXES) - {".txt"})
+    gates = ending(WORKSPACE_SUFFIX) or list(filter(is_workspace, ending(".xml")))
+    if not ending(*FCS_SUFFIXES) and (archives := ending(".acs")):
+        return archives
+    if not events and not gates:
+        events = ending(".txt")
+    chosen = {*events, *gates}
+    return [file for file in files if file in chosen]
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -155,5 +204,5 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if entry.resolve() not in visited and not (entry / "run.json").exists():
                 yield from _walk(entry, visited)
-        elif entry.suffix.lower() in (*EVENT_SUFFIXES, WORKSPACE_SUFFIX):
+        elif entry.suffix.lower() in (*EVENT_SUFFIXES, WORKSPACE_SUFFIX, ".xml", ".acs"):
             yield entry

@@ -18,7 +18,7 @@ from mudflow.core.channels import Channel, Role
 from mudflow.core.errors import InputError
 from mudflow.core.limits import MAX_CHANNELS, MAX_EVENTS, MAX_LABELS, MAX_TABLE_VALUES
 from mudflow.core.membership import Labels
-from mudflow.formats.tables_dialect import MISSING, NUMBER_LIKE
+from mudflow.formats.tables_dialect import GROUP_MARK, MISSING, NUMBER_LIKE, SPACED_THOUSANDS
 
 _NUMBER = r"^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity|nan))$"
 
@@ -86,7 +86,10 @@ class TextColumn:
         mark, group = (".", ",") if self._decimal_mark == "." else (",", ".")
         plain = pc.replace_substring(pc.replace_substring(cells, group, ""), "\u2212", "-")
         plain = pc.replace_substring(plain, mark, ".")
-        good = matches(plain, _NUMBER)
+        if (spaced := matches(cells, GROUP_MARK)).any():
+            plain = pc.replace_substring_regex(plain, GROUP_MARK, "")
+            spaced &= ~matches(cells, rf"^\D?{SPACED_THOUSANDS}(\{mark}[0-9]*)?$")
+        good = matches(plain, _NUMBER) & ~spaced
         if (grouped := matches(cells, re.escape(group))).any():
             thousands = rf"^\D?[1-9][0-9]{{0,2}}(\{group}[0-9]{{3}})+(\{mark}[0-9]*)?$"
             good &= ~grouped | matches(cells, thousands)

@@ -13,7 +13,10 @@ from mudflow.core.errors import InputError
 
 ENCODING = "utf-8-sig"
 MISSING = r"(?i:|na|nan|n/a|#n/a|null|none|<na>)"
-NUMBER_LIKE = "[-+\u2212]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?"
+# Spaces of any width, and the Swiss apostrophe, can only group thousands.
+GROUP_MARK = "[ \u00a0\u2009\u202f'\u2019]"
+SPACED_THOUSANDS = f"[0-9]{{1,3}}({GROUP_MARK}[0-9]{{3}})+"
+NUMBER_LIKE = f"[-+\u2212]?({SPACED_THOUSANDS}|[.,]?[0-9])[0-9.,]*([eE][-+]?[0-9]+)?"
 _SEPARATORS = "\t;,|"
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_LINES = 1_000

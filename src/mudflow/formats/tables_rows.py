@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -12,8 +12,9 @@ from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, unique_channels
 from mudflow.core.errors import InputError
 from mudflow.core.parallel import tiles
-from mudflow.core.sample import Sample
+from mudflow.core.sample import Sample, glimpse
 from mudflow.core.spilling import SpilledArray
+from mudflow.formats.channel_roles import judged_channels
 
 _BLOCK_VALUES = 1 << 21
 _CACHED_ROWS = 2_048
@@ -71,7 +72,8 @@ class TableBuilder:
             else channel
             for channel, values in zip(channels.values(), first.T, strict=True)
         ]
-        return Sample(name, unique_channels(found), self._starts[-1], rows, path=path)
+        sample = Sample(name, unique_channels(found), self._starts[-1], rows, path=path)
+        return replace(sample, channels=judged_channels(sample, glimpse(sample)))
 
 
 @dataclass(frozen=True)

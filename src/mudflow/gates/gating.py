@@ -93,7 +93,8 @@ class Gating:
 
     `spillover` is the matrix that compensated axes use. `scales` has the scale of every
     (detector, compensated) that the file defines one for, gated or not. `stored_counts` are
-    FlowJo's own, where it computed them. `notes` tell the user of approximations.
+    FlowJo's own, where it computed them. `notes` tell the user of approximations. `borrowed`
+    gates were drawn on other samples, so they are no record of how this one was gated.
     """
 
     definitions: Mapping[PopulationPath, Definition]
@@ -101,6 +102,7 @@ class Gating:
     scales: Mapping[tuple[str, bool], Scale] = field(default_factory=dict)
     stored_counts: Mapping[PopulationPath, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    borrowed: bool = False
 
     @property
     def tree(self) -> PopulationTree:

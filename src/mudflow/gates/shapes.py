@@ -19,7 +19,7 @@ def require_finite(numbers: Iterable[float | None]) -> None:
 
 
 class Rectangle(msgspec.Struct, frozen=True, tag="rectangle"):
-    """`low <= value < high` on each axis. `None` is an open side."""
+    """`low <= value < high` on each axis. `None` is an open side, which stops short of +inf."""
 
     low: tuple[float | None, ...]
     high: tuple[float | None, ...]
@@ -37,8 +37,7 @@ class Rectangle(msgspec.Struct, frozen=True, tag="rectangle"):
         inside = np.ones(points.shape[1], bool)
         for values, low, high in zip(points, self.low, self.high, strict=True):
             inside &= values >= (-np.inf if low is None else low)
-            if high is not None:
-                inside &= values < high
+            inside &= values < (np.inf if high is None else high)
         return inside
 
 
@@ -86,7 +85,10 @@ def _cross_edges(x: Floats, y: Floats, vertices: Floats, flags: Array) -> None:
 
 
 class Ellipsoid(msgspec.Struct, frozen=True, tag="ellipsoid"):
-    """Points whose squared Mahalanobis distance from `mean` is at most `distance_square`."""
+    """Points whose squared Mahalanobis distance from `mean` is at most `distance_square`.
+
+    Gating-ML's compliance suite applies that formula to any matrix that has an inverse.
+    """
 
     mean: tuple[float, ...]
     covariance: tuple[tuple[float, ...], ...]
@@ -98,9 +100,17 @@ class Ellipsoid(msgspec.Struct, frozen=True, tag="ellipsoid"):
             raise ValueError("an ellipsoid needs a square covariance matrix that fits its centre")
         require_finite(chain(self.mean, *self.covariance, [self.distance_square]))
         matrix = np.array(self.covariance)
-        if self.distance_square < 0 or np.linalg.eigvalsh(matrix + matrix.T)[0] <= 1e-60:
+        if self.distance_square < 0 or (np.diag(matrix) <= 1e-60).any():
             raise ValueError("the ellipsoid is flat, or its covariance matrix is not valid")
-        np.linalg.inv(matrix)  # Its LinAlgError is a ValueError.
+        spreads = np.sqrt(np.diag(matrix))
+        if np.linalg.matrix_rank(matrix / np.outer(spreads, spreads)) < size:
+            raise ValueError("the ellipsoid is flat")
+
+    @property
+    def is_closed(self) -> bool:
+        """False where the matrix is not positive definite, and so describes a hyperboloid."""
+        matrix = np.array(self.covariance)
+        return bool(np.linalg.eigvalsh(matrix + matrix.T)[0] > 0)
 
     @property
     def dimensions(self) -> int:

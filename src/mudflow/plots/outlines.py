@@ -107,7 +107,7 @@ def _corners(shape: Shape) -> Floats | None:
         left, bottom = (-np.inf if end is None else end for end in (*shape.low, None)[:2])
         right, top = (np.inf if end is None else end for end in (*shape.high, None)[:2])
         return np.array([[left, right, right, left], [bottom, bottom, top, top]])
-    if shape.dimensions != 2:
+    if shape.dimensions != 2 or not shape.is_closed:
         return None
     covariance = np.array(shape.covariance)
     stretch = np.linalg.cholesky((covariance + covariance.T) / 2) * shape.distance_square**0.5

@@ -8,7 +8,7 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, name_key
 from mudflow.core.errors import ChannelError, CompensationError, InputError
-from mudflow.core.sample import Sample
+from mudflow.core.sample import Sample, glimpse
 from mudflow.core.text import parse_number
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Arcsinh, Linear, Logicle, Scale
@@ -26,7 +26,6 @@ SCALE_CHOICES = ("auto", "none", "logicle", "arcsinh")
 MASS_COFACTOR = 5.0
 FLUORESCENCE_COFACTOR = 150.0
 _MOST_SAMPLES = 32
-_STRETCHES, _STRETCH_EVENTS = 16, 256
 _USUAL_TOP, _USUAL_DECADES = 262_144.0, 4.5
 
 
@@ -52,7 +51,7 @@ def choose_scales(
     if choice == "auto":
         transformed[stained] = Shape(profile_values(values[stained])).compact_axes
         transformed |= _holds_channel_values(looked_at[0], values)
-    counts = _are_counts(values[stained])
+    counts = are_counts(values[stained])
     return tuple(
         Linear()
         if done or (transformed.any() and not (np.abs(axis) > 100).any())
@@ -62,13 +61,8 @@ def choose_scales(
 
 
 def _look(sample: Sample, detectors: Sequence[str]) -> Floats:
-    """Stretches from all along the file, compensated if it has a matrix: that is what gives
-    a channel its negative values."""
-    count = sample.event_count
-    step = max(_STRETCH_EVENTS, -(-count // _STRETCHES))
-    rows = np.concatenate(
-        [sample.read_rows(at, min(at + _STRETCH_EVENTS, count)) for at in range(0, count, step)]
-    )
+    """Compensated if the file has a matrix: that is what gives a channel its negative values."""
+    rows = glimpse(sample)
     channels = [_channel(sample, detector) for detector in detectors]
     try:
         axes = [Axis(c.detector, c.compensated or bool(sample.spillover)) for c in channels]
@@ -110,7 +104,7 @@ def _holds_channel_values(sample: Sample, values: Floats) -> bool:
     return not linear and Shape(profile_values(values)).holds_channel_values
 
 
-def _are_counts(stained: Floats) -> bool:
+def are_counts(stained: Floats) -> bool:
     """Ion counts are often zero, and never below it by more than the randomisation of 1."""
     if not stained.size or (stained < -1).any():
         return False

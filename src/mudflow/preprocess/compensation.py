@@ -1,6 +1,7 @@
 """Which matrix compensates a new file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -40,20 +41,24 @@ class CompensationRule(msgspec.Struct, frozen=True):
 
     `acquisition`: each by its own matrix, or before it was exported. `edited`: as `precedents`
     say. `unstated`: they had no matrix, and nothing said whether one had been applied.
+    `again`: the lab applied a matrix to values that had been through one. None if not recorded.
     """
 
     kind: Literal["acquisition", "edited", "unstated"]
     precedents: tuple[Precedent, ...] = ()
+    again: bool | None = None
 
     @classmethod
-    def learn(cls, precedents: Sequence[Precedent], stated: bool) -> "CompensationRule":
+    def learn(
+        cls, precedents: Sequence[Precedent], stated: bool, *, again: bool = False
+    ) -> "CompensationRule":
         distinct = tuple(dict.fromkeys(precedents))
         if not stated:
-            return cls("unstated")
+            return cls("unstated", again=False)
         if all(each.used is None or same_matrix(each.acquired, each.used) for each in distinct):
             # Only a matrix shared by all can stand for "the training matrix".
-            return cls("acquisition", distinct[:2])
-        return cls("edited", distinct)
+            return cls("acquisition", distinct[:2], again)
+        return cls("edited", distinct, again)
 
     def choose(
         self, sample: Sample, choice: CompensationChoice | None, own: Spillover | None, needed: bool
@@ -61,6 +66,16 @@ class CompensationRule(msgspec.Struct, frozen=True):
         """`own` is from the file's workspace. `needed`: a gated channel has to be compensated."""
         if choice is not None:
             return Compensation(self._chosen(sample, choice), "--compensation")
+        if sample.was_compensated and not self.again:
+            if needed and self.again is None and any(each.used for each in self.precedents):
+                raise CompensationError(
+                    f"{sample.source} is compensated already, and this model does not record "
+                    "whether its training files were too. If they were raw, give --compensation "
+                    "none. If they were like this file, train the model again."
+                )
+            return Compensation(None, "already applied")
+        if sample.was_compensated:
+            sample = replace(sample, spillover=sample.withheld_spillover)
         if own is not None:
             return Compensation(own, "workspace")
         if self.kind == "unstated":
@@ -106,6 +121,8 @@ def chosen_matrix(sample: Sample, choice: CompensationChoice | None) -> Spillove
         return choice
     if choice == "training":
         raise CompensationError("--compensation training needs a trained model. Give another.")
+    if choice == "acquisition" and sample.withheld_spillover:
+        return sample.withheld_spillover
     if choice == "acquisition" or (choice is None and sample.spillover_problem):
         return acquisition_matrix(sample)
     return None if choice == "none" else sample.spillover
@@ -113,6 +130,12 @@ def chosen_matrix(sample: Sample, choice: CompensationChoice | None) -> Spillove
 
 def acquisition_matrix(sample: Sample) -> Spillover:
     if sample.spillover is None:
+        if sample.withheld_spillover:
+            raise CompensationError(
+                f"{sample.source} has a compensation matrix, but {sample.spillover_problem}. If "
+                "they were, give --compensation none. If not, give --compensation acquisition, "
+                "or a CSV, FCS or workspace file that holds a better matrix."
+            )
         problem = sample.spillover_problem or "it holds no acquisition matrix"
         raise CompensationError(f"{sample.source} has to be compensated, but {problem}. {_CHOICES}")
     return sample.spillover

@@ -1,20 +1,23 @@
 """Telling another spelling of a marker from another marker."""
 
 import re
+from functools import lru_cache
 
-from mudflow.core.channels import Channel, name_key
+from mudflow.core.channels import ISOTOPE, Channel, name_key
 
 _GREEK = str.maketrans("αβγδεκλ", "abgdekl")
 _GAP = r"[ _.\-/]?"
+_WAVELENGTH = r"[3-8]\d\d"
 _DYE = (
-    rf"fitc|pe|apc|percp|ecd|pc[57](\.5)?|cy{_GAP}\d(\.\d)?|h7|cyanine{_GAP}\d(\.\d)?|amcyan|gfp"
-    rf"|(bv|buv|bb|sb|rb|ry|sbv|sbb|af|a|ax|ef|cf|qd|qdot|v|r|efluor|fire|dazzle|vio){_GAP}\d{{3}}"
-    rf"|(alexa({_GAP}fluor)?|super{_GAP}bright|cfluor{_GAP}[a-z]*|(spark|novafluor|brilliant)"
+    rf"fitc|pe|apc|percp|ecd|pc[57](\.5)?|cy{_GAP}\d(\.\d)?|h7|cyanine{_GAP}\d(\.\d)?|amcyan"
+    rf"|(bv|buv|bb|sb|rb|ry|sbv|sbb|af|a|ax|ef|cf|qd|qdot|v|r|efluor|fire|dazzle|vio){_GAP}"
+    rf"{_WAVELENGTH}|(alexa({_GAP}fluor)?|super{_GAP}bright|cfluor{_GAP}[a-z]*|(spark|novafluor|brilliant)"
     rf"[a-z ]*){_GAP}\d{{3}}|pac(ific)?{_GAP}(blue|orange|b|o)|pb|krome{_GAP}orange|kro"
     rf"|t(exas|x){_GAP}red|vio(blue|green)"
 )
-# Cadmium is left out where it would take the CD of CD106 to CD116 for a metal.
-_METAL = r"(89|1\d\d|209)(y|[a-z]{2})(di|dd)?|(?!cd|ki|il)[a-z]{2}(1\d\d|209)(di|dd)?"
+_METAL = rf"({ISOTOPE.casefold()})(di|dd)?|cd1\d\d(di|dd)"
+# Beside a gene, as in Foxp3-GFP, it is the dye. Alone, it is what the channel measures.
+_REPORTER = re.compile(r"(?<![a-z0-9])e?(gfp|yfp|cfp|rfp|bfp)(?![a-z0-9])")
 _NOT_THE_ANTIGEN = re.compile(
     rf"(?<![a-z0-9])(anti|(({_DYE}){_GAP})*({_DYE})([-_][ahw])?|{_METAL})(?![a-z0-9])"
 )
@@ -46,6 +49,7 @@ def named_after(column: Channel, channel: Channel) -> bool:
     return bool(wanted) and not antigen(column) and _antigen_of(column.detector, "") == wanted
 
 
+@lru_cache(maxsize=32_768)
 def _antigen_of(marker: str, detector: str) -> str:
     text = marker.casefold()
     for word, letter in (("alpha", "a"), ("beta", "b"), ("gamma", "g"), ("delta", "d")):
@@ -54,5 +58,6 @@ def _antigen_of(marker: str, detector: str) -> str:
     if words:
         own_name = rf"((fj)?comp-)?{_GAP.join(words)}([-_ .][ahw])?"
         text = re.sub(rf"(?<![a-z0-9]){own_name}(?![a-z0-9])", " ", text)
-    key = name_key(_NOT_THE_ANTIGEN.sub(" ", text.translate(_GREEK))).replace("+", "")
+    text = _NOT_THE_ANTIGEN.sub(" ", text.translate(_GREEK)).replace("+", "")
+    key = name_key(_REPORTER.sub(" ", text)) or name_key(_REPORTER.sub(r"\1", text))
     return next((name for also, name in _SYNONYMS.items() if re.fullmatch(also, key)), key)

@@ -11,7 +11,7 @@ from mudflow.core.sample import Sample, Spillover
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.compensation import Compensation, CompensationChoice, CompensationRule
 from mudflow.preprocess.matching import distinct_channels, match_channels
-from mudflow.preprocess.value_profile import ValueProfile
+from mudflow.preprocess.value_profile import Shape, ValueProfile
 
 
 class Panel(msgspec.Struct, frozen=True):
@@ -63,7 +63,11 @@ class Panel(msgspec.Struct, frozen=True):
             and (channel.stained if unstated else axis.compensated and not axis.matrix)
             for axis in self.gated_axes
         )
-        chosen = self.compensation.choose(sample, compensation, own_matrix, needed)
+        rule = self.compensation
+        if rule.again is None and Shape(self.profile).compact_axes.any():
+            # Format 1 compensated even transformed values, and its models expect them so.
+            rule = replace(rule, again=any(each.used for each in rule.precedents))
+        chosen = rule.choose(sample, compensation, own_matrix, needed)
         if chosen.matrix and (chosen.source == "training" or compensation == "training"):
             chosen = chosen._replace(matrix=_renamed(chosen.matrix, sample, matched))
         return Prepared(sample, matched, chosen, {c.detector: c for c in self.channels}, unstated)

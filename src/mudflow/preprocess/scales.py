@@ -218,6 +218,15 @@ def _logicle_decay(rate: float, width: float) -> float:
 Scale = Linear | Log | Arcsinh | Logicle | Biex | Hyperlog
 
 
+def in_units(scale: Scale, unit: float) -> Scale:
+    """The scale on which `value * unit` lies where `value` does on this one."""
+    if isinstance(scale, Linear):
+        return Linear(scale.low * unit, scale.high * unit)
+    if isinstance(scale, Arcsinh):
+        return msgspec.structs.replace(scale, cofactor=scale.cofactor * unit)
+    return msgspec.structs.replace(scale, top=scale.top * unit)
+
+
 def positions(scale: Scale, values: ArrayLike) -> list[float]:
     """A gate's coordinates on a scale, rounded as events are, so that ties fall the right way."""
     with np.errstate(over="ignore"):

@@ -18,7 +18,7 @@ _EVENTS_FOR_RANGE = 20
 _EVENTS_FOR_SHAPE = 300
 _AXES_FOR_PATTERN = 10
 _HIGHEST_UNIT = 1.1  # a logicle from 0 to 1
-_HIGHEST_COMPACT = 20  # an arcsinh, a logarithm or a z-score
+HIGHEST_COMPACT = 20  # an arcsinh, a logarithm or a z-score
 _CHANNEL_RANGE = (400, 16_384)  # channel values end near 1023, 4095 or 10,000
 _BEYOND_DRIFT = 3.5
 _BEYOND_UNIT = 2
@@ -58,7 +58,7 @@ class Shape:
         self.events = profile.event_count
         self.reach = np.maximum(-self.lowest, self.highest)
         self.alive: Mask = self.highest > self.lowest
-        self.small: Mask = self.alive & (self.reach <= _HIGHEST_COMPACT)
+        self.small: Mask = self.alive & (self.reach <= HIGHEST_COMPACT)
         self._whole: Mask = np.array(profile.whole, bool)
         # A transform squeezes the positive events against the top. Noise always has a tail: by
         # this measure a normal distribution scores 0.44, and raw stains score far more.
@@ -74,7 +74,7 @@ class Shape:
     def compact_axes(self) -> Mask:
         """The axes that hold transformed values of a few units. Scatter is often left raw."""
         small = self.small & ~self._whole
-        rest_is_scatter = (self.low[self.alive & ~small] > _HIGHEST_COMPACT).all()
+        rest_is_scatter = (self.low[self.alive & ~small] > HIGHEST_COMPACT).all()
         convincing = (small.sum() > 1 and self.is_squeezed(small)) or (
             rest_is_scatter and _share(small, self.alive) >= 1 / 3
         )
@@ -133,7 +133,7 @@ def _outgrown(compact: Shape, other: Shape, axes: Mask) -> Mask:
     """Those of `axes` on which `other` goes further than `compact`'s transform could."""
     ceiling = compact.highest.max(where=axes, initial=0)
     is_unit = ceiling <= _HIGHEST_UNIT and axes.sum() > 1 and _is_logicle(compact, axes)
-    limit = _BEYOND_UNIT if is_unit else max(_BEYOND_DRIFT * float(ceiling), _HIGHEST_COMPACT)
+    limit = _BEYOND_UNIT if is_unit else max(_BEYOND_DRIFT * float(ceiling), HIGHEST_COMPACT)
     return axes & (other.highest > limit)
 
 

@@ -47,7 +47,7 @@ class Inspection:
     @property
     def compensation(self) -> str:
         own, used = self.sample.spillover, self.gating and self.gating.spillover
-        if any(channel.compensated for channel in self.sample.channels):
+        if self.sample.was_compensated or any(c.compensated for c in self.sample.channels):
             return "already applied to the file's values"
         if used and not same_matrix(own, used):
             return f"the gates' own matrix of {len(used.dyes)} dyes, not the acquisition matrix"

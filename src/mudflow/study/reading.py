@@ -18,10 +18,11 @@ from mudflow.core.sample import Sample
 from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted, listed, unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
+from mudflow.formats.archive import is_archive
 from mudflow.formats.gatingml import read_gatingml
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.formats.population_files import group_population_files, merge_study
-from mudflow.formats.read import WORKSPACE_SUFFIX, natural_order
+from mudflow.formats.read import find_files, is_workspace, natural_order
 from mudflow.formats.sample_sheet import SampleSheet, read_tree
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate, Gating
@@ -139,7 +140,11 @@ def find_gated_sources(
             inputs, group=group, workspaces=workspaces, ignore=ignore, damaged=damaged
         )
     sources, _ = find_sources(inputs, workspaces=False, ignore=(gates, *ignore))
-    if Path(gates).suffix.lower() != WORKSPACE_SUFFIX:
+    if is_archive(Path(gates)):
+        if not (inside := list(filter(is_workspace, find_files([Path(gates)])))):
+            raise InputError(f"{Path(gates).name} holds no workspace. Give a file of gates.")
+        return find_sources([*inside, *(source.path or source for source in sources)], group=group)
+    if not is_workspace(Path(gates)):
         return find_sources(sources, group=group)
     return find_sources([gates, *(source.path or source for source in sources)], group=group)
 
@@ -148,7 +153,7 @@ def with_gates(
     sources: Sequence[Source], gates: PathLike | None, choices: ChannelChoices
 ) -> list[tuple[Source, Gating | None]]:
     """Each source, read if it has drawn gates, beside them."""
-    is_gatingml = gates is not None and Path(gates).suffix.lower() != WORKSPACE_SUFFIX
+    is_gatingml = gates and not (is_workspace(Path(gates)) or is_archive(Path(gates)))
     document = read_gatingml(Path(gates)) if gates and is_gatingml else None
     pairs: list[tuple[Source, Gating | None]] = []
     for source in sources:
@@ -191,10 +196,12 @@ def _usable(
     pairs: Sequence[tuple[Source, Gating | None]], keep_controls: bool, notes: list[str]
 ) -> list[StudySample]:
     found, left_out = [], dict[str, list[str]]()
+    some_own = any(gating and gating.definitions and not gating.borrowed for _, gating in pairs)
     for source, gating in pairs:
         control = source.entry and not keep_controls and source.entry.control
-        if control or gating is None or not gating.definitions:
-            reason = control or ("no gates" if gating else "not in the workspace")
+        if control or gating is None or not gating.definitions or (gating.borrowed and some_own):
+            lack = "no gates of its own" if gating and gating.definitions else "no gates"
+            reason = control or (lack if gating else "not in the workspace")
             left_out.setdefault(reason, []).append(source.file_name)
             continue
         sample = source.read()

@@ -13,7 +13,8 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import counted, listed
-from mudflow.formats.read import FCS_SUFFIXES, WORKSPACE_SUFFIX, find_files, read, read_all
+from mudflow.formats.archive import is_archive
+from mudflow.formats.read import FCS_SUFFIXES, find_files, is_workspace, read, read_all
 
 if TYPE_CHECKING:
     from mudflow.formats.flowjo.read import WorkspaceSample
@@ -112,16 +113,18 @@ def find_sources(
     side_files = {Path(p).resolve() for p in ignore if isinstance(p, str | os.PathLike)}
     paths = [Path(item) for item in given if isinstance(item, str | os.PathLike)]
     files = [file for file in find_files(paths) if file.resolve() not in side_files]
-    gate_files = [file for file in files if file.suffix.lower() == WORKSPACE_SUFFIX]
+    gate_files = list(filter(is_workspace, files))
     sources = [Source.of(file) for file in files if file not in gate_files]
-    notes: list[str] = []
+    notes = [
+        f"Read {path.name} from a copy unpacked beside it." for path in filter(is_archive, paths)
+    ]
     if any(file.suffix.lower() in FCS_SUFFIXES for file in files):
         sheets = [s for s in sources if s.path not in paths and _is_side_table(s)]
         sources = [source for source in sources if source not in sheets]
         if sheets:
             notes.append(f"Skipped as holding no events: {listed(s.file_name for s in sheets)}.")
     if gate_files and workspaces:
-        sources = _join_workspaces(sources, gate_files, notes, damaged)
+        sources = _join_workspaces(sources, gate_files, notes, damaged, group)
     if group is not None:
         sources = _in_group(sources, group)
     sources += [Source.of(item) for item in given if not isinstance(item, str | os.PathLike)]
@@ -160,15 +163,29 @@ def with_sheet_row(source: Source, sheet: SampleSheet | None, notes: list[str]) 
 
 
 def _join_workspaces(
-    sources: list[Source], workspaces: Sequence[Path], notes: list[str], damaged: bool
+    sources: list[Source],
+    workspaces: Sequence[Path],
+    notes: list[str],
+    damaged: bool,
+    group: str | None,
 ) -> list[Source]:
     from mudflow.formats.flowjo.locate import locate_samples
     from mudflow.formats.flowjo.read import read_workspace
+    from mudflow.formats.flowjo.template import apply_template
 
     candidates = [s.path for s in sources if s.path and s.path.suffix.lower() in FCS_SUFFIXES]
     described: dict[Path, dict[str, Source]] = {}  # a plate's file holds several samples
     for path in workspaces:
         workspace = read_workspace(path)
+        if workspace.template is not None:
+            if not candidates:
+                raise InputError(f"{path.name} is a template. Name the FCS files after it.")
+            for file in candidates:
+                for part, _ in Source.of(file).split():
+                    entry = apply_template(path, workspace.template, part.read(), group)
+                    tubes = described.setdefault(file.resolve(), {})
+                    tubes.setdefault(part.name, replace(part, entry=entry))
+            continue
         located = locate_samples(workspace, candidates)
         notes += located.notes
         failing = dict(located.damaged if damaged else ())

@@ -128,7 +128,9 @@ class Study:
 
     @cached_property
     def _roles(self) -> dict[str, Role]:
-        return {name_key(c.detector): c.role for each in self.samples for c in each.sample.channels}
+        """A channel that is a stain in one sample is one, however blank it is in another."""
+        channels = (channel for each in self.samples for channel in each.sample.channels)
+        return {name_key(c.detector): c.role for c in sorted(channels, key=lambda c: c.stained)}
 
     def _repr_html_(self) -> str:
         from mudflow.report.notebook import study_html

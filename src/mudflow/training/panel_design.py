@@ -89,15 +89,23 @@ class PanelDesign:
 
     def compensation_rule(self) -> CompensationRule:
         precedents = [
-            Precedent(each.sample.spillover, matrix)
+            Precedent(each.sample.spillover or each.sample.withheld_spillover, matrix)
             for each, matrix in zip(self.study.samples, self._matrices, strict=True)
         ]
-        stated = self.study.has_gates or self.study.choices.compensation or self._compensated
-        return CompensationRule.learn(precedents, bool(stated))
+        ready = [each.sample.was_compensated for each in self.study.samples]
+        again = any(done and each.used for done, each in zip(ready, precedents, strict=True))
+        # Gates on such values name no compensated channel, so a raw file must not pass for one.
+        drawn = self.study.has_gates and not all(ready)
+        stated = drawn or self.study.choices.compensation or self._compensated
+        return CompensationRule.learn(precedents, bool(stated), again=again)
 
     def _matrix(self, each: StudySample) -> Spillover | None:
         if each.gating:
-            return each.gating.spillover
+            gates = (gate for gate in each.gating.definitions.values() if isinstance(gate, Gate))
+            # FlowJo attaches a file's matrix unasked. Only a gate shows that the lab used it.
+            unused = not any(axis.compensated for gate in gates for axis in gate.axes)
+            spent = each.sample.was_compensated and unused and not self.study.choices.compensation
+            return None if spent else each.gating.spillover
         return chosen_matrix(each.sample, self.study.choices.compensation)
 
     def _merged_channels(self) -> list[Channel]:

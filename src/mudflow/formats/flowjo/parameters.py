@@ -8,10 +8,11 @@ from contextlib import suppress
 from mudflow.core.channels import Role, name_key, parse_channel, role_of
 from mudflow.core.sample import Spillover
 from mudflow.core.text import parse_number
+from mudflow.formats.fcs_data import stored_parameters
 from mudflow.formats.gatingml_axes import read_standard_scale
 from mudflow.formats.xml import Element, attribute, children, find, find_all, flag, number, tag_of
 from mudflow.preprocess.axes import Axis
-from mudflow.preprocess.scales import Biex, Linear, Log, Scale
+from mudflow.preprocess.scales import Biex, Linear, Log, Scale, in_units
 
 READABLE_DERIVED = ("importCsv", "eventNumber")
 _CHANNEL_NAME = re.compile(r"\$P(\d{1,9})N")
@@ -31,11 +32,25 @@ def timestep_of(keywords: Mapping[str, str]) -> float:
     return step if step and step > 0 else 1.0
 
 
+def gains_of(keywords: Mapping[str, str]) -> dict[str, float]:
+    """The `$PnG` that a sample's values were divided by, by `name_key` of the detector."""
+    return {
+        name_key(detector): 1 / stored.factor
+        for detector, stored in stored_parameters(keywords).items()
+        if stored.factor != 1 and not stored.decades and role_of(detector) != Role.TIME
+    }
+
+
 class Parameters:
     """Methods raise `ValueError` with the reason why a gate on that parameter cannot be used."""
 
-    def __init__(self, sample: Element, keywords: Mapping[str, str]) -> None:
+    def __init__(
+        self, sample: Element, keywords: Mapping[str, str], acquired: Spillover | None = None
+    ) -> None:
+        """`acquired` stands in for a matrix that `sample` lacks, as a template's samples do."""
         self._timestep = timestep_of(keywords)
+        # FlowJo 10 plots values as they are stored, unless its preferences say otherwise.
+        self._gains = {} if _divides_by_gain(sample, keywords) else gains_of(keywords)
         self._in_file = set(map(name_key, channel_names(keywords)))
         self._derived = {
             attribute(derived, "name"): attribute(derived, "type")
@@ -53,9 +68,12 @@ class Parameters:
         if (matrix := find(sample, "spilloverMatrix")) is not None:
             self._dyes = _compensated_names(matrix)
             try:
-                self.spillover = _read_matrix(matrix)
+                self.spillover = _between_gains(_read_matrix(matrix), self._gains)
             except ValueError as fault:
                 self._matrix_fault = str(fault)
+        elif acquired:
+            self._dyes = {f"Comp-{dye}".replace("/", "_"): dye for dye in acquired.dyes}
+            self.spillover = _between_gains(acquired, self._gains)
 
     def scales(self) -> dict[tuple[str, bool], Scale]:
         """Every scale that can be read."""
@@ -81,8 +99,9 @@ class Parameters:
 
         FlowJo times events by a gain of its own, which it fits to the start and end of the run.
         """
-        transform = self._transforms.get(name)
-        if transform is None or role_of(name) != Role.TIME:
+        if role_of(name) != Role.TIME:
+            return 1 / self._gains.get(name_key(self._channel(name)[0]), 1.0)
+        if (transform := self._transforms.get(name)) is None:
             return 1.0
         gain = number(transform, "gain", 1.0)
         if gain < 1e-20 or gain == 1:
@@ -110,18 +129,37 @@ class Parameters:
         if (transform := self._transforms.get(name)) is None:
             return Linear()
         try:
-            return _read_scale(transform, self.unit(name))
+            return in_units(_read_scale(transform), self.unit(name))
         except (ValueError, OverflowError) as fault:
             raise ValueError(f"on the axis {name!r}, {fault}") from None
 
 
-def _read_scale(element: Element, unit: float) -> Scale:
+def _divides_by_gain(sample: Element, keywords: Mapping[str, str]) -> bool:
+    return any(
+        flag(cytometer, "useGain") and attribute(cytometer, "cyt") == keywords.get("$CYT", "")
+        for cytometer in find_all(sample.getroottree().getroot(), "Cytometers/Cytometer")
+    )
+
+
+def _between_gains(matrix: Spillover, gains: Mapping[str, float]) -> Spillover:
+    """The matrix that does to values divided by their gains what this does to stored ones."""
+    rows = (
+        tuple(
+            value * (gains.get(name_key(dye), 1.0) / gains.get(name_key(detector), 1.0))
+            for detector, value in zip(matrix.detectors, row, strict=True)
+        )
+        for dye, row in zip(matrix.dyes, matrix.coefficients, strict=True)
+    )
+    return Spillover(matrix.dyes, matrix.detectors, tuple(rows)) if gains else matrix
+
+
+def _read_scale(element: Element) -> Scale:
     match tag_of(element):
         case "linear":
-            return Linear(number(element, "minRange", 0) * unit, number(element, "maxRange") * unit)
+            return Linear(number(element, "minRange", 0), number(element, "maxRange"))
         case "log":
             decades = number(element, "decades")
-            return Log(number(element, "offset") * 10.0**decades * unit, decades)
+            return Log(number(element, "offset") * 10.0**decades, decades)
         case "biex":
             top, width, *extent = (number(element, n) for n in ("maxRange", "width", "pos", "neg"))
             return Biex(top, width if width <= -1 else _FALLBACK_WIDTH_BASIS, *extent)

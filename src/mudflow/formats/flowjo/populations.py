@@ -17,6 +17,7 @@ from mudflow.formats.xml import (
     find_all,
     flag,
     limit,
+    number,
     points,
     tag_of,
 )
@@ -31,11 +32,16 @@ from mudflow.gates.gating import (
     PathNamer,
     Unsupported,
 )
-from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle
+from mudflow.gates.geometry import moved
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle, Shape
 from mudflow.preprocess.scales import Biex, positions
 
 POPULATION_TAGS = ("Population", "AndNode", "OrNode", "NotNode")
 _DISPLAY_UNITS = 256
+# As cytolib draws a curly quadrant: 0.001 times the squared distance, on axes of 255 units.
+_CURL = 0.001 * 255
+_ARM_VERTICES = 16  # enough to follow the curve within a tenth of a display unit
+_PAST_THE_AXIS = 0.01
 
 
 def population_nodes(sample_node: Element) -> dict[PopulationPath, Element]:
@@ -71,7 +77,7 @@ def read_gating(sample_node: Element, parameters: Parameters) -> Gating:
     }
     notes = tuple(
         f"{path_text(path)!r} is a curly quadrant. The workspace does not store the curve, so "
-        "its arms are taken as straight."
+        "its arms are bent as CytoML bends them."
         for path, node in nodes.items()
         if find(node, "Gate/CurlyQuad") is not None
     )
@@ -99,11 +105,15 @@ def _read_gate(node: Element, parameters: Parameters) -> Gate:
     dimensions = children(element, "dimension")
     names = [attribute(find(dimension, "*"), "name") for dimension in dimensions]
     axes = tuple(map(parameters.axis, names))
-    if kind in ("RectangleGate", "CurlyQuad"):
-        ranges = [_range(*pair, parameters) for pair in zip(dimensions, names, strict=True)]
+    shift = _magnetic_shift(element, [parameters.has_scale(name) for name in names])
+    if kind == "RectangleGate":
+        ranges = [
+            _open_at_the_ends(_ends(*each, parameters), parameters.has_scale(each[1]))
+            for each in zip(dimensions, names, shift, strict=True)
+        ]
         lows, highs = tuple(low for low, _ in ranges), tuple(high for _, high in ranges)
         return Gate(axes, Rectangle(lows, highs), inside)
-    if kind not in ("PolygonGate", "EllipsoidGate"):
+    if kind not in ("PolygonGate", "EllipsoidGate", "CurlyQuad"):
         raise ValueError(f"{kind!r} is not a supported kind of gate. Redraw it as a polygon")
     if len(axes) != 2:
         raise ValueError("it does not have two axes")
@@ -111,21 +121,60 @@ def _read_gate(node: Element, parameters: Parameters) -> Gate:
     if kind == "PolygonGate":
         vertices = np.array(points(element, "vertex")).reshape(-1, 2)
         x, y = (_vertex_positions(names[i], vertices[:, i], parameters) for i in (0, 1))
-        return Gate(axes, Polygon(tuple(zip(x, y, strict=True))), inside, bounds)
-    if UNBOUNDED in bounds:
-        raise ValueError("it is an ellipse, and the workspace has no scale to place it on")
-    ellipse = _ellipse(points(element, "foci/vertex"), points(element, "edge/vertex"))
-    return Gate(axes, ellipse, inside, bounds)
+        shape: Shape = Polygon(tuple(zip(x, y, strict=True)))
+    elif UNBOUNDED in bounds:
+        curve = "a curly quadrant" if kind == "CurlyQuad" else "an ellipse"
+        raise ValueError(f"it is {curve}, and the workspace has no scale to place it on")
+    elif kind == "CurlyQuad":
+        shape = _curly_quadrant(*(_ends(dimensions[i], names[i], 0, parameters) for i in (0, 1)))
+    else:
+        shape = _ellipse(points(element, "foci/vertex"), points(element, "edge/vertex"))
+    placed = moved(shape, np.ones(2), np.array(shift)) if any(shift) else shape
+    return Gate(axes, placed, inside, bounds)
 
 
-def _range(dimension: Element, name: str, parameters: Parameters) -> Bounds:
+def _magnetic_shift(element: Element, scaled: list[bool]) -> list[float]:
+    """A magnetic gate keeps the shape as drawn, and how far it moved on the screen, y downward."""
+    steps = [number(element, "adjustX", 0), -number(element, "adjustY", 0)]
+    shift = [step / _DISPLAY_UNITS for step in steps + [0] * len(scaled)][: len(scaled)]
+    if any(step and not has_scale for step, has_scale in zip(shift, scaled, strict=True)):
+        raise ValueError("it is magnetic, and the workspace has no scale to move it along")
+    return shift
+
+
+def _curly_quadrant(across: Bounds, up: Bounds) -> Shape:
+    """The arms that run right and up from the centre bend toward each other."""
+    if any(ends.count(None) != 1 for ends in (across, up)):
+        raise ValueError("a curly quadrant needs one limit on each axis")
+    x, y = (next(end for end in ends if end is not None) for ends in (across, up))
+    right, upper = across[0] is not None, up[0] is not None
+    if not (right or upper):
+        return Rectangle((None, None), (x, y))
+    low, high = min(x, y, 0) - _PAST_THE_AXIS, max(x, y, 1) + _PAST_THE_AXIS
+    rightward, upward = (np.linspace(0, high - at, _ARM_VERTICES).tolist() for at in (x, y))
+    right_arm = [(x + step, y + _CURL * step**2) for step in rightward]
+    upper_arm = [(x + _CURL * step**2, y + step) for step in upward]
+    if right and upper:
+        corner = max(high, upper_arm[-1][0]), max(high, right_arm[-1][1])
+        return Polygon((*right_arm, corner, *upper_arm[:0:-1]))
+    if right:
+        return Polygon((*right_arm, (high, low), (x, low)))
+    return Polygon((*upper_arm, (low, high), (low, y)))
+
+
+def _ends(dimension: Element, name: str, shift: float, parameters: Parameters) -> Bounds:
     scale, unit = parameters.axis(name).scale, parameters.unit(name)
     low, high = (
-        None if end is None else positions(scale, [end * unit])[0]
+        None if end is None else positions(scale, [end * unit])[0] + shift
         for end in (limit(dimension, "min"), limit(dimension, "max"))
     )
+    return low, high
+
+
+def _open_at_the_ends(ends: Bounds, has_scale: bool) -> Bounds:
+    low, high = ends
     on_screen = (low is None or low < 1) and (high is None or high > 0)
-    if not (parameters.has_scale(name) and on_screen):
+    if not (has_scale and on_screen):
         return low, high
     return (None if low is None or low <= 0 else low, None if high is None or high >= 1 else high)
 

@@ -46,6 +46,7 @@ class WorkspaceSample:
 class Workspace:
     path: Path
     samples: tuple[WorkspaceSample, ...]
+    template: Element | None = field(default=None, repr=False)  # all of it, if it has no samples
 
 
 def read_workspace(path: Path | str) -> Workspace:
@@ -80,10 +81,12 @@ def read_workspace(path: Path | str) -> Workspace:
             if name == "Compensation" or role.endswith(".compensation"):
                 controls.add(attribute(member, "sampleID"))
     if not samples:
-        raise InputError(
-            f"{path.name} holds no samples. If it is a template, add the FCS files to it in "
-            "FlowJo and save it as a workspace."
-        )
+        if find(root, "Groups/GroupNode/Subpopulations/*") is None:
+            raise InputError(
+                f"{path.name} holds no samples and no gates. Add the FCS files to it in FlowJo, "
+                "gate them, and save it as a workspace."
+            )
+        return Workspace(path, (), root)
     grouped = (
         replace(
             each,

@@ -21,8 +21,8 @@ def refuse_other_versions(path: Path) -> None:
         )
     if head.startswith(b"PK\x03\x04"):
         raise InputError(
-            f"{path.name} is a zip archive. If it is an ACS file, unzip it and give the .wsp file "
-            f"inside. If it is from FlowJo 11, {_EXPORT}"
+            f"{path.name} is a zip archive. If it is an ACS file, end its name in .acs. "
+            f"If it is from FlowJo 11, {_EXPORT}"
         )
     root = re.search(rb"<Workspace\s[^>]*", head)
     release = re.search(rb'\sflowJoVersion="(\d{1,3})\b', root[0]) if root else None
