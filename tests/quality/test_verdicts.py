@@ -64,19 +64,10 @@ def test_a_coarse_clock_is_no_clog(model):
     assert model.gate(holding(sample, values)).review.verdict == "pass"
 
 
-def test_a_bad_start_is_excused_only_if_training_had_one(model):
-    def bad_start(donor):
-        values = (sample := tube(donor)).to_numpy().copy()
-        values[:1_200, :-1] *= 0.6
-        frame = holding(sample, values).to_frame()
-        labels = simulate_tube(donor, events=10_000).cell_types.codes
-        return holding(sample, values), frame.assign(label=np.where(labels < 4, "T", "other"))
-
-    assert model.gate(bad_start(8)[0]).review.reasons[0].check == "clog"
-    frames = [bad_start(donor)[1] for donor in (1, 2, 3)]
-    used_to_it = mudflow.train(mudflow.read_study(frames, label_column="label"), "lda", check=False)
-    reasons = used_to_it.gate(bad_start(8)[1].drop(columns="label")).review.reasons
-    assert "clog" not in [reason.check for reason in reasons]
+def test_a_long_bad_start_is_no_start_up(model):
+    values = (sample := tube()).to_numpy().copy()
+    values[:1_200, :-1] *= 0.6
+    only_reason(model.gate(holding(sample, values)), "clog", "from about 0% to 12%")
 
 
 @pytest.mark.parametrize(("first", "second"), [("CD4", "CD8"), ("CD3", "CD19"), ("CD14", "IFNg")])

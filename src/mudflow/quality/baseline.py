@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers
-from mudflow.quality.acquisition import UNSTEADINESS_SHAPE
 from mudflow.quality.histograms import CLUSTERS, ReferenceHistograms
 from mudflow.quality.space import BINS, Signal
 
@@ -27,7 +26,6 @@ _SHAPES: dict[str, tuple[str | int, ...]] = {
     "quantiles": ("s", "d", 4),
     "leans": (2, 2, "d", "d"),
     "coefficients": ("m", "d", "d"),
-    "unsteadiness": ("t", *UNSTEADINESS_SHAPE),
     "doubt": ("s", "p"),
     "counts": ("n", "p"),
 }
@@ -45,7 +43,6 @@ class Baseline:
     quantiles : each sample's levels before compensation.
     leans : the lowest and the highest `spillover.leans`.
     coefficients : the lowest and highest of the matrices applied, if any was.
-    unsteadiness : each timed sample's `Stability.unsteadiness`.
     doubt : each sample's share of doubtful events: in all, then in each population.
     counts : each sample's events: in all, then in each population, or -1 if it was not gated.
     """
@@ -60,7 +57,6 @@ class Baseline:
     quantiles: Floats
     leans: Floats
     coefficients: Floats
-    unsteadiness: Floats
     doubt: Floats
     counts: Integers
 
@@ -91,7 +87,6 @@ class Baseline:
             "quantiles": self.quantiles,
             "leans": self.leans,
             "coefficients": self.coefficients,
-            "unsteadiness": self.unsteadiness,
             "doubt": self.doubt,
             "counts": self.counts,
         }

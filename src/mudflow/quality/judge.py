@@ -11,7 +11,8 @@ from mudflow.core.arrays import Floats, Integers
 from mudflow.core.tree import PopulationTree
 from mudflow.core.verdict import Reason, Review
 from mudflow.predict.steps import Passing
-from mudflow.quality.acquisition import Stability, clog_reason
+from mudflow.preprocess.steady import find_steadiness
+from mudflow.quality.acquisition import clog_reason
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import ChannelCheck, gain_limits
 from mudflow.quality.novelty import NovelGroup, Survey, novel_groups, novelty_reason
@@ -56,11 +57,11 @@ def review_sample(result: Result) -> Review:
 def _event_reasons(result: Result, summary: Summary, usual: Baseline) -> Iterator[Reason]:
     signals = usual.signals
     levels = to_levels(signals, summary.values)
-    stability = Stability.of(summary.time, levels)
-    if stability and (stretches := stability.faults(usual.unsteadiness)):
-        yield clog_reason(stretches, signals)
-        steady = np.flatnonzero(~stability.during(stretches))
-        if len(steady) < max(FEWEST_EVENTS, len(stability.slices) / 2):
+    steadiness = find_steadiness(result.sample)
+    if clog := clog_reason(steadiness):
+        yield clog
+        steady = np.flatnonzero(steadiness.keeps_rows(summary.rows))
+        if len(steady) < FEWEST_EVENTS:
             return
         summary, levels = summary.only(steady), levels[:, steady]
     applied = applied_coefficients(result.prepared, signals)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import Role
 from mudflow.core.errors import InputError
 from mudflow.core.membership import deepest_population
 from mudflow.core.sample import take_rows
@@ -38,7 +37,6 @@ class Summary:
     values: Floats
     rows: Floats
     columns: Integers
-    time: Floats | None
     places: Integers
 
     def only(self, events: Integers) -> Summary:
@@ -46,7 +44,6 @@ class Summary:
             self,
             values=self.values[:, events],
             rows=self.rows[events],
-            time=None if self.time is None else self.time[events],
             places=self.places[events],
         )
 
@@ -102,7 +99,7 @@ def summarise(
     own = (prepared.matched[signals[at].axis.detector] for at in present)
     columns = np.array([sample.channels.index(c) if c in sample.channels else -1 for c in own], int)
     places = deepest_population(tree, masks, len(events))[order]
-    summary = Summary(present, values, rows, columns, _time(prepared, rows), places)
+    summary = Summary(present, values, rows, columns, places)
     return summary if complete.all() else summary.only(np.flatnonzero(complete))
 
 
@@ -116,10 +113,3 @@ def _offered(prepared: Prepared, signals: Sequence[Signal]) -> tuple[Integers, P
     except InputError:
         # A file that could be gated must not fail over a stain that no gate uses.
         return project([signal.gated for signal in signals])
-
-
-def _time(prepared: Prepared, rows: Floats) -> Floats | None:
-    for column, channel in enumerate(prepared.sample.channels):
-        if channel.role == Role.TIME and np.isfinite(time := rows[:, column]).all():
-            return time.astype(np.float64)
-    return None

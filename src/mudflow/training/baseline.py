@@ -9,7 +9,6 @@ from mudflow.core.parallel import map_threads
 from mudflow.core.sampling import random_events
 from mudflow.model.model import Model
 from mudflow.preprocess.panel import Prepared
-from mudflow.quality.acquisition import UNSTEADINESS_SHAPE, Stability
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import detected_quantiles
 from mudflow.quality.histograms import GainFit, ReferenceHistograms
@@ -94,7 +93,6 @@ def _compare(
     novelty = map_threads(
         lambda at: surveys[at].novelty(np.concatenate(known[:at] + known[at + 1 :])), held_out
     )
-    runs = (Stability.of(each.time, own) for each, own in zip(summaries, levels, strict=True))
     return Baseline(
         signals,
         reference_histograms.costs,
@@ -106,7 +104,6 @@ def _compare(
         np.array([detected_quantiles(signals, each.typical()[1]) for each in summaries]),
         _range([leans(signals, each[:, :TYPICAL_EVENTS]) for each in levels]),
         _range(matrices) if matrices else np.empty((0, len(signals), len(signals))),
-        np.reshape([run.unsteadiness for run in runs if run], (-1, *UNSTEADINESS_SHAPE)),
         doubt,
         counts,
     )
