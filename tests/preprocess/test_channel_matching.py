@@ -6,6 +6,7 @@ import mudflow
 from mudflow.core.channels import parse_channel
 from mudflow.core.errors import ChannelError, InputError
 from mudflow.preprocess.markers import same_marker
+from mudflow.preprocess.matching import counterpart
 
 
 @pytest.fixture(scope="module")
@@ -67,21 +68,32 @@ def test_columns_named_after_markers(model):
 
 
 def test_a_missing_channel_lists_both_sides(model):
-    renamed = exported().set_axis(["Comp-BB515-A :: CD3", "Comp-PE-A :: CD19"], axis=1)
+    renamed = exported().set_axis(["Comp-BB515-A", "Comp-PerCP-A"], axis=1)
     with pytest.raises(ChannelError) as error:
         model.gate(renamed)
-    for part in ("CD3 (FITC-A) is missing", "Needed: CD3 (FITC-A), CD19", "Found:  CD3 (BB515-A)"):
+    for part in ("CD3 (FITC-A) is missing", "Needed: CD3 (FITC-A), CD19", "Found:  BB515-A"):
         assert part in str(error.value)
     assert "--channel-map" in str(error.value)
-    assert gates_rightly(model.gate(renamed, channel_map={"FITC-A": "BB515-A"}))
+    assert gates_rightly(model.gate(renamed, channel_map={"FITC-A": "BB515-A", "CD19": "PerCP-A"}))
+
+
+def test_a_marker_is_followed_to_another_detector(model):
+    moved = exported().set_axis(["Comp-BB515-A :: CD3", "Comp-PE-A :: CD19"], axis=1)
+    assert gates_rightly(model.gate(moved.assign(**{"Comp-FITC-A": 0.5})))
+    swapped = model.gate(tube(markers=("CD19", "CD3")))
+    assert np.array_equal(swapped.mask("T"), model.gate(tube()).mask("B"))
+
+
+def test_a_height_does_not_stand_in_for_an_area():
+    found = counterpart(parse_channel("FITC-A", "CD3"), [parse_channel("BB515-H", "CD3")])
+    assert found == "CD3 (FITC-A) is missing (is it CD3 (BB515-H)?)"
 
 
 def test_a_detector_with_another_marker_is_refused_until_mapped(model):
-    swapped = tube(markers=("CD19", "CD3"))
-    with pytest.raises(ChannelError, match="FITC-A carries CD19, not CD3"):
-        model.gate(swapped)
-    mapped = model.gate(swapped, channel_map={"CD3": "PE-A", "CD19": "FITC-A"})
-    assert np.array_equal(mapped.mask("T"), model.gate(tube()).mask("B"))
+    other = tube(markers=("T3", "CD19"))
+    with pytest.raises(ChannelError, match="FITC-A carries T3, not CD3"):
+        model.gate(other)
+    assert gates_rightly(model.gate(other, channel_map={"CD3": "T3"}))
 
 
 def test_transformed_values_are_not_transformed_again(model):

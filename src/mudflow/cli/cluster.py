@@ -46,11 +46,12 @@ def cluster(
     group: options.Group = None,
     channel_map: options.ChannelMap = None,
     compensation: options.Compensation = None,
+    panel: options.PanelFile = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
 ) -> None:
     """Find populations without labels or training. All the samples share one clustering."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import say, show_channels, show_notes, working
     from mudflow.clustering import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -76,11 +77,13 @@ def cluster(
             group=group,
             channel_map=read_channel_map(channel_map or ()),
             compensation=compensation,
+            panel=panel,
             progress=progress,
         )
         progress("Writing the results", 0, 1)
         notes = found.save(output, kinds, report=not no_report)
     say(f"{found}\n")
+    show_channels(found.reader.panel.channels, found.reader.axes)
     used = ", ".join(channel.title for channel in found.reader.channels)
     show_notes([f"Clustered on {used}.", *found.notes, *notes])
     say(f"Wrote clusters.csv, statistics.csv and the event tables to {output}")

@@ -6,10 +6,14 @@ import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mudflow.core.progress import Progress, silent
 from mudflow.core.tree import PopulationPath
+
+if TYPE_CHECKING:
+    from mudflow.core.channels import Channel
+    from mudflow.preprocess.axes import Axis
 
 _CONTROL_CHARACTERS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
@@ -36,6 +40,28 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_column
             for at, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         say("  ".join(cells).rstrip())
+
+
+def show_channels(channels: "Sequence[Channel]", axes: "Iterable[Axis]") -> None:
+    """The channels that a command worked on, by their kind of scale, and those it set aside."""
+    from mudflow.preprocess.scales import kind_of
+
+    titles = {channel.detector: channel.title for channel in channels}
+    lines: dict[str, dict[str, None]] = {}
+    for axis in axes:
+        lines.setdefault(kind_of(axis.scale), {})[titles[axis.detector]] = None
+    say("Channels and scales")
+    show_notes(f"{label}: {', '.join(names)}" for label, names in lines.items())
+    show_notes(set_aside(channels))
+    say()
+
+
+def set_aside(channels: "Sequence[Channel]") -> Iterator[str]:
+    from mudflow.core.channels import Use
+
+    for label, use in (("state markers", Use.STATE), ("ignored", Use.IGNORE)):
+        if names := [channel.title for channel in channels if channel.use == use]:
+            yield f"{label}: {', '.join(names)}"
 
 
 def indented(path: PopulationPath) -> str:

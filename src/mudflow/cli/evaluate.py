@@ -68,9 +68,10 @@ def evaluate(
     published: Annotated[bool, Option("--published", help="--hide: as in discover.")] = False,
 ) -> None:
     """Compare methods with the manual gates of samples that they were not trained on."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import say, show_channels, show_notes, working
     from mudflow.evaluation import outcome, run
     from mudflow.result_store.folder import check_folder
+    from mudflow.training.panel_design import gated_channels
 
     if hide or keep_events or published:
         if gated_only or (matching, repeats, clusters, scheduler) != (None,) * 4:
@@ -120,6 +121,7 @@ def evaluate(
             evaluation.save(output, figure_format, report=not no_report)
     finally:
         # The work was long, so its findings are shown even if they cannot be written.
+        show_channels(*gated_channels(study))
         show_notes(study.notes)
         say(f"{evaluation}\n")
     say(f"Wrote the tables and figures to {output}")

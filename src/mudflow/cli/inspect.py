@@ -23,10 +23,10 @@ def inspect(
     from mudflow.cli.display import show_notes, working
     from mudflow.study.inspection import inspect_files, inspect_study
 
-    gates, group = study_options.gates, study_options.group
+    plain = {name: getattr(study_options, name) for name in ("gates", "group", "panel", "scale")}
     with working():
-        if study_options == options.StudyOptions(gates=gates, group=group):
-            found, notes = inspect_files(inputs, gates, group)
+        if study_options == options.StudyOptions(**plain):
+            found, notes = inspect_files(inputs, **plain)
         else:
             study = study_options.read(inputs)
             found, notes = list(inspect_study(study)), list(study.notes)
@@ -68,8 +68,11 @@ def _show(each: "Inspection", earlier: "Inspection | None") -> None:
         say("Channels: as above")
     else:
         say()
-        rows = ([channel.name, channel.marker, channel.role] for channel in channels)
-        show_table(["channel", "marker", "measures"], rows, text_columns=3)
+        rows = (
+            [channel.name, channel.marker, channel.role, channel.use or "", str(scale or "")]
+            for channel, scale in zip(channels, each.scales, strict=True)
+        )
+        show_table(["channel", "marker", "measures", "role", "scale"], rows, text_columns=5)
     if each.counts:
         say()
         rows = ([indented(c.path), number(c.count), number(c.stored_count)] for c in each.counts)

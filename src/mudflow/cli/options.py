@@ -41,6 +41,9 @@ Compensation = Annotated[
     str | None,
     _text("MATRIX", "acquisition, training, none, or a CSV, FCS or workspace file with a matrix."),
 ]
+PanelFile = Annotated[
+    Path | None, _text("FILE", "A table of channel, and any of marker, role, scale and cofactor.")
+]
 KINDS = "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."
 Export = Annotated[list[str] | None, _text("KINDS", KINDS)]
 Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
@@ -78,6 +81,7 @@ class StudyOptions:
     ] = "auto"
     channel_map: ChannelMap = None
     compensation: Compensation = None
+    panel: PanelFile = None
 
     def read(self, inputs: Sequence[Path]) -> "Study":
         from mudflow.formats.matrix_choice import read_channel_map

@@ -124,7 +124,7 @@ def _train_from(
 
 
 def show_training(study: "Study", model: "Model", counted_samples: list["Inspection"]) -> None:
-    from mudflow.cli.display import indented, number, say, show_notes, show_table
+    from mudflow.cli.display import indented, number, say, set_aside, show_notes, show_table
     from mudflow.cli.inspect import count_warnings
     from mudflow.core.text import counted, listed
     from mudflow.training.fit import held_out_names
@@ -138,6 +138,7 @@ def show_training(study: "Study", model: "Model", counted_samples: list["Inspect
         for axis in panel.gated_axes
     )
     show_table(["channel", "compensated", "scale"], rows, text_columns=3)
+    show_notes(set_aside(panel.channels))
     say()
     if notes := [*study.notes, *count_warnings(counted_samples), *model.notes]:
         show_notes(notes)

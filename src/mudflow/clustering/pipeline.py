@@ -18,6 +18,7 @@ from mudflow.core.sample import take_rows
 from mudflow.core.sampling import even_shares, random_events
 from mudflow.core.text import counted, listed
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.formats.panel_file import read_panel
 from mudflow.preprocess.value_profile import (
     ValueProfile,
     check_same_scale,
@@ -49,6 +50,7 @@ def cluster(
     group: str | None = None,
     channel_map: Mapping[str, str] | None = None,
     compensation: Any = None,
+    panel: Any = None,
     progress: Progress = silent,
 ) -> Clustering:
     """Cluster events without labels. All the samples share one set of clusters.
@@ -62,23 +64,28 @@ def cluster(
     exclude : samples (wildcards allowed) or channels to leave out.
     root : cluster only the events in this gate, of a workspace among the inputs or of `gates`.
     max_events : past this many, events take the cluster of their nearest clustered event.
-    scale, samples, group, channel_map, compensation : as in `read_study`.
+    scale, samples, group, channel_map, compensation, panel : as in `read_study`.
 
     A sample that cannot be used is left out, and is listed in `Clustering.failures`.
     """
     _check(method, clusters, settings or {}, max_events, seed)
     sheet = read_sheet(samples)
-    sources, notes = find_gated_sources(inputs, gates, group, (samples, compensation), damaged=True)
+    sources, notes = find_gated_sources(
+        inputs, gates, group, (samples, compensation, panel), damaged=True
+    )
     sources, excluded = _chosen(sources, as_list(exclude), notes)
     if channels and excluded:
         raise InputError(f"--exclude: no sample is called {listed(excluded)}.")
     matrix = read_compensation(compensation)
-    choices = ChannelChoices(tuple(as_list(channels)), excluded, scale, channel_map or {}, matrix)
+    choices = ChannelChoices(
+        tuple(as_list(channels)), excluded, scale, channel_map or {}, matrix, read_panel(panel)
+    )
     pool = _Pool(progress)
     opening = pool.tracked("Opening", sources)
     parts = [part for each in opening for part in pool.failed.samples_in(each, sheet, notes)]
     if not parts:
         raise pool.failed.refusal()
+    notes += choices.panel.check(part.read().channels for part in parts)
     reader = Reader.of(parts, choices, root, gates)
     members, scaled = pool.draw(reader, parts, max_events, seed)
 

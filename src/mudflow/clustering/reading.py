@@ -1,15 +1,16 @@
 """Opening ungated samples on one set of channels, compensated and scaled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from msgspec import structs
 
 from mudflow.core.arrays import Mask
-from mudflow.core.channels import Channel, Role, is_forward_scatter, name_key
+from mudflow.core.channels import Channel, Role, Use, is_forward_scatter, name_key
 from mudflow.core.errors import ChannelError, InputError
 from mudflow.core.membership import Membership
 from mudflow.core.sample import Sample
@@ -18,13 +19,15 @@ from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate, Gating
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.compensation import CompensationRule, chosen_matrix
-from mudflow.preprocess.matching import find_channel, match_channels, titles
+from mudflow.preprocess.matching import channels_called, find_channel, match_channels, titles
 from mudflow.preprocess.panel import Panel, Prepared, unmixed_channels
 from mudflow.preprocess.value_profile import ValueProfile
 from mudflow.study.reading import with_gates
 from mudflow.study.sources import PathLike, Source
 from mudflow.study.study import ChannelChoices, Study, StudySample
 from mudflow.training.panel_design import PanelDesign
+
+Named = TypeVar("Named", Channel, Axis)
 
 _MOST_LOOKED_AT = 8
 
@@ -66,7 +69,10 @@ class Reader:
             )
         top = ROOT if root is None else tree.find(root)
         study = Study(samples, tree, choices=choices)
-        names = choices.channels or _usual_channels(samples, choices)
+        new_names = _new_names(sources, choices)
+        in_files = {name_key(new): old for old, new in new_names.items()}
+        names = tuple(in_files.get(name_key(name), name) for name in choices.channels)
+        names = names or _usual_channels(samples, choices)
         design = PanelDesign(replace(study, choices=replace(choices, channels=names)))
         width = len(design.learning_features(()))
         drawn = {
@@ -76,8 +82,10 @@ class Reader:
             if not study.is_time_gate(path)
         }
         channels, axes, _ = design.finish()
+        channels = tuple(_renamed(channel, new_names) for channel in channels)
+        axes = tuple(_renamed(axis, new_names) for axis in axes)
         rule, unprofiled = CompensationRule("acquisition", again=False), ValueProfile(0, (), ())
-        panel = Panel(channels, axes, len(design.gated_axes), rule, unprofiled)
+        panel = Panel(channels, axes, len(design.gated_axes), rule, unprofiled, choices.panel)
         root_axes = {path: tuple(axes[at] for at in places) for path, places in drawn.items()}
         return cls(panel, width, top, root_axes, choices, gates)
 
@@ -107,9 +115,35 @@ class Reader:
         return Opened(prepared, masks, masks[self.root])
 
 
+def _new_names(sources: Sequence[Source], choices: ChannelChoices) -> dict[str, str]:
+    """The names that `--channel-map` gives to detectors, where no sample uses them yet."""
+    panels = list(dict.fromkeys(s.read().channels for s in sources)) if choices.channel_map else []
+    names = {}
+    for needed, found in choices.channel_map.items():
+        ours, theirs = (
+            [channels_called(name, each) for each in panels] for name in (needed, found)
+        )
+        if not any(theirs):
+            raise ChannelError(
+                f"--channel-map: no sample has {found!r}. One has: {titles(panels[0])}."
+            )
+        if all(a and b and a != b for a, b in zip(ours, theirs, strict=True)):
+            raise ChannelError(
+                f"--channel-map: every sample has both {needed!r} and {found!r}, so nothing says "
+                "which files it is for. Files are matched by their markers, if they name them."
+            )
+        if not any(ours):
+            names[next(filter(None, theirs))[0].detector] = needed
+    return names
+
+
+def _renamed(named: Named, names: Mapping[str, str]) -> Named:
+    return structs.replace(named, detector=names.get(named.detector, named.detector))
+
+
 def _study_sample(source: Source, choices: ChannelChoices, gates: PathLike | None) -> StudySample:
     """Where a workspace leaves a file uncompensated, its gates do, but its clusters should not."""
-    sample = source.read()
+    sample = choices.panel.applied(source.read())
     [(_, drawn)] = with_gates([replace(source, origin=sample)], gates and Path(gates), choices)
     if drawn is None:
         return StudySample(source, sample, lambda: Membership({}))
@@ -126,8 +160,12 @@ def _usual_channels(samples: Sequence[StudySample], choices: ChannelChoices) -> 
     # A pulse's height repeats its area.
     heights = {name_key(c.detector)[:-1] + "h" for c in first if c.detector.endswith("-A")}
     wanted = {c for c in first if c.stained and name_key(c.detector) not in heights}
-    wanted.update(_one_scatter_each(first))
-    usual = [channel for channel in first if channel in wanted and channel not in dropped]
+    wanted.update(_one_scatter_each(first), (c for c in first if c.use == Use.TYPE))
+    usual = [
+        channel
+        for channel in first
+        if channel in wanted and channel.defines_types and channel not in dropped
+    ]
     if not usual:
         raise InputError(f"{source} has no channel to cluster on. Name some with --channels.")
     for each, offered in zip(samples[1:], others, strict=True):

@@ -105,7 +105,8 @@ class Channel(msgspec.Struct, frozen=True):
 
     `name` is unique in the sample and spelt as in the file. `detector` is the name without a
     compensation prefix. `top` is the upper end of the range in scale values, if the file says.
-    `use` is None unless a panel file states it.
+    `use` is None unless a panel file states it. `aliases` are other markers that, on this
+    detector, are known to mean the same stain.
     """
 
     name: str
@@ -115,10 +116,25 @@ class Channel(msgspec.Struct, frozen=True):
     role: Role = Role.FLUORESCENCE
     top: float | None = None
     use: Use | None = None
+    aliases: tuple[str, ...] = ()
 
     @property
     def stained(self) -> bool:
         return self.role in (Role.FLUORESCENCE, Role.MASS)
+
+    @property
+    def measures_cells(self) -> bool:
+        return self.role not in (Role.TIME, Role.BOOKKEEPING)
+
+    @property
+    def described(self) -> bool:
+        """Whether results report on it, and new populations are looked for on it."""
+        return self.stained and self.use != Use.IGNORE
+
+    @property
+    def defines_types(self) -> bool:
+        """Whether it may be classified and clustered on without being asked for."""
+        return self.measures_cells and self.use in (None, Use.TYPE)
 
     @property
     def title(self) -> str:

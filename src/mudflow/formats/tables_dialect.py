@@ -17,6 +17,7 @@ MISSING = r"(?i:|na|nan|n/a|#n/a|null|none|<na>)"
 GROUP_MARK = "[ \u00a0\u2009\u202f'\u2019]"
 SPACED_THOUSANDS = f"[0-9]{{1,3}}({GROUP_MARK}[0-9]{{3}})+"
 NUMBER_LIKE = f"[-+\u2212]?({SPACED_THOUSANDS}|[.,]?[0-9])[0-9.,]*([eE][-+]?[0-9]+)?"
+DOUBTFUL_NUMBER = r"\D?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _SEPARATORS = "\t;,|"
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_LINES = 1_000
@@ -102,7 +103,7 @@ def choose_decimal_mark(rows: list[Row], separator: str, source: str) -> str:
             marks = re.findall("[.,]", cell)
             if not marks or not re.fullmatch(NUMBER_LIKE, cell):
                 continue
-            if re.fullmatch(r"\D?[1-9][0-9]{0,2}[.,][0-9]{3}", cell):
+            if re.fullmatch(DOUBTFUL_NUMBER, cell):
                 doubtful.setdefault(marks[0], (row.line, cell))
             elif marks.count(marks[-1]) == 1:
                 proofs[marks[-1]] += 1

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, name_key
@@ -11,7 +12,8 @@ from mudflow.core.errors import ChannelError, CompensationError, InputError
 from mudflow.core.sample import Sample, glimpse
 from mudflow.core.text import parse_number
 from mudflow.preprocess.axes import Axis, Projection
-from mudflow.preprocess.scales import Arcsinh, Linear, Logicle, Scale
+from mudflow.preprocess.channel_sheet import ChannelRow
+from mudflow.preprocess.scales import Arcsinh, Biex, Linear, Log, Logicle, Scale
 from mudflow.preprocess.value_profile import (
     Shape,
     ValueProfile,
@@ -58,6 +60,29 @@ def choose_scales(
         else _scale(channel, axis[np.isfinite(axis)], choice, counts=counts)
         for channel, axis, done in zip(channels, values, transformed, strict=True)
     )
+
+
+def stated_scale(row: ChannelRow, samples: Sequence[Sample], detector: str) -> Scale:
+    """The kind of scale that a panel file asks for, fitted to the values."""
+    filled = [sample for sample in samples if sample.event_count]
+    if row.scale == "none" or not filled:
+        return Linear()
+    looked_at = filled[:: -(-len(filled) // _MOST_SAMPLES)]
+    values = np.concatenate([_look(sample, [detector])[0] for sample in looked_at])
+    values, channel = values[np.isfinite(values)], _channel(filled[0], detector)
+    top = _top(channel, values)
+    match row.scale:
+        case "linear":
+            return Linear(0.0, top)
+        case "log":
+            return Log(top, max(math.log10(top), 1.0))
+        case "biex":
+            return Biex(top)
+        case "arcsinh" if row.cofactor:
+            return Arcsinh(row.cofactor, 0.0, max(math.asinh(top / row.cofactor), 1e-3))
+        case _:
+            stain = channel if channel.stained else replace(channel, role=Role.FLUORESCENCE)
+            return _scale(stain, values, row.scale, counts=are_counts(values[None]))
 
 
 def _look(sample: Sample, detectors: Sequence[str]) -> Floats:
@@ -111,8 +136,12 @@ def are_counts(stained: Floats) -> bool:
     return bool(np.median(np.mean(stained <= 0, axis=1)) > 0.1)
 
 
+def _top(channel: Channel, values: Floats) -> float:
+    return float(np.clip(max(channel.top or 0, values.max(initial=0)), 1, 1e12))
+
+
 def _scale(channel: Channel, values: Floats, choice: str, *, counts: bool) -> Scale:
-    top = float(np.clip(max(channel.top or 0, values.max(initial=0)), 1, 1e12))
+    top = _top(channel, values)
     if not channel.stained:
         return Linear(0.0, top)
     is_mass = channel.role == Role.MASS or (counts and channel.top is None)

@@ -34,12 +34,16 @@ def antigen(channel: Channel) -> str:
 
 
 def same_marker(first: Channel, second: Channel) -> bool:
-    """Whether two channels may carry the same stain. A blank marker contradicts nothing."""
+    """Whether two channels may carry the same stain. A blank marker contradicts nothing.
+
+    Only the aliases of `first` count.
+    """
     ours, theirs = antigen(first), antigen(second)
     return (
         not (first.stained and ours and theirs)
         or ours == theirs
         or name_key(first.marker) == name_key(second.marker)
+        or any(_antigen_of(alias, second.detector) == theirs for alias in first.aliases)
     )
 
 

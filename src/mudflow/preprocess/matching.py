@@ -1,11 +1,14 @@
 """Matching a sample's channels to a model's, by name and never by position."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.errors import ChannelError
 from mudflow.core.sample import Sample
 from mudflow.preprocess.markers import antigen, named_after, same_marker
+
+_PULSE = re.compile(r"[-._ ]([ahw])$")
 
 
 def distinct_channels(sample: Sample) -> list[Channel]:
@@ -43,10 +46,16 @@ def find_channel(name: str, channels: Sequence[Channel], owner: str) -> Channel:
 
 
 def counterpart(wanted: Channel, offered: Sequence[Channel]) -> Channel | str:
-    """The channel that corresponds to `wanted`, or else what is wrong."""
+    """The channel that corresponds to `wanted`, or else what is wrong.
+
+    A marker outranks a detector, since panels move a stain from one dye to another.
+    """
     same_name = [channel for channel in offered if channel.detector == wanted.detector] or [
         channel for channel in offered if name_key(channel.detector) == name_key(wanted.detector)
     ]
+    in_place = any(antigen(each) and same_marker(wanted, each) for each in same_name)
+    if not in_place and (moved := [each for each in offered if _is_same_stain(wanted, each)]):
+        return f"{wanted.title} could be any of {titles(moved)}" if moved[1:] else moved[0]
     if len(same_name) == 1 and not same_marker(wanted, same_name[0]):
         return f"{wanted.detector} carries {same_name[0].marker}, not {wanted.marker}"
     found = same_name or [
@@ -58,8 +67,15 @@ def counterpart(wanted: Channel, offered: Sequence[Channel]) -> Channel | str:
         return found[0]
     if found:
         return f"{wanted.title} could be any of {titles(found)}"
-    moved = [channel for channel in offered if antigen(channel) == antigen(wanted) != ""]
-    return f"{wanted.title} is missing" + (f" (is it {titles(moved)}?)" if moved else "")
+    alike = [channel for channel in offered if antigen(channel) == antigen(wanted) != ""]
+    return f"{wanted.title} is missing" + (f" (is it {titles(alike)}?)" if alike else "")
+
+
+def _is_same_stain(ours: Channel, theirs: Channel) -> bool:
+    """A pulse's height cannot stand in for its area, nor light for mass."""
+    pulses = {found[1] for c in (ours, theirs) if (found := _PULSE.search(c.detector.casefold()))}
+    alike = ours.stained and ours.role == theirs.role and len(pulses) < 2
+    return alike and antigen(ours) == antigen(theirs) != ""
 
 
 def match_channels(
@@ -80,8 +96,16 @@ def match_channels(
             detector = find_channel(ours, wanted, owner.capitalize()).detector
             matched[detector] = find_channel(theirs, offered, source)
     problems = []
-    for channel in sorted(wanted, key=lambda channel: channel not in required):
-        found = matched.get(channel.detector) or counterpart(channel, offered)
+    found_for = {each: matched.get(each.detector) or counterpart(each, offered) for each in wanted}
+
+    def claim(channel: Channel) -> tuple[bool, bool]:
+        """One whose marker is borne out goes before one that has only its detector's name."""
+        found = found_for[channel]
+        named = isinstance(found, Channel) and bool(antigen(channel) and antigen(found))
+        return not named, channel not in required
+
+    for channel in sorted(wanted, key=claim):
+        found = found_for[channel]
         others = [other for detector, other in matched.items() if detector != channel.detector]
         if isinstance(found, Channel) and found not in others:
             matched[channel.detector] = found

@@ -9,19 +9,25 @@ from msgspec.structs import replace
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.sample import Sample, Spillover
 from mudflow.preprocess.axes import Axis, Projection
+from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import Compensation, CompensationChoice, CompensationRule
 from mudflow.preprocess.matching import distinct_channels, match_channels
 from mudflow.preprocess.value_profile import Shape, ValueProfile
 
 
 class Panel(msgspec.Struct, frozen=True):
-    """The first `gated_count` axes are classified on. The others are the remaining stains."""
+    """The first `gated_count` axes are classified on. The others are the remaining stains.
+
+    `sheet` is a panel file that was given for the new samples. One given in training is in
+    `channels` and `axes`, and so never overrules what a new file says of itself.
+    """
 
     channels: tuple[Channel, ...]
     axes: tuple[Axis, ...]
     gated_count: int
     compensation: CompensationRule
     profile: ValueProfile
+    sheet: ChannelSheet = ChannelSheet()
 
     def __post_init__(self) -> None:
         known = {channel.detector for channel in self.channels}
@@ -40,6 +46,16 @@ class Panel(msgspec.Struct, frozen=True):
     def channel_of(self, axis: Axis) -> Channel:
         return next(channel for channel in self.channels if channel.detector == axis.detector)
 
+    def described_by(self, sheet: ChannelSheet) -> "Panel":
+        """For samples that a panel file describes. Its roles hold for the same stains here."""
+        stated = [row.applied(Channel(row.channel, row.channel)) for row in sheet.rows]
+        uses = match_channels(self.channels, [], stated, {}, "--panel")
+        channels = (
+            replace(channel, use=uses.get(channel.detector, channel).use or channel.use)
+            for channel in self.channels
+        )
+        return replace(self, channels=tuple(channels), sheet=sheet)
+
     def prepare(
         self,
         sample: Sample,
@@ -49,6 +65,7 @@ class Panel(msgspec.Struct, frozen=True):
         own_matrix: Spillover | None = None,
     ) -> "Prepared":
         """Match a new sample's channels to these, and choose its matrix."""
+        sample = self.sheet.applied(sample)
         given = compensation if isinstance(compensation, Spillover) else None
         edited = [precedent.used for precedent in self.compensation.precedents]
         # Only a spectral matrix adds channels, and any matrix that may apply names the same dyes.
@@ -105,19 +122,16 @@ class Prepared:
         """
         spelling = {own.detector: self.known[detector] for detector, own in self.matched.items()}
         return {
-            spelling.get(channel.detector, channel).title: Axis(channel.detector, True)
-            for channel in stained_channels(self.sample, self.compensation.matrix)
+            known.title: Axis(channel.detector, True)
+            for channel in unmixed_channels(self.sample, self.compensation.matrix)
+            if (known := spelling.get(channel.detector, channel)).described
         }
-
-
-def stained_channels(sample: Sample, matrix: Spillover | None) -> list[Channel]:
-    """The stains of a sample. A spectral matrix puts its dyes in place of the raw detectors."""
-    return [channel for channel in unmixed_channels(sample, matrix) if channel.stained]
 
 
 def unmixed_channels(
     sample: Sample, matrix: Spillover | None, *, keep_detectors: bool = False
 ) -> list[Channel]:
+    """A spectral matrix puts its dyes in place of the raw detectors."""
     channels = distinct_channels(sample)
     if matrix is None:
         return channels

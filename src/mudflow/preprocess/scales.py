@@ -218,6 +218,11 @@ def _logicle_decay(rate: float, width: float) -> float:
 Scale = Linear | Log | Arcsinh | Logicle | Biex | Hyperlog
 
 
+def kind_of(scale: Scale) -> str:
+    """Its name without the settings that are fitted to each channel."""
+    return str(scale) if isinstance(scale, Arcsinh) else str(scale).partition(" (")[0]
+
+
 def in_units(scale: Scale, unit: float) -> Scale:
     """The scale on which `value * unit` lies where `value` does on this one."""
     if isinstance(scale, Linear):

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from mudflow.core.channels import name_key
 from mudflow.core.membership import Membership
 from mudflow.core.sample import Sample
 from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.formats.panel_file import read_panel
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gating
+from mudflow.preprocess.auto_scale import choose_scales, stated_scale
 from mudflow.preprocess.compensation import same_matrix
+from mudflow.preprocess.scales import Linear, Scale
 from mudflow.study.reading import find_gated_sources, with_gates
 from mudflow.study.sources import PathLike, Source
 from mudflow.study.study import ChannelChoices, Study
@@ -43,6 +47,24 @@ class Inspection:
     sample: Sample
     gating: Gating | None
     counts: list[Count]
+    choices: ChannelChoices
+
+    @property
+    def scales(self) -> list[Scale | None]:
+        """Each channel's, as this sample alone suggests it. None for Time and bookkeeping."""
+        sample, drawn = self.sample, self.gating.scales if self.gating else {}
+        measured = [c.detector for c in sample.channels if c.measures_cells]
+        scales = dict(
+            zip(measured, choose_scales([sample], measured, self.choices.scale), strict=True)
+        )
+        for detector in measured:
+            for (name, _), scale in sorted(drawn.items(), key=lambda item: item[0][1]):
+                if name_key(name) == name_key(detector) and not isinstance(scale, Linear):
+                    scales[detector] = scale
+        for detector, row in self.choices.panel.by_detector(sample.channels).items():
+            if row.scale:
+                scales[detector] = stated_scale(row, [sample], detector)
+        return [scales.get(channel.detector) for channel in sample.channels]
 
     @property
     def compensation(self) -> str:
@@ -65,30 +87,38 @@ class Inspection:
             "events": self.sample.event_count,
             "channels": [channel.name for channel in self.sample.channels],
             "markers": [channel.marker for channel in self.sample.channels],
+            "measures": [channel.role for channel in self.sample.channels],
+            "roles": [channel.use for channel in self.sample.channels],
+            "scales": [scale and str(scale) for scale in self.scales],
             "compensation": self.compensation,
             "populations": [vars(count) for count in self.counts],
         }
 
 
 def inspect_files(
-    inputs: Any, gates: PathLike | None = None, group: str | None = None
+    inputs: Any,
+    gates: PathLike | None = None,
+    group: str | None = None,
+    panel: Any = None,
+    scale: str = "auto",
 ) -> tuple[list[Inspection], list[str]]:
     """Every sample among the inputs, gated or not, and notes for the user."""
-    sources, notes = find_gated_sources(inputs, gates, group)
-    found = []
-    for source, gating in with_gates(sources, gates, ChannelChoices()):
+    sources, notes = find_gated_sources(inputs, gates, group, (panel,))
+    found, choices = [], ChannelChoices(scale=scale, panel=read_panel(panel))
+    for source, gating in with_gates(sources, gates, choices):
         for part in [source] if gating else [part for part, _ in source.split()]:
-            sample = part.read()
+            sample = choices.panel.applied(part.read())
             counts = _counts(gating.tree, apply_gating(sample, gating), gating) if gating else []
-            found.append(Inspection(part, sample, gating, counts))
+            found.append(Inspection(part, sample, gating, counts, choices))
         notes += gating.notes if gating else ()
+    notes += choices.panel.check(each.sample.channels for each in found)
     return found, list(dict.fromkeys(notes))
 
 
 def inspect_study(study: Study) -> Iterator[Inspection]:
     for each in study.samples:
         counts = _counts(study.tree, study.membership(each), each.gating, study)
-        yield Inspection(each.source, each.sample, each.gating, counts)
+        yield Inspection(each.source, each.sample, each.gating, counts, study.choices)
 
 
 def _counts(

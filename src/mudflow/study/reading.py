@@ -21,6 +21,7 @@ from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, Populat
 from mudflow.formats.archive import is_archive
 from mudflow.formats.gatingml import read_gatingml
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.formats.panel_file import read_panel
 from mudflow.formats.population_files import group_population_files, merge_study
 from mudflow.formats.read import find_files, is_workspace, natural_order
 from mudflow.formats.sample_sheet import SampleSheet, read_tree
@@ -59,6 +60,7 @@ def read_study(
     scale: str = "auto",
     channel_map: Mapping[str, str] | None = None,
     compensation: Any = None,
+    panel: Any = None,
 ) -> Study:
     """Read manually gated samples.
 
@@ -77,12 +79,18 @@ def read_study(
     exclude : samples (wildcards allowed), populations or channels to leave out.
     keep_controls : keep compensation controls, unstained tubes and FMO tubes.
     scale : "auto", "none", "logicle" or "arcsinh", for channels that no workspace gives a scale.
+    panel : a table of `channel`, and any of `marker`, `role`, `scale` and `cofactor`.
     channel_map, compensation : as for `Model.gate`.
     """
     if sum(given is not None for given in (gates, label_column, pattern)) > 1:
         raise InputError("Give only one of --gates, --label-column and --pattern.")
     choices = ChannelChoices(
-        tuple(as_list(channels)), (), scale, channel_map or {}, read_compensation(compensation)
+        tuple(as_list(channels)),
+        (),
+        scale,
+        channel_map or {},
+        read_compensation(compensation),
+        read_panel(panel),
     )
     sheet = read_sheet(samples)
     if assay:
@@ -91,7 +99,11 @@ def read_study(
         assay = load_assay(assay)
     parents: Parents = partial(_parents_in, Path(tree)) if tree else assay and assay.tree
     sources, notes = find_gated_sources(
-        inputs, gates, group, (samples, tree, compensation), label_column is None and not pattern
+        inputs,
+        gates,
+        group,
+        (samples, tree, compensation, panel),
+        label_column is None and not pattern,
     )
     unused = [name for name in as_list(exclude) if not any(s.is_called(name) for s in sources)]
     sources = [s for s in sources if not any(s.is_called(name) for name in as_list(exclude))]
@@ -109,6 +121,8 @@ def read_study(
         found, paths = _from_population_files(sources, pattern, sheet, parents, notes)
 
     found = _with_events(found, notes)
+    notes += choices.panel.check(each.sample.channels for each in found)
+    found = [replace(each, sample=choices.panel.applied(each.sample)) for each in found]
     found = [replace(each, source=with_sheet_row(each.source, sheet, notes)) for each in found]
     names = unique_names(each.name for each in found)
     found = [

@@ -17,6 +17,7 @@ from mudflow.core.text import counted
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand, Unsupported
 from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import CompensationChoice
 from mudflow.study.sources import Source
 
@@ -54,6 +55,7 @@ class ChannelChoices:
     scale: str = "auto"
     channel_map: Mapping[str, str] = field(default_factory=dict)
     compensation: CompensationChoice | None = None
+    panel: ChannelSheet = field(default_factory=ChannelSheet)
 
 
 @dataclass(frozen=True, repr=False)

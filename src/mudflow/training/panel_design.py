@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from mudflow.core.channels import Channel, Role, name_key
 from mudflow.core.errors import ChannelError, InputError
-from mudflow.core.sample import Spillover
+from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import listed
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Gate, dependencies_of
-from mudflow.preprocess.auto_scale import choose_scales
+from mudflow.preprocess.auto_scale import choose_scales, stated_scale
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.compensation import (
     Compensation,
@@ -29,12 +29,20 @@ from mudflow.study.study import Study, StudySample
 _NEVER_FEATURES = (Role.TIME, Role.BOOKKEEPING)
 
 
+def gated_channels(study: Study) -> tuple[list[Channel], list[Axis]]:
+    """The study's channels, and the axes that its populations are told apart on."""
+    design = PanelDesign(study)
+    design.learning_features(list(study.tree))
+    return design.channels, design.gated_axes
+
+
 class PanelDesign:
     """Collects the gated axes as a plan asks for them."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
         self.gated_axes: list[Axis] = []
+        self._judged: dict[tuple[Channel, ...], dict[str, Scale]] = {}
         self._matrices = [self._matrix(each) for each in study.samples]
         self._offered = [
             unmixed_channels(each.sample, matrix)
@@ -75,10 +83,14 @@ class PanelDesign:
         """The panel's channels and axes, and each training sample matched to them."""
         used = detectors_of(tuple(self.gated_axes))
         required = [channel for channel in self.channels if channel.detector in used]
-        wanted = [c for c in self.channels if c.stained or c in required]
+        wanted = [c for c in self.channels if c.stained or c.use or c in required]
         matches = [self._match(each, wanted, required) for each in self.study.samples]
         channels = tuple(c for c in wanted if all(c.detector in matched for matched in matches))
-        others = [self._axis(channel) for channel in channels if channel not in required]
+        others = [
+            self._axis(channel)
+            for channel in channels
+            if channel.described and channel not in required
+        ]
         prepared = [
             Prepared(each.sample, matched, Compensation(matrix, "training"))
             for each, matched, matrix in zip(
@@ -147,10 +159,22 @@ class PanelDesign:
         )
 
     def _axis(self, channel: Channel) -> Axis:
-        """A channel that no gate uses, on the workspace's scale if it has one."""
+        """A channel that no gate uses, on the panel file's scale or else the workspace's."""
         key = name_key(channel.detector), name_key(channel.detector) in self._compensated
-        scale = self._workspace_scales.get(key) or self._automatic_scale(channel.detector)
-        return Axis(channel.detector, key[1], scale)
+        scale = self._stated_scales.get(channel.detector) or self._workspace_scales.get(key)
+        return Axis(channel.detector, key[1], scale or self._automatic_scale(channel.detector))
+
+    @cached_property
+    def _stated_scales(self) -> dict[str, Scale]:
+        return {
+            detector: stated_scale(row, self._samples_with([detector]), detector)
+            for detector, row in self.study.choices.panel.by_detector(self.channels).items()
+            if row.scale
+        }
+
+    def _samples_with(self, detectors: Iterable[str]) -> list[Sample]:
+        wanted, samples = set(detectors), (each.sample for each in self.study.samples)
+        return [each for each in samples if wanted <= {c.detector for c in each.channels}]
 
     @cached_property
     def _workspace_scales(self) -> dict[tuple[str, bool], Scale]:
@@ -165,19 +189,19 @@ class PanelDesign:
         }
 
     def _automatic_scale(self, detector: str) -> Scale:
-        return self._automatic_scales.get(detector, Linear())
+        if detector in self._stated_scales:
+            return self._stated_scales[detector]
+        owner = next(iter(self._samples_with([detector])), None)
+        return self._scales_like(owner.channels).get(detector, Linear()) if owner else Linear()
 
-    @cached_property
-    def _automatic_scales(self) -> dict[str, Scale]:
-        first = self.study.samples[0].sample
-        detectors = [c.detector for c in first.channels if c.role not in _NEVER_FEATURES]
-        alike = [
-            each.sample
-            for each in self.study.samples
-            if set(detectors) <= {channel.detector for channel in each.sample.channels}
-        ]
-        scales = choose_scales(alike, detectors, self.study.choices.scale)
-        return dict(zip(detectors, scales, strict=True))
+    def _scales_like(self, channels: tuple[Channel, ...]) -> dict[str, Scale]:
+        """Scales are judged with all of a sample's channels in view."""
+        if channels not in self._judged:
+            detectors = [c.detector for c in channels if c.role not in _NEVER_FEATURES]
+            alike = self._samples_with(detectors)
+            scales = choose_scales(alike, detectors, self.study.choices.scale)
+            self._judged[channels] = dict(zip(detectors, scales, strict=True))
+        return self._judged[channels]
 
     def _drawn_axes(self, path: PopulationPath) -> list[Axis | None]:
         """The axes of the gates that set a population apart within its parent. None: undrawn."""
@@ -206,7 +230,7 @@ class PanelDesign:
     def _default_channels(self) -> list[Channel]:
         excluded = self.study.choices.excluded
         dropped = [c for name in excluded for c in channels_called(name, self.channels)]
-        usable = [c for c in self.channels if c.role not in _NEVER_FEATURES and c not in dropped]
+        usable = [c for c in self.channels if c.defines_types and c not in dropped]
         if not usable:
             source = self.study.samples[0].sample.source
             raise InputError(f"{source} has no channel to learn from. Name some with --channels.")
