@@ -24,21 +24,23 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_cancelling_a_rerun_puts_the_folder_back_as_it_was(app, scratch, results):
+def test_cancelling_a_rerun_keeps_the_finished_samples(app, scratch, results):
     (tubes := scratch / "tubes").mkdir()
     for number in range(24):
         shutil.copy(app.folder / "training" / "donor_01.fcs", tubes / f"tube_{number}.fcs")
     asked = {"results": "scratch/results", "sample": "donor_05", "reviewer": "A"}
     app.call("approve", **asked)
-    before = contents(scratch)
     task = {"model": "lab.mudflow", "input": "scratch/tubes", "output": "scratch/results"}
     app.call("start", kind="gate", **task)
     assert "under way" in app.refusal("start", kind="demo", output="scratch/demo")
     assert "being written to" in app.refusal("withdraw", **asked)
-    app.wait(until=lambda job: any(results.glob("events/tube_*")))
+    app.wait(until=lambda job: any(results.glob(".samples/tube_*.json")))
     app.call("cancel")
     assert app.call("job")["state"] == "cancelled"
-    assert contents(scratch) == before
+    assert "tube_0" in mudflow.open_results(results).records
+    assert app.run(kind="gate", report=False, **task | {"input": "new"})["state"] == "done"
+    assert len(mudflow.open_results(results).records) == 26
+    assert not mudflow.open_results(results).approval("donor_05").stale
 
 
 def test_stopping_the_app_cancels_its_work(tmp_path):

@@ -196,3 +196,35 @@ def test_a_pooled_folder_can_be_made_again(study, command):
         run(*arguments, files[0])
     assert not run(*arguments, *files).exit_code
     assert tuple(mudflow.open_results(study / command).records) == DONORS
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_reading_a_folder_does_not_rewrite_it(study):
+    before, results = contents(study / "gate"), mudflow.open_results(study / "gate")
+    assert results.result("donor_05").counts
+    assert results.review.approval.tolist() == ["approved", "", ""]
+    assert len(results.history("donor_05").acts) == 3
+    assert len(results.statistics) == 2 * len(results.model.tree)
+    assert contents(study / "gate") == before
+
+
+def test_a_change_to_one_sample_keeps_the_work_on_another_through_anonymising(study):
+    before = signed_off(study / "gate")
+    mudflow.open_results(study / "gate").approve("donor_06", "EF")
+    assert signed_off(study / "gate") == before
+    with (study / "new" / "donor_05.fcs").open("ab") as file:
+        file.write(b"00000000")
+    mudflow.gate_files(None, None, study / "gate", report=False)
+    assert signed_off(study / "gate") == before
+
+
+def test_corrections_of_a_file_that_had_changed_apply_when_it_comes_back(study):
+    """0.1.0 left them in `corrections/`, with no record."""
+    edits = signed_off(study / "gate")[0]
+    (study / "gate" / ".samples" / "donor_05.json").unlink()
+    mudflow.open_results(study / "gate").approve("donor_06", "EF")
+    gate_again(study, "gate", "mlp")
+    assert signed_off(study / "gate")[0] == edits

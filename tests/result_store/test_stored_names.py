@@ -18,7 +18,9 @@ from mudflow.plots.rendering import SamplePlots
 from mudflow.quality.space import Signal
 from mudflow.result_store.fingerprints import Fingerprint
 from mudflow.result_store.records import Record
-from mudflow.signoff.store import Approval, _EditFile
+from mudflow.result_store.register import Register
+from mudflow.result_store.sign_off import EditFile
+from mudflow.signoff.history import Act, Approval
 from mudflow.study.failures import Failure
 
 STORED = {
@@ -31,8 +33,10 @@ STORED = {
     "failure": Failure,
     "assay": Assay,
     "discovery-settings": Settings,
-    "edits": _EditFile,
+    "edits": EditFile,
     "approval": Approval,
+    "history": Act,
+    "register": Register,
     "ledger": Ledger,
 }
 

@@ -17,3 +17,13 @@ def small_model(tmp_path_factory):
 @pytest.fixture
 def files(tmp_path):
     return [write_fcs(tmp_path / "in" / f"t{n}.fcs", tubes.tube(seed=n)).path for n in (1, 2, 3)]
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory):
+    """The same populations, with a T gate that cuts through the T cells."""
+    folder = tmp_path_factory.mktemp("other")
+    gates = {**tubes.GATES, ("T",): tubes.t_gate(20_000)}
+    study = mudflow.read_study(tubes.workspace(folder, [tubes.tube()], gates=gates))
+    mudflow.train(study, "template", check=False).save(folder / "other.mudflow")
+    return folder / "other.mudflow"

@@ -16,8 +16,8 @@ from mudflow.cli import build_app
 from mudflow.core.errors import InputError, OutputError
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.result_store.folder import claim_folder
+from mudflow.signoff.history import Edit
 from mudflow.signoff.reassign import obstacle, with_edits
-from mudflow.signoff.store import Edit
 from mudflow.simulate.lst import write_lst_study
 
 NAME = "donor_05"
@@ -101,12 +101,12 @@ def test_corrections_and_approvals_survive_a_rerun(results, demo, demo_model):
     moved = np.flatnonzero(results.result(NAME).mask("NK cells"))[:50]
     counts = results.correct(NAME, moved, "B cells").counts
     results.approve(NAME, " =Ann  Lee ")
-    row = rerun(samples=demo.sample_sheet)
+    row = rerun()
     assert (row.corrections, row.approval, row.approved_by) == (1, "approved", "'=Ann Lee")
     assert results.result(NAME).counts == counts
     assert rerun(min_confidence=1.0).approval == "stale"
     assert results.result(NAME).mask("B cells")[moved].all()
-    assert rerun().approval == "approved"
+    assert rerun(min_confidence=0).approval == "approved"
     results.undo(NAME)
     assert results.approval(NAME).stale
     results.withdraw(NAME)
@@ -143,7 +143,7 @@ def test_row_numbers_never_apply_to_another_file(small_model, files, tmp_path):
         mudflow.open_results(tmp_path / "out").result("t1")
     mudflow.gate_files(small_model, files, tmp_path / "out")
     assert tubes.gates_rightly(results.result("t1"), 9)
-    assert results.approval("t1").stale
+    assert (results.approval("t1"), results.edits("t1")) == (None, [])
     files[0].write_bytes(original)
     mudflow.gate_files(small_model, files, tmp_path / "out")
     assert results.result("t1").counts == corrected

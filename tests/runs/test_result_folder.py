@@ -64,7 +64,7 @@ def test_colliding_stems_get_a_suffix_that_then_stays(model, tmp_path):
     third = table(tmp_path / "a" / "A1.parquet", 3, 900)
     moved = second.rename(tmp_path / "renamed.parquet")
     mudflow.gate_files(model, [third, moved], tmp_path / "out")
-    assert rows(tmp_path / "out") == {"A1": 700, "a1_2": 800, "A1_3": 900}
+    assert rows(tmp_path / "out") == {"A1": 700, "renamed": 800, "A1_2": 900}
     assert pd.read_csv(tmp_path / "out" / "statistics.csv")["sample"].nunique() == 3
 
 
@@ -79,14 +79,12 @@ def test_a_changed_file_replaces_its_result_and_a_copy_gets_its_own(model, tmp_p
 def test_results_of_two_settings_are_never_mixed(model, tmp_path):
     first, second = table(tmp_path / "a.parquet", 1), table(tmp_path / "b.parquet", 2)
     mudflow.gate_files(model, first, tmp_path / "out")
-    with pytest.raises(OutputError, match=r"other settings \(a\)"):
+    away = first.rename(tmp_path / "away.parquet")
+    with pytest.raises(OutputError, match=r"cannot be read where they were \(a\)"):
         mudflow.gate_files(model, second, tmp_path / "out", min_confidence=0.9)
-    assert (
-        len(
-            mudflow.gate_files(model, [first, second], tmp_path / "out", min_confidence=0.9).records
-        )
-        == 2
-    )
+    away.rename(first)
+    run = mudflow.gate_files(model, second, tmp_path / "out", min_confidence=0.9)
+    assert (run.changes.added, run.changes.gated_again) == (["b"], ["a"])
 
 
 @pytest.mark.parametrize("name", ["thesis.docx", "run.json"])

@@ -44,16 +44,16 @@ def test_only_new_and_changed_files_are_gated_again(gate, files, tmp_path):
     moved = files[2].rename(files[2].with_name("renamed.fcs"))
     assert gate() == ["t2", "t4"]
     assert gate.last.reused == 2
-    assert mudflow.open_results(tmp_path / "out").records["t3"].input.path == str(moved)
+    assert mudflow.open_results(tmp_path / "out").records["renamed"].input.path == str(moved)
 
 
-def test_a_name_follows_its_sample_when_another_file_takes_its_place(gate, files, tmp_path):
+def test_a_name_follows_its_file_when_another_file_takes_its_place(gate, files, tmp_path):
     gate()
     files[0].rename(files[0].with_name("z.fcs"))
     write_fcs(files[0], tubes.tube(seed=7))
-    assert gate() == ["t1_2"]
-    assert "z.fcs is the sample that this folder calls t1." in gate.last.notes
-    assert list(verdicts(tmp_path)) == ["t1", "t1_2", "t2", "t3"]
+    assert gate() == ["t1"]
+    assert "Renamed: t1 to z." in gate.last.notes
+    assert list(verdicts(tmp_path)) == ["t1", "t2", "t3", "z"]
 
 
 def test_other_settings_or_sheet_rows_are_a_change(gate, tmp_path):

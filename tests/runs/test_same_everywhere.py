@@ -22,7 +22,8 @@ mudflow.gate_files(model, inputs, output, jobs=2, progress=progress)"""
 
 
 def contents(folder):
-    files = (p for p in folder.rglob("*") if p.is_file() and p.suffix not in (".lock", ".cache"))
+    local = (".lock", ".cache", "place.txt")
+    files = (p for p in folder.rglob("*") if p.is_file() and not p.name.endswith(local))
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 

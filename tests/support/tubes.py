@@ -57,6 +57,11 @@ GATES = {
 }
 
 
+def t_gate(dimmest):
+    """Another gate for the T cells, whose CD3 lies around 20,000."""
+    return box((CD3, float(SCALE.forward(np.array([float(dimmest)]))[0]), None), (CD19, None, CUT))
+
+
 def workspace(folder, tubes, used=..., gates=GATES, name="gates.wsp"):
     """`used` is the workspace's matrix, if not each file's own. `gates` may be one per tube."""
     writer = WorkspaceWriter(folder / name)

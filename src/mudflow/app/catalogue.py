@@ -12,7 +12,8 @@ from mudflow.core.errors import InputError, MudflowError
 from mudflow.formats.flowjo.folders import MAX_FOLDER_DEPTH, MAX_FOLDERS
 from mudflow.formats.read import FCS_SUFFIXES
 from mudflow.result_store.folder import REPORT_FILE, RUN_FILE, read_run
-from mudflow.result_store.records import RECORDS_FOLDER, read_records
+from mudflow.result_store.place import RECORDS_FOLDER
+from mudflow.result_store.records import read_records
 
 _LONGEST_SEARCH = 3.0
 _KINDS = {".wsp": "workspaces", ".mudflow": "models"}

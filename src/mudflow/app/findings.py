@@ -71,7 +71,7 @@ def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[s
 
 def _read_clusters(folder: Path) -> list[dict[str, Any]]:
     try:
-        with (folder / "clusters.csv").open(encoding="utf-8", newline="") as file:
+        with (folder / "clusters.csv").open(encoding="utf-8-sig", newline="") as file:
             return [
                 {
                     **{k: text for k, text in row.items() if not k.startswith(_IN_SAMPLE)},

@@ -17,7 +17,7 @@ from mudflow.app.tasks import AnyTask
 from mudflow.core.errors import InputError, OutputError
 
 _DIED = (
-    "The work stopped unexpectedly, perhaps for lack of memory, and nothing was changed. "
+    "The work stopped unexpectedly, perhaps for lack of memory. Nothing was lost. "
     "The app's terminal may say more."
 )
 
@@ -49,7 +49,7 @@ class Jobs:
             if self.current and self.current.state == "running":
                 raise InputError("Other work is under way. Wait for it, or cancel it.")
             task.check(self.root)
-            snapshot = Snapshot(task.outputs(self.root))
+            snapshot = Snapshot(task.restored(self.root))
             job = Job(uuid.uuid4().hex, task)
             try:
                 process = self._spawn(task)
@@ -62,7 +62,7 @@ class Jobs:
             return job
 
     def cancel(self) -> None:
-        """Returns once the child has ended and its outputs are as they were."""
+        """Returns once the child has ended and its outputs are put back."""
         with self.lock:
             if self._running:
                 process, watcher = self._running

@@ -21,10 +21,10 @@ from mudflow.plots.rendering import View
 from mudflow.plots.style import colour
 from mudflow.plots.wording import FEWEST_TO_QUANTIFY, sample_labels, typeset
 from mudflow.result_store.records import Record
+from mudflow.result_store.sign_off import approval_of
 from mudflow.result_store.writing import read_plots
 from mudflow.runs.result_folder import ResultFolder
 from mudflow.signoff.reassign import obstacle
-from mudflow.signoff.store import read_approval
 
 _LARGE_PIXELS = 720
 
@@ -61,7 +61,10 @@ class EditRequest(Selection, kw_only=True):
 
 
 class Signature(Sample):
-    reviewer: str
+    """`seen` is the `shown` of the details that were on the page."""
+
+    reviewer: str = ""
+    seen: str | None = None
 
 
 class Reviewing:
@@ -101,6 +104,7 @@ class Reviewing:
         assay = record.assay
         return {
             "entry": self._entry(name, record),
+            "shown": record.shown,
             "events": record.events,
             "reasons": record.review.reasons,
             "notes": record.notes,
@@ -171,19 +175,19 @@ class Reviewing:
         )
         return self.details(asked.sample)
 
-    def undo(self, asked: Sample) -> dict[str, Any]:
+    def undo(self, asked: Signature) -> dict[str, Any]:
         self._result(asked.sample)
-        self.results.undo(asked.sample)
+        self.results.undo(asked.sample, reviewer=asked.reviewer)
         return self.details(asked.sample)
 
     def approve(self, asked: Signature) -> dict[str, Any]:
         self._result(asked.sample)
-        self.results.approve(asked.sample, asked.reviewer)
+        self.results.approve(asked.sample, asked.reviewer, seen=asked.seen)
         return self.details(asked.sample)
 
-    def withdraw(self, asked: Sample) -> dict[str, Any]:
+    def withdraw(self, asked: Signature) -> dict[str, Any]:
         check_record(self.root, asked.sample, self._record(asked.sample))
-        self.results.withdraw(asked.sample)
+        self.results.withdraw(asked.sample, reviewer=asked.reviewer)
         return self.details(asked.sample)
 
     def _record(self, name: str) -> Record:
@@ -205,7 +209,7 @@ class Reviewing:
             "name": name,
             "verdict": record.review.verdict,
             "edits": len(record.edits),
-            "approval": read_approval(self.results.folder, name, record.labels),
+            "approval": approval_of(self.results.folder, record),
         }
 
     def _select(self, asked: Selection) -> tuple[Result, Mask]:

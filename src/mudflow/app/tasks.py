@@ -35,6 +35,10 @@ class Task(msgspec.Struct, tag_field="kind", tag=str.lower, kw_only=True):
         """Everything that it may write."""
         raise NotImplementedError
 
+    def restored(self, root: Root) -> list[Path]:
+        """The outputs that are put back as they were, if it is cancelled."""
+        return self.outputs(root)
+
     def check(self, root: Root) -> None:
         """Refuse what can be refused before any work is done."""
 
@@ -159,7 +163,7 @@ class _Applying(Task, kw_only=True):
         return {
             "samples": root.path(self.samples) if self.samples else None,
             "compensation": matrix,
-            "channel_map": read_channel_map([self.channel_map] if self.channel_map else []),
+            "channel_map": read_channel_map([self.channel_map]) if self.channel_map else None,
         }
 
 
@@ -169,6 +173,10 @@ class Gate(_Applying):
     def words(self, root: Root) -> list[str]:
         *start, flag, output = super().words(root)
         return [*start, *_options(assay=self.assay), flag, output]
+
+    def restored(self, root: Root) -> list[Path]:
+        """The samples that were finished are kept, and the next run carries on."""
+        return []
 
     def run(self, root: Root, progress: Progress) -> list[str]:
         run = mudflow.gate_files(
@@ -182,7 +190,7 @@ class Gate(_Applying):
         return [*run.failures, *run.notes]
 
     def _options(self, root: Root) -> dict[str, Any]:
-        assay = self.assay if self.assay in ("", "lst") else root.path(self.assay)
+        assay = self.assay if self.assay in ("", "lst", "none") else root.path(self.assay)
         return {**super()._options(root), "assay": assay or None}
 
 

@@ -16,9 +16,10 @@ from numba.core import event
 from mudflow.app.root import Root
 from mudflow.app.tasks import AnyTask
 from mudflow.core.errors import MudflowError
-from mudflow.formats.read import FCS_SUFFIXES
+from mudflow.formats.read import EVENT_SUFFIXES, WORKSPACE_SUFFIX
 
 _NICENESS = 5
+_INPUTS = (*EVENT_SUFFIXES, WORKSPACE_SUFFIX, ".xlsx", ".xlsm", ".xls")
 
 
 def main() -> None:
@@ -53,10 +54,10 @@ def main() -> None:
 
 
 def _refuse_events_outside(root: Root, action: str, arguments: tuple[Any, ...]) -> None:
-    """An export looks for a workspace's other samples by itself, wherever that says they are."""
+    """A run opens the files that its folder remembers, and an export a workspace's others."""
     if action == "open" and not isinstance(arguments[0], int):
         path = os.fsdecode(arguments[0])
-        if path.lower().endswith(FCS_SUFFIXES) and not root.holds(Path(path).absolute()):
+        if path.lower().endswith(_INPUTS) and not root.holds(Path(path).absolute()):
             raise PermissionError(errno.EACCES, "it lies outside the app's folder", path)
 
 

@@ -18,6 +18,7 @@ _COMMANDS = {
     "train": "train",
     "evaluate": "evaluate",
     "gate": "gate",
+    "withdraw": "withdraw",
     "export": "export",
     "discover": "discover",
     "cluster": "cluster",

@@ -42,7 +42,7 @@ def demo(
         say(f"$ mudflow train {study.workspace} -o {model}\n")
         train(inputs=[study.workspace], output=model, seed=seed)
         say(f"\n$ mudflow gate {model} {new} --samples {study.sample_sheet} -o {results}\n")
-        gate(model, [new], results, samples=study.sample_sheet)
+        gate(model, [new], output=results, samples=study.sample_sheet)
         knockout_demo(output, new, seed)
     say(f"\nThe counts, percentages and medians are in {results / 'statistics.csv'}")
     say(f"Open the report in a browser: {results / 'report.html'}")

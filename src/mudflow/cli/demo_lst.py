@@ -24,4 +24,4 @@ def demo_lst(output: Path, seed: int = 0) -> None:
         train(inputs=[study.workspace], output=model, seed=seed)
         sheet = study.sample_sheet
         say(f"\n$ mudflow gate {model} {new} --assay lst --samples {sheet} -o {results}\n")
-        gate(model, [new], results, samples=sheet, assay="lst")
+        gate(model, [new], output=results, samples=sheet, assay="lst")

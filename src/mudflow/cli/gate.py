@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from mudflow.cli import options
 
@@ -21,18 +21,33 @@ _MOST_NOTES_SHOWN = 30
 
 def gate(
     model: options.ModelFile,
-    inputs: options.Inputs,
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[INPUT...]",
+            help="Workspaces, FCS files, tables, or folders of them. By default, all that DIR has.",
+        ),
+    ] = None,
+    *,
     output: options.OutputFolder,
     samples: options.Samples = None,
     group: options.Group = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Samples to leave out. * is a wildcard.")
+    ] = None,
+    pattern: Annotated[
+        str | None,
+        Option(metavar="P", help="Join per-population files named like '{sample}_{population}'."),
+    ] = None,
     channel_map: options.ChannelMap = None,
     compensation: options.Compensation = None,
     min_confidence: Annotated[
-        float, Option(metavar="P", help="Leave events less certain than this unassigned.")
-    ] = 0.0,
-    no_adapt: Annotated[
-        bool, Option("--no-adapt", help="Make no correction for drift in a sample.")
-    ] = False,
+        float | None, Option(metavar="P", help="Leave events less certain than this unassigned.")
+    ] = None,
+    adapt: Annotated[
+        bool | None,
+        Option("--adapt/--no-adapt", help="Correct for drift in each sample, as is the default."),
+    ] = None,
     assay: options.Assay = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
@@ -42,22 +57,29 @@ def gate(
     ] = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Apply a model to new samples, and write a result folder. Run it again to resume."""
-    from mudflow.cli.display import say, working
+    """Apply a model to new samples, and write a result folder. Run it again to resume.
+
+    The folder remembers its samples and options. Another model gates them all again. To drop an
+    option, give --samples none, --assay none, --channel-map none or --compensation auto.
+    """
+    from mudflow.cli.display import say, show_notes, working
     from mudflow.formats.matrix_choice import read_channel_map
     from mudflow.runs.gate import gate_files
 
+    mapped = read_channel_map([e for e in channel_map if e != "none"]) if channel_map else None
     with working() as progress:
         run = gate_files(
             model,
-            inputs,
+            inputs or None,
             output,
             samples=samples,
             group=group,
-            channel_map=read_channel_map(channel_map or ()),
+            exclude=options.split_names(exclude),
+            pattern=pattern,
+            channel_map=mapped,
             compensation=compensation,
             min_confidence=min_confidence,
-            adapt=not no_adapt,
+            adapt=adapt,
             export=options.split_names(export),
             assay=assay,
             report=not no_report,
@@ -67,6 +89,8 @@ def gate(
         )
     if run.names:
         show_run(run)
+    else:
+        show_notes(run.notes)
     if not no_report:
         say(f"\nThe report is {output / 'report.html'}")
     for failure in run.failures[:_MOST_REVIEWS_SHOWN]:
@@ -79,7 +103,7 @@ def gate(
 
 def show_run(run: "GatingRun") -> None:
     from mudflow.cli.display import indented, number, say, show_notes, show_table
-    from mudflow.core.text import counted, unique_names
+    from mudflow.core.text import counted, listed, unique_names
 
     shown = list(islice(run.each_record(), _MOST_SAMPLES_SHOWN))
     say("Percent of parent" + (f", first {len(shown)} samples" if run.names[len(shown) :] else ""))
@@ -103,6 +127,11 @@ def show_run(run: "GatingRun") -> None:
     say(f"Gated {counted(len(records), 'sample')} ({events:,} events) into {run.folder}")
     if run.reused:
         say(f"Of these, {run.reused:,} had not changed since an earlier run.")
+    added, again = run.changes.added, run.changes.gated_again
+    if added and (run.reused or again):
+        say(f"Added {counted(len(added), 'sample')}: {listed(added)}.")
+    if again:
+        say(f"Gated {counted(len(again), 'earlier sample')} again: {listed(again)}.")
     show_verdicts(records, run.folder)
 
 

@@ -26,7 +26,8 @@ from mudflow.preprocess.value_profile import (
 )
 from mudflow.study.failures import FailedSamples
 from mudflow.study.reading import find_gated_sources
-from mudflow.study.sources import PathLike, Source, as_list, read_sheet
+from mudflow.study.sheet_rows import read_sheet
+from mudflow.study.sources import PathLike, Source, as_list
 from mudflow.study.study import ChannelChoices
 
 MOST_CLUSTERS = 200
@@ -82,7 +83,7 @@ def cluster(
     )
     pool = _Pool(progress)
     opening = pool.tracked("Opening", sources)
-    parts = [part for each in opening for part in pool.failed.samples_in(each, sheet, notes)]
+    parts = pool.failed.samples_in(opening, sheet, notes)
     if not parts:
         raise pool.failed.refusal()
     notes += choices.panel.check(part.read().channels for part in parts)

@@ -25,5 +25,9 @@ class OutputError(MudflowError):
     """Results cannot be written where they were asked for."""
 
 
+class OutdatedTableError(OutputError):
+    """The work was saved, but a table could not be renewed, as when it is open in Excel."""
+
+
 class WorkerError(MudflowError):
     """The processes or the cluster that should do the work cannot."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -36,6 +36,27 @@ def make_folder(folder: Path) -> Path:
     except OSError as error:
         raise write_error(folder, error) from error
     return folder
+
+
+def move_file(file: Path, target: Path) -> None:
+    make_folder(target.parent)
+    try:
+        file.replace(target)
+    except OSError as error:
+        raise write_error(target, error) from error
+
+
+def remove_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise write_error(path, error) from error
+
+
+def check_free(paths: Iterable[Path]) -> None:
+    """Before changing files that belong together. Windows cannot even rename one that is open."""
+    for path in filter(Path.exists, paths):
+        move_file(path, path)
 
 
 def write_error(target: Path, error: OSError) -> OutputError:

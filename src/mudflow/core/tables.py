@@ -3,8 +3,11 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 from mudflow.core.files import atomic_path
 
@@ -23,18 +26,25 @@ def as_text(text: str) -> str:
 def write_csv(path: Path, rows: Iterable[Row], columns: Iterable[str] = ()) -> Path:
     """Columns come in the order first seen, after `columns`. None and NaN are left empty."""
     table = list(rows)
-    return stream_csv(path, lambda: table, columns)
+    header = list(dict.fromkeys(chain(columns, *table)))
+    return write_lines(path, header, (line + b"\n" for line in csv_lines(table, header)))
 
 
-def stream_csv(path: Path, rows: Callable[[], Iterable[Row]], columns: Iterable[str]) -> Path:
-    """`write_csv` for more rows than should be held at once. They are gone through twice."""
-    header: dict[str, Cell] = dict.fromkeys(columns)
-    for row in rows():
-        header |= row
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(as_text, header))
-        writer.writerows([_spelt(row.get(name)) for name in header] for row in rows())
+def csv_lines(rows: Iterable[Row], header: Sequence[str]) -> list[bytes]:
+    """A line for each row, without its end."""
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\n")
+    writer.writerows([_spelt(row.get(name)) for name in header] for row in rows)
+    return [line[:-1].encode() for line in lines]
+
+
+def write_lines(path: Path, header: Sequence[str], blocks: Iterable[bytes]) -> Path:
+    """Excel needs a byte-order mark to read anything but ASCII. Some scripts trip over one, so a
+    table that Excel reads rightly without it gets none."""
+    (first,) = csv_lines([{name: name for name in header}], header)
+    parts = [first + b"\n", *blocks]
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        file.writelines(parts if all(map(bytes.isascii, parts)) else [BOM_UTF8, *parts])
     return path
 
 

@@ -26,7 +26,8 @@ from mudflow.numerics.dbm import DETAILS
 from mudflow.numerics.qfmatch import LINEAR_ABOVE
 from mudflow.numerics.umap import embed
 from mudflow.study.failures import FailedSamples
-from mudflow.study.sources import PathLike, find_sources, read_sheet
+from mudflow.study.sheet_rows import read_sheet
+from mudflow.study.sources import PathLike, find_sources
 
 EMBEDDINGS = ("guided", "umap", "phate")
 MOST_EVENTS = 500_000
@@ -105,12 +106,12 @@ def discover(
     }
     given: list[Input] = []
     failed = FailedSamples()
-    for done, source in enumerate(sources):
-        progress("Reading", done, len(sources))
-        for part in failed.samples_in(source, sheet, notes):
-            with failed.attempt(part):
-                (each := Input(part, options)).prepare(model.panel)
-                given.append(each)
+    parts = failed.samples_in(sources, sheet, notes)
+    for done, part in enumerate(parts):
+        progress("Reading", done, len(parts))
+        with failed.attempt(part):
+            (each := Input(part, options)).prepare(model.panel)
+            given.append(each)
     while given:
         try:
             return discover_in(model, given, settings, progress, notes, failed)

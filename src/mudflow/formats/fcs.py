@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -156,3 +156,11 @@ class _Rows:
                     "Wait until it is completely written, then try again."
                 )
             return self.layout.read(file, range(self.layout.event_count)[start:stop])
+
+
+def stored_rows(sample: Sample) -> Callable[[int, int], Floats]:
+    """Its `read_rows`, but with no keyword applied: no gain, amplification or time step."""
+    if not isinstance(rows := sample.read_rows, _Rows):
+        return rows
+    plain = tuple(replace(each, decades=0.0, factor=1.0) for each in rows.layout.parameters)
+    return replace(rows, layout=replace(rows.layout, parameters=plain))

@@ -7,6 +7,7 @@ matching rows shows which populations overlap, and which lies within which.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -46,6 +47,11 @@ def merge_population_files(
     """Join one sample's files. For several samples use `merge_study`, which gives them one tree."""
     sample, labelled = merge_study([file._replace(sample=name) for file in files], tree)[0]
     return sample, labelled()
+
+
+def merge_events(name: str, paths: Sequence[Path]) -> Sample:
+    """One sample's events, each once, whatever populations its files are."""
+    return _merge(name, [PopulationFile(path, name, str(path)) for path in paths]).sample
 
 
 def merge_study(

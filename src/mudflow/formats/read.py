@@ -196,13 +196,20 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
 
 
+def _holds_results(folder: Path) -> bool:
+    """Instruments and pipelines write a `run.json` too. Ours begins by saying whose it is."""
+    with suppress(OSError), (folder / "run.json").open("rb") as file:
+        return bool(re.match(rb'\s*{\s*"program":\s*"mudflow"', file.read(64)))
+    return False
+
+
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     visited.add(folder.resolve())
     for entry in sorted(folder.iterdir(), key=lambda entry: natural_order(entry.name)):
         if entry.name.startswith((".", "~$")):
             continue
         if entry.is_dir():
-            if entry.resolve() not in visited and not (entry / "run.json").exists():
+            if entry.resolve() not in visited and not _holds_results(entry):
                 yield from _walk(entry, visited)
         elif entry.suffix.lower() in (*EVENT_SUFFIXES, WORKSPACE_SUFFIX, ".xml", ".acs"):
             yield entry

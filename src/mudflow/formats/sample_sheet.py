@@ -1,10 +1,14 @@
 """Small tables that people type: sample sheets, and the parents of flat labels."""
 
 import datetime
+import hashlib
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from mudflow.core.channels import name_key
@@ -25,6 +29,21 @@ _POPULATION_COLUMNS = ("population", "label", "child", "name")
 _NO_PARENT = ("", "root", "/", "-", "na", "n/a", "none")
 
 
+class SheetRow(NamedTuple):
+    file: str
+    values: dict[str, str]
+
+    @property
+    def digest(self) -> str:
+        """Tells it from any other row, and from itself once edited, without naming anyone."""
+        return hashlib.sha256(ascii((_parts(self.file), self.values)).encode()).hexdigest()[:16]
+
+    def shared_folders(self, file_name: str | Path) -> int:
+        """How many of the folders that it names lead down to this file."""
+        pairs = zip(_parts(self.file)[-2::-1], _parts(str(file_name))[-2::-1], strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
 @dataclass(frozen=True)
 class SampleSheet:
     """`columns` are those to join to the results: all but `file_column`."""
@@ -32,24 +51,45 @@ class SampleSheet:
     path: Path
     file_column: str
     columns: tuple[str, ...]
-    rows: Mapping[str, tuple[tuple[str, dict[str, str]], ...]]
+    rows: Mapping[str, tuple[SheetRow, ...]]
 
     def row_for(self, file_name: str | Path) -> dict[str, str] | None:
+        row = self.find(file_name)
+        return dict(row.values) if row else None
+
+    def find(self, file_name: str | Path) -> SheetRow | None:
         """The row that names this file, with or without its extension.
 
-        Where rows share a name, the extension or the folders in `file_name` decide.
+        Where rows share a name, the folders in `file_name` or its extension decide.
         """
-        found = self.rows.get(_stem_key(str(file_name)), ())
-        if len(found) > 1:
-            parts = _parts(str(file_name))
-            exact = [row for row in found if parts[-len(_parts(row[0])) :] == _parts(row[0])]
-            if len(exact) != 1:
-                raise InputError(
-                    f"{self.path.name} has several rows for {Path(file_name).name}: "
-                    f"{', '.join(name for name, _ in found)}. Give the files different names."
-                )
-            found = (exact[0],)
-        return dict(found[0][1]) if found else None
+        named = self.rows.get(_stem_key(str(file_name)), ())
+        found = [row for row in named if not self._elsewhere(row, file_name)]
+        name = _parts(str(file_name))[-1]
+        fits = [(row.shared_folders(file_name), _parts(row.file)[-1] == name) for row in found]
+        if fits and fits.count(max(fits)) > 1:
+            raise InputError(
+                f"{self.path.name} has several rows for {Path(file_name).name}: "
+                f"{', '.join(row.file for row in found)}. Give the files different names."
+            )
+        return found[fits.index(max(fits))] if found else None
+
+    def _elsewhere(self, row: SheetRow, file_name: str | Path) -> bool:
+        """Whether the row is about a file in another folder. If all rows name one folder, and the
+        file is not there, the study has merely been moved."""
+        folders = [part for part in _parts(row.file)[:-1] if part != ".."]
+        depth = min(len(folders), len(_parts(str(file_name))) - 1)
+        # A path from the root of another computer can agree only in its last folders.
+        needed = min(depth, 1) if PureWindowsPath(row.file).root else depth
+        if row.shared_folders(file_name) >= needed:
+            return False
+        there = self.path.parent / PureWindowsPath(row.file).as_posix()
+        if os.path.isfile(there):  # noqa: PTH113 - unlike Path's, it never raises
+            return there.resolve() != Path(file_name).resolve()
+        return len(self._folders) > 1
+
+    @cached_property
+    def _folders(self) -> set[tuple[str, ...]]:
+        return {_parts(row.file)[:-1] for rows in self.rows.values() for row in rows}
 
 
 def read_sample_sheet(path: Path | str) -> SampleSheet:
@@ -62,7 +102,7 @@ def read_sample_sheet(path: Path | str) -> SampleSheet:
         if any(row.cells[at].casefold().endswith(EVENT_SUFFIXES) for row in rows)
     ]
     file_column = _named(with_files or names, _FILE_COLUMNS) or (with_files or names)[0]
-    by_stem: dict[str, list[tuple[str, dict[str, str]]]] = {}
+    by_stem: dict[str, list[SheetRow]] = {}
     lines: dict[tuple[str, ...], int] = {}
     for line, cells in rows:
         values = dict(zip(names, cells, strict=True))
@@ -79,7 +119,7 @@ def read_sample_sheet(path: Path | str) -> SampleSheet:
                 f"{path.name} lists {file} twice, on lines {earlier} and {line}. Keep one row."
             )
         lines[parts] = line
-        by_stem.setdefault(stem, []).append((file, values))
+        by_stem.setdefault(stem, []).append(SheetRow(file, values))
     others = tuple(name for name in names if name != file_column)
     return SampleSheet(path, file_column, others, {k: tuple(v) for k, v in by_stem.items()})
 

@@ -20,7 +20,7 @@ from mudflow.result_store.records import Record, read_failures
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
     from mudflow.model.model import Model
-    from mudflow.signoff.store import Approval
+    from mudflow.signoff.history import Approval
 
 MOST_DETAILED = 200
 MOST_DETAIL_BYTES = 26_000_000

@@ -1,17 +1,21 @@
 """Knowing an input by its content, without reading an unchanged file again on every run."""
 
 import hashlib
+import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from mudflow.core.files import atomic_path, file_hash
-from mudflow.core.parallel import tiles
-from mudflow.formats.read import FCS_SUFFIXES
-from mudflow.result_store.records import RECORDS_FOLDER, Identity
+from mudflow.core.parallel import meanwhile, tiles
+from mudflow.core.sample import Sample
+from mudflow.formats.fcs import stored_rows
+from mudflow.result_store.place import RECORDS_FOLDER
+from mudflow.result_store.records import Identity
 from mudflow.study.sources import Source
 
 _FILE = "inputs.cache"
@@ -20,15 +24,35 @@ _SETTLED_NANOSECONDS = 3_000_000_000
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
-    """`parts` names the samples of a file that holds several. The file is taken to be unchanged
-    while its `status` is: its size, inode, and times of modification and of change."""
+    """`events` has a hash for each sample in the file, and `parts` their names if there are
+    several. The file is taken to be unchanged while its `status` is: its size, inode, and times of
+    modification and of change."""
 
     sha256: str
+    events: tuple[str, ...]
     parts: tuple[str, ...] = ()
     status: tuple[int, ...] = ()
 
+    def identities(self, source: Source) -> list[Identity]:
+        pieces = tuple(str(piece.resolve()) for piece in source.pieces)
+        return [
+            Identity(stem, source.real_path, self.sha256, events, pieces)
+            for stem, events in zip(self.parts or [source.name], self.events, strict=True)
+        ]
+
+
+def events_hash(sample: Sample) -> str:
+    """The same whatever the keywords say, and in whichever number type the file was saved."""
+    digest, rows = hashlib.sha256(str(sample.event_count).encode()), stored_rows(sample)
+    for tile in tiles(sample.event_count):
+        with np.errstate(over="ignore"):
+            digest.update(np.ascontiguousarray(rows(tile.start, tile.stop), "<f4").data)
+    return digest.hexdigest()
+
 
 def content_hash(source: Source) -> str:
+    if source.pieces:
+        return hashlib.sha256("".join(map(file_hash, source.pieces)).encode()).hexdigest()
     if source.path:
         return file_hash(source.path)
     sample, digest = source.read(), hashlib.sha256()
@@ -38,14 +62,21 @@ def content_hash(source: Source) -> str:
 
 
 def identify(source: Source) -> Identity:
-    return Identity(source.name, source.real_path, content_hash(source))
+    """For a source that is one sample."""
+    return Identity(source.name, source.real_path, content_hash(source), events_hash(source.read()))
 
 
 def fingerprint(source: Source) -> Fingerprint:
-    status = file_status(source.path)
-    one_table = source.path and source.path.suffix.lower() not in (*FCS_SUFFIXES, ".h5ad")
-    names = () if one_table else tuple(part.name for part, _ in source.split())
-    return Fingerprint(content_hash(source), names if names[1:] else (), status)
+    status, whole = _status(source), list[str]()
+    with meanwhile(lambda: whole.append(content_hash(source))):
+        parts = [part for part, _ in source.split()]
+        events = tuple(events_hash(part.read()) for part in parts)
+    return Fingerprint(whole[0], events, tuple(p.name for p in parts) if parts[1:] else (), status)
+
+
+def _status(source: Source) -> tuple[int, ...]:
+    each = [file_status(path) for path in source.pieces or [source.path]]
+    return sum(each, ()) if all(each) else ()
 
 
 def file_status(path: Path | None) -> tuple[int, ...]:
@@ -67,12 +98,21 @@ class KnownInputs:
 
     def get(self, source: Source) -> Fingerprint | None:
         known = self._known.get(_key(source))
-        return known if known and known.status == file_status(source.path) != () else None
+        return known if known and known.status == _status(source) != () else None
 
-    def save(self, sources: Sequence[Source], found: Mapping[int, Fingerprint]) -> None:
-        self._known |= {_key(sources[at]): each for at, each in found.items() if each.status}
+    def save(self, found: Iterable[tuple[Source, Fingerprint]]) -> None:
+        """Files that are no longer inputs are dropped, and their names with them."""
+        self._known = {_key(source): each for source, each in found if each.status}
         with atomic_path(self._file) as partial:
             partial.write_bytes(msgspec.json.encode(self._known))
+
+
+def source_of(identity: Identity) -> Source | None:
+    """Whatever is now where the sample's file was, if anything."""
+    pieces = tuple(map(Path, identity.pieces))
+    if identity.path is None or not all(map(os.path.isfile, pieces or [identity.path])):
+        return None
+    return Source(identity.stem, Path(identity.path), Path(identity.path), pieces=pieces)
 
 
 def _key(source: Source) -> str:

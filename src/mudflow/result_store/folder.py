@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,12 @@ from mudflow.core.files import PARTIAL_SUFFIX, atomic_path
 from mudflow.core.text import listed
 from mudflow.core.version import __version__
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 RUN_FILE = "run.json"
 REPORT_FILE = "report.html"
 STAGING_FOLDER = ".staging"
 _LOCK_FILE = ".mudflow.lock"
-_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE}
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE, STAGING_FOLDER}
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def read_run(folder: Path) -> dict[str, Any]:
         run = {}
     if run.get("program") != "mudflow":
         raise InputError(f"{folder} is not a mudflow result folder: it has no {RUN_FILE} of ours.")
-    if run.get("format") != RESULT_FORMAT:
+    if run.get("format") not in range(1, RESULT_FORMAT + 1):
         raise OutputError(f"{folder} was written by a newer mudflow. Upgrade, or use a new folder.")
     return run
 
@@ -46,7 +46,7 @@ def check_folder(folder: Path, command: str) -> dict[str, Any]:
         raise OutputError(
             f"Cannot use {folder} for results: {error.strerror}. Give a new or empty folder."
         ) from error
-    names = sorted(n for n in names if n not in _DESKTOP_LITTER and not n.endswith(PARTIAL_SUFFIX))
+    names = sorted(name for name in names if not _is_litter(name))
     if not names:
         return {}
     try:
@@ -62,6 +62,10 @@ def check_folder(folder: Path, command: str) -> dict[str, Any]:
             "changed. Give a new or empty folder."
         )
     return run
+
+
+def _is_litter(name: str) -> bool:
+    return name in _LITTER or name.startswith("._") or name.endswith(PARTIAL_SUFFIX)
 
 
 @contextmanager
@@ -84,7 +88,9 @@ def claim_folder(folder: Path, command: str) -> Iterator[dict[str, Any]]:
         try:
             yield earlier
         except BaseException:
-            if not earlier and {path.name for path in folder.iterdir()} <= {RUN_FILE, _LOCK_FILE}:
+            if not earlier and all(
+                p.name == RUN_FILE or _is_litter(p.name) for p in folder.iterdir()
+            ):
                 (folder / RUN_FILE).unlink()
             raise
 
@@ -93,7 +99,8 @@ def _remove_partial_files(folder: Path) -> None:
     """What a killed run was in the middle of writing."""
     for pattern in (f".*{PARTIAL_SUFFIX}", f"*/.*{PARTIAL_SUFFIX}"):
         for path in folder.glob(pattern):
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
 
 
 def write_run(

@@ -1,43 +1,56 @@
-"""What a result folder remembers about each sample, and the name that each one goes by."""
+"""What a result folder holds about each sample's result."""
 
+import hashlib
 import os
-import shutil
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from mudflow.assay.outcome import AssayOutcome
 from mudflow.core.errors import InputError
-from mudflow.core.files import atomic_path, make_folder, write_error
+from mudflow.core.files import atomic_path
 from mudflow.core.sample import Spillover
 from mudflow.core.tables import Cell
-from mudflow.core.text import safe_file_name, unused_name
-from mudflow.core.verdict import Review
+from mudflow.core.verdict import Reason, Review
 from mudflow.formats.read import natural_order
 from mudflow.model.result import AppliedDriftCorrection
-from mudflow.signoff.store import EDITS_FOLDER, EditNote
+from mudflow.result_store.place import RECORDS_FOLDER, Locate, locator
+from mudflow.signoff.history import EditNote
 from mudflow.study.failures import Failure
 
-RECORDS_FOLDER = ".samples"
+EDITS_FOLDER = "corrections"
+DUPLICATE = "duplicate"
 
 
 class Identity(msgspec.Struct, frozen=True):
-    """A sample is known by the hash of its file. `stem` is what it would like to be called."""
+    """A sample is known by `events`, their hash. `sha256` is that of its file, keywords and all.
+
+    `stem` is what it would like to be called. `pieces` are its files, if one per population.
+    """
 
     stem: str
     path: str | None
     sha256: str
+    events: str = ""
+    pieces: tuple[str, ...] = ()
+
+    def located(self, locate: Locate) -> "Identity":
+        pieces = tuple(map(locate, self.pieces))
+        return replace(self, path=self.path and locate(self.path), pieces=pieces)
 
 
 class Record(msgspec.Struct, frozen=True):
     """One sample's result, after any `edits` by hand. `automatic` is then the one before them.
 
-    `made_with` is a hash of the model and the settings, `recipe` of all that the automatic result
-    depends on, and `labels` of the input and each event's populations.
+    `key` finds its history. `made_with` is a hash of the model and the folder's settings, `recipe`
+    of all that the automatic result depends on but the `version` of mudflow, `labels` of the
+    events and their populations, and `shown` of all that an approval covers.
     """
 
     name: str
@@ -59,18 +72,69 @@ class Record(msgspec.Struct, frozen=True):
     edits: tuple[EditNote, ...] = ()
     edits_hash: str = ""
     automatic: "Record | None" = None
+    format: int = 1
+    key: str = ""
+    version: str = ""
+    shown: str = ""
+    channel_map: dict[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[0-9a-f-]*", self.key or self.input.sha256):
+            raise ValueError("its key is not a hash")
+
+    @property
+    def duplicate(self) -> Reason | None:
+        """The part of its verdict that comes from the other samples."""
+        return next((each for each in self.review.reasons if each.check == DUPLICATE), None)
 
     def brief(self) -> "Record":
         """Without its large parts, for when a whole cohort's are held."""
-        return msgspec.structs.replace(
-            self, matrix=None, corrections=(), statistics=[], assay=None, automatic=None
+        return replace(self, matrix=None, corrections=(), statistics=[], assay=None, automatic=None)
+
+    def changed(self, **fields: Any) -> "Record":
+        """With fields that the automatic result shares."""
+        return replace(
+            self, automatic=self.automatic and self.automatic.changed(**fields), **fields
         )
 
     def moved(self, identity: Identity, workspace: str | None) -> "Record":
-        automatic = self.automatic and self.automatic.moved(identity, workspace)
-        return msgspec.structs.replace(
-            self, input=identity, workspace=workspace, automatic=automatic
+        return self.changed(input=identity, workspace=workspace)
+
+    def refiled(
+        self, name: str, identity: Identity, workspace: str | None, duplicate: Reason | None
+    ) -> "Record":
+        """The same result for a file that was renamed, moved or copied. No old name is left."""
+        old, new = (PurePath(each.path or "").name for each in (self.input, identity))
+
+        def reworded(note: str) -> str:
+            if note.startswith(f"{self.name}: "):
+                note = name + note.removeprefix(self.name)
+            return note.replace(old, new or name) if old else note
+
+        return replace(
+            self,
+            name=name,
+            input=identity,
+            workspace=workspace,
+            review=with_duplicate(self.review, duplicate),
+            notes=tuple(map(reworded, self.notes)),
+            statistics=[{**row, "sample": name} for row in self.statistics],
+            automatic=self.automatic
+            and self.automatic.refiled(name, identity, workspace, duplicate),
         )
+
+    def sealed(self) -> "Record":
+        """With `shown` up to date. Wording is left out of it, so that a release may improve it."""
+        assay = self.assay or AssayOutcome("")
+        parts = (
+            self.labels,
+            self.matrix,
+            sorted({(each.kind, each.check) for each in self.review.reasons}),
+            [replace(each, detail="") for each in assay.measures],
+            [replace(each, phenotype="") for each in assay.clouds],
+            sorted((column, cell) for column, cell in self.info.items() if cell),
+        )
+        return replace(self, shown=hashlib.sha256(msgspec.json.encode(parts)).hexdigest())
 
     def summary(self) -> dict[str, Any]:
         """Its entry in `run.json`."""
@@ -78,6 +142,7 @@ class Record(msgspec.Struct, frozen=True):
             "name": self.name,
             "path": self.input.path,
             "sha256": self.input.sha256,
+            "key": self.key,
             "events": self.events,
             "compensation": {"source": self.compensation, "matrix": self.matrix},
             "corrections": self.corrections,
@@ -86,6 +151,16 @@ class Record(msgspec.Struct, frozen=True):
             "reasons": self.review.reasons,
             "edits": self.edits,
         }
+
+
+def with_duplicate(review: Review, duplicate: Reason | None) -> Review:
+    own = tuple(each for each in review.reasons if each.check != DUPLICATE)
+    return replace(review, reasons=(*own, duplicate) if duplicate else own)
+
+
+def format_1_key(name: str, sha256: str) -> str:
+    """Format 1 knew a sample by its name and the hash of its whole file."""
+    return f"{sha256}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
 
 
 def read_failures(run: Mapping[str, Any]) -> list[Failure]:
@@ -109,12 +184,8 @@ def model_copy_path(folder: Path) -> Path:
     return folder / RECORDS_FOLDER / "model.mudflow"
 
 
-def _record_path(folder: Path, name: str) -> Path:
+def record_path(folder: Path, name: str) -> Path:
     return folder / RECORDS_FOLDER / f"{name}.json"
-
-
-# The record vouches for the others, so it is the last to come and the first to go.
-_SAMPLE_FILES = (event_table_path, edited_table_path, plots_path, _record_path)
 
 
 class _Records(Mapping[str, Record]):
@@ -123,21 +194,32 @@ class _Records(Mapping[str, Record]):
 
     @cached_property
     def _names(self) -> list[str]:
-        files = (self._folder / RECORDS_FOLDER).glob("*.json")
+        # macOS keeps a `._` file beside each one, on drives that are not its own.
+        files = (self._folder / RECORDS_FOLDER).glob("[!.]*.json")
         return sorted((file.stem for file in files), key=natural_order)
+
+    @cached_property
+    def _locate(self) -> Locate | None:
+        return locator(self._folder)
 
     def __getitem__(self, name: str) -> Record:
         if name not in self:
             raise KeyError(name)
-        path = _record_path(self._folder, name)
+        path = record_path(self._folder, name)
         try:
-            return msgspec.json.decode(path.read_bytes(), type=Record)
+            record = msgspec.json.decode(path.read_bytes(), type=Record)
         except (OSError, msgspec.DecodeError) as error:
             raise InputError(f"{path} is damaged ({error}). Make the result again.") from error
+        if record.format == 1:
+            record = record.changed(key=format_1_key(name, record.input.sha256)).sealed()
+        if locate := self._locate:
+            workspace = record.workspace and locate(record.workspace)
+            record = record.moved(record.input.located(locate), workspace)
+        return record
 
     def __contains__(self, name: object) -> bool:
         plain = isinstance(name, str) and Path(name).name == name
-        return plain and os.path.isfile(_record_path(self._folder, str(name)))  # noqa: PTH113
+        return plain and os.path.isfile(record_path(self._folder, str(name)))  # noqa: PTH113
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -151,72 +233,16 @@ def read_records(folder: Path) -> Mapping[str, Record]:
     return _Records(folder)
 
 
-def write_record(folder: Path, record: Record) -> None:
-    with atomic_path(_record_path(folder, record.name)) as partial:
+def readable_records(folder: Path) -> Iterator[Record]:
+    """Those that are not damaged."""
+    records = read_records(folder)
+    for name in records:
+        with suppress(InputError):
+            yield records[name]
+
+
+def write_record(folder: Path, record: Record) -> Record:
+    record = record.sealed()
+    with atomic_path(record_path(folder, record.name)) as partial:
         partial.write_bytes(msgspec.json.encode(record))
-
-
-def forget(folder: Path, name: str) -> None:
-    for located in reversed(_SAMPLE_FILES):
-        located(folder, name).unlink(missing_ok=True)
-
-
-def adopt(folder: Path, stage: Path, name: str) -> None:
-    """Move a sample's files from a staging folder, in place of any that it had."""
-    forget(folder, name)
-    for located in _SAMPLE_FILES:
-        if (staged := located(stage, name)).exists():
-            target = located(folder, name)
-            make_folder(target.parent)
-            try:
-                staged.replace(target)
-            except OSError as error:
-                raise write_error(target, error) from error
-    shutil.rmtree(stage, ignore_errors=True)
-
-
-class Namer:
-    """Gives samples their names. A name once given stays with its sample."""
-
-    def __init__(
-        self,
-        earlier: Iterable[Record] = (),
-        hashes: Collection[str] = (),
-        displaced: Collection[str] = (),
-    ) -> None:
-        """`hashes` are those of all the files in this run. `displaced` names the earlier samples
-        whose path now holds something else."""
-        self._unclaimed = {record.name: record.input for record in earlier}
-        self._taken = {name.casefold() for name in self._unclaimed}
-        self._hashes = hashes
-        self._displaced = {self._unclaimed[name] for name in displaced}
-        self._alike: dict[str, list[str]] = defaultdict(list)
-        for name, old in self._unclaimed.items():
-            for key in {old.sha256, old.path or old.stem}:
-                self._alike[key].append(name)
-
-    def name(self, new: Identity) -> str:
-        def moved(old: Identity) -> bool:
-            there = old not in self._displaced and old.path and Path(old.path).exists()
-            return old.sha256 == new.sha256 and not there
-
-        def rewritten(old: Identity) -> bool:
-            return (old.path, old.stem) == (new.path, new.stem) and old.sha256 not in self._hashes
-
-        alike: list[str] = [
-            *self._alike.get(new.sha256, ()),
-            *self._alike.get(new.path or new.stem, ()),
-        ]
-        for is_same in (
-            lambda old: old == new,
-            lambda old: (old.sha256, old.stem) == (new.sha256, new.stem),
-            moved,
-            rewritten,
-        ):
-            for name in alike:
-                if name in self._unclaimed and is_same(self._unclaimed[name]):
-                    del self._unclaimed[name]
-                    return name
-        name = unused_name(safe_file_name(new.stem), self._taken)
-        self._taken.add(name.casefold())
-        return name
+    return record

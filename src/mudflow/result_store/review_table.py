@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
 from mudflow.core.verdict import Review
-from mudflow.signoff.store import Approval
+from mudflow.signoff.history import Approval
 
 REVIEW_FILE = "review.csv"
 SIGN_OFF_COLUMNS = ("corrections", "approval", "approved_by", "approved_at")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +13,11 @@ import pyarrow.parquet as pq
 
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError
-from mudflow.core.files import file_hash
 from mudflow.core.membership import PackedMasks
 from mudflow.core.text import listed
 from mudflow.core.tree import UNASSIGNED
 from mudflow.model.result import Result, flag_columns
-from mudflow.result_store.fingerprints import KnownInputs
+from mudflow.result_store.fingerprints import KnownInputs, content_hash, events_hash, source_of
 from mudflow.result_store.folder import read_run
 from mudflow.result_store.records import Record, edited_table_path, event_table_path, read_records
 from mudflow.study.sources import PathLike, Source
@@ -30,11 +29,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Stored:
-    """One sample of a result folder, with the corrections that its record has."""
+    """One sample of a result folder, with the corrections that its record has.
+
+    `channel_map` is the folder's, which serves if the record has none of its own.
+    """
 
     folder: Path
     record: Record
-    channel_map: Mapping[str, str]
+    channel_map: Mapping[str, str] = field(default_factory=dict)
 
     def column(self, names: Iterable[str]) -> Array:
         """The first of these columns that its event table has."""
@@ -42,20 +44,27 @@ class Stored:
         return values
 
     def source(self) -> Source:
-        """Its input file, if that is unchanged."""
+        """Its input file, if that still holds its events."""
         known = self.record.input
         if known.path is None:
-            raise InputError(f"{self.record.name} in {self.folder} did not come from a file.")
-        source = Source.of(path := Path(known.path))
-        seen = KnownInputs(self.folder).get(source)
-        if not path.is_file() or (seen.sha256 if seen else file_hash(path)) != known.sha256:
             raise InputError(
-                f"{self.folder} was made from {path}, which "
-                f"{'has changed since' if path.is_file() else 'is no longer there'}. "
-                "Put that file back, or make the result again."
+                f"{self.folder} knows no file for {self.record.name}. If it has one, gate that "
+                "into this folder."
             )
-        parts = [part for part, _ in source.split()]
-        return next(part for part in parts if part.name == known.stem or not parts[1:])
+        if source := source_of(known):
+            seen = KnownInputs(self.folder).get(source)
+            unchanged = (seen.sha256 if seen else content_hash(source)) == known.sha256
+            parts = [part for part, _ in source.split()]
+            for part in parts:
+                if (part.name == known.stem or not parts[1:]) and (
+                    unchanged or events_hash(part.read()) == known.events
+                ):
+                    return part
+        raise InputError(
+            f"{self.folder} was made from {known.path}, which "
+            f"{'has changed since' if source else 'is no longer there'}. "
+            "Put that file back, or gate it into this folder from where it is now."
+        )
 
     def reopen(self) -> Input:
         """Its input file, to be compensated as it was then."""
@@ -87,7 +96,9 @@ class Stored:
         return result.knowing(record.statistics, record.review)
 
     def _options(self) -> dict[str, Any]:
-        return {"channel_map": self.channel_map, "compensation": self.record.matrix or "none"}
+        own = self.record.channel_map
+        channel_map = self.channel_map if own is None else own
+        return {"channel_map": channel_map, "compensation": self.record.matrix or "none"}
 
     def _column(self, wanted: Sequence[str]) -> Any:
         located = edited_table_path if self.record.automatic else event_table_path

@@ -1,44 +1,43 @@
-"""Writing gated samples, and the tables and report that cover them all, to a result folder."""
+"""Writing gated samples to a result folder."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mudflow.assay.outcome import ASSAY_COLUMNS
 from mudflow.core.errors import InputError
 from mudflow.core.files import atomic_path, file_hash
 from mudflow.core.parallel import meanwhile
-from mudflow.core.tables import Row, stream_csv, write_csv
+from mudflow.core.verdict import Reason
+from mudflow.core.version import __version__
 from mudflow.model.file import load_model, model_bytes
 from mudflow.model.model import Model
-from mudflow.model.result import STATISTICS_COLUMNS, Result
+from mudflow.model.result import Result
 from mudflow.result_store.event_table import write_event_table
-from mudflow.result_store.folder import REPORT_FILE, write_run
+from mudflow.result_store.folder import RESULT_FORMAT, write_run
 from mudflow.result_store.records import (
     Identity,
     Record,
     edited_table_path,
     event_table_path,
-    forget,
     model_copy_path,
     plots_path,
     read_records,
+    with_duplicate,
     write_record,
 )
-from mudflow.result_store.review_table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
-from mudflow.signoff.store import Edit, edits_hash, read_approval
-from mudflow.study.failures import Failure
+from mudflow.result_store.register import Entry
+from mudflow.result_store.sample_files import forget
+from mudflow.result_store.summary import AUTOMATIC_COUNT, drop_summary
+from mudflow.signoff.history import Edit, edits_hash
 from mudflow.study.sources import PathLike
 
 if TYPE_CHECKING:
     from mudflow.plots.drawing import Picture
     from mudflow.plots.rendering import SamplePlots
-
-_STATISTICS_FILE, _ASSAY_FILE = "statistics.csv", "assay.csv"
 
 
 def open_model(model: Model | PathLike) -> tuple[Model, str]:
@@ -70,13 +69,15 @@ def write_result(
     made_with: str,
     *,
     plots: bool,
-    recipe: str = "",
+    entry: Entry | None = None,
+    duplicate: Reason | None = None,
 ) -> Record:
     """Write a sample's event table, then the record that vouches for it."""
     forget(folder, result.name)
     table = event_table_path(folder, result.name)
+    key = entry.key if entry else identity.events or identity.sha256
     with meanwhile(lambda: write_event_table(table, result)):
-        described = _following_the_labels(result, identity)
+        described = _following_the_labels(result, key, duplicate)
         if plots:
             write_plots(folder, result)
     record = Record(
@@ -88,22 +89,25 @@ def write_result(
         matrix=result.spillover,
         corrections=result.corrections,
         info=dict(result.source.info),
-        workspace=result.source.real_workspace,
-        recipe=recipe,
+        workspace=entry.workspace if entry else result.source.real_workspace,
+        recipe=entry.recipe(made_with) if entry else "",
         table_bytes=table.stat().st_size,
+        format=RESULT_FORMAT,
+        key=key,
+        version=__version__,
+        channel_map=entry.reading.channel_map if entry else None,
         **described,
     )
-    write_record(folder, record)
-    return record
+    return write_record(folder, record)
 
 
 def write_edited(
     folder: Path, automatic: Record, result: Result, edits: Sequence[Edit], *, plots: bool
 ) -> Record:
     """Write corrected labels beside the automatic ones. The record and the plots follow them."""
-    changed = _following_the_labels(result, automatic.input)
+    changed = _following_the_labels(result, automatic.key, automatic.duplicate)
     changed["statistics"] = [
-        {**row, "automatic_count": before["count"]}
+        {**row, AUTOMATIC_COUNT: before["count"]}
         for row, before in zip(result.statistics_rows, automatic.statistics, strict=True)
     ]
     record = msgspec.structs.replace(
@@ -116,20 +120,19 @@ def write_edited(
     if plots:
         write_plots(folder, result)
     write_event_table(edited_table_path(folder, result.name), result)
-    write_record(folder, record)
-    return record
+    return write_record(folder, record)
 
 
-def _following_the_labels(result: Result, identity: Identity) -> dict[str, Any]:
+def _following_the_labels(result: Result, key: str, duplicate: Reason | None) -> dict[str, Any]:
     masks = result.packed
-    labels = hashlib.sha256(identity.sha256.encode())
+    labels = hashlib.sha256(key.partition("-")[0].encode())
     for path in sorted(masks):
         labels.update(ascii(path).encode())
         labels.update(masks.bits[path].data)
     return {
         "notes": result.notes,
         "statistics": result.statistics_rows,
-        "review": result.review,
+        "review": with_duplicate(result.review, duplicate),
         "assay": result.assay,
         "labels": labels.hexdigest(),
     }
@@ -169,40 +172,3 @@ def start_afresh(folder: Path, command: str) -> None:
     drop_summary(folder)
     for name in read_records(folder):
         forget(folder, name)
-
-
-def drop_summary(folder: Path) -> None:
-    """For when a sample's result is about to change, and these would no longer be true."""
-    for name in (REPORT_FILE, _STATISTICS_FILE, REVIEW_FILE, _ASSAY_FILE):
-        (folder / name).unlink(missing_ok=True)
-
-
-def write_summary(
-    folder: Path, command: str, about: Mapping[str, Any], failures: Sequence[Failure] = ()
-) -> None:
-    """The tables and `run.json`, for every sample in the folder, with one in memory at a time."""
-    records = read_records(folder).values()
-
-    def table(
-        name: str, columns: Sequence[str], rows_of: Callable[[Record], Iterable[Row]]
-    ) -> None:
-        stream_csv(folder / name, lambda: (row for r in records for row in rows_of(r)), columns)
-
-    table(_STATISTICS_FILE, STATISTICS_COLUMNS, lambda record: record.statistics)
-    if about.get("settings", {}).get("assay"):
-        table(_ASSAY_FILE, ASSAY_COLUMNS, lambda r: r.assay.rows(r.name, r.info) if r.assay else ())
-    write_review(folder, failures)
-    seed = about["seed"] if "seed" in about else about["model"]["seed"]
-    details = {"seed": seed, "finished": True, **about, "failed": failures}
-    write_run(folder, command, details, (record.summary() for record in records))
-
-
-def write_review(folder: Path, failures: Sequence[Failure]) -> None:
-    # An earlier report would no longer match.
-    (folder / REPORT_FILE).unlink(missing_ok=True)
-    rows = [
-        review_row(r.name, r.review, r.info, len(r.edits), read_approval(folder, r.name, r.labels))
-        for r in read_records(folder).values()
-    ]
-    rows += [failed_row(each.name, each.reason, each.info) for each in failures]
-    write_csv(folder / REVIEW_FILE, rows, REVIEW_COLUMNS)

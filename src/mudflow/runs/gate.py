@@ -1,53 +1,49 @@
 """One run of `gate`: survey the inputs, gate what is new or changed, then write the summaries."""
 
-import hashlib
-import shutil
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mudflow.assay import load_assay
-from mudflow.core.errors import InputError
-from mudflow.core.files import file_hash, make_folder
+from mudflow.core.errors import InputError, OutdatedTableError
 from mudflow.core.parallel import thread_count
-from mudflow.core.progress import Progress, map_tracked, silent
+from mudflow.core.progress import Progress, silent
+from mudflow.core.text import listed
 from mudflow.core.tree import PopulationTree
-from mudflow.core.workers import Workers, check_jobs, open_workers
+from mudflow.core.workers import check_jobs, open_workers
 from mudflow.export import Exporter, check_exports, outdated_exports
 from mudflow.export.scheme import GatingScheme
-from mudflow.formats.matrix_choice import read_compensation
-from mudflow.model.model import Model, check_confidence
-from mudflow.result_store.fingerprints import Fingerprint, KnownInputs
-from mudflow.result_store.folder import STAGING_FOLDER, check_folder, claim_folder, write_run
-from mudflow.result_store.records import (
-    Record,
-    adopt,
-    forget,
-    read_failures,
-    read_records,
-    write_record,
-)
-from mudflow.result_store.writing import (
-    describe_model,
-    drop_summary,
-    keep_model,
-    open_model,
-    write_summary,
-)
+from mudflow.formats.read import natural_order
+from mudflow.model.model import Model
+from mudflow.result_store.folder import check_folder, write_run
+from mudflow.result_store.place import note_place
+from mudflow.result_store.records import Record, read_records, readable_records
+from mudflow.result_store.register import Register, read_register, write_register
+from mudflow.result_store.sample_files import adopt, forget, staging
+from mudflow.result_store.summary import drop_summary, write_summary
+from mudflow.result_store.upkeep import COMMAND, changing
+from mudflow.result_store.writing import keep_model
+from mudflow.runs import gate_plan
 from mudflow.runs.exporting import export_stamps, export_stored
-from mudflow.runs.gate_plan import RunPlan, plan_run
-from mudflow.runs.gate_task import FileTask, Job, fatal_reason, gate_file, survey_file
+from mudflow.runs.gate_changes import Changes, standing_notes
+from mudflow.runs.gate_members import Member, recognise
+from mudflow.runs.gate_rows import give_rows
+from mudflow.runs.gate_settings import Settings, reading_choices, settings_for, shared_choices
+from mudflow.runs.gate_survey import Survey
+from mudflow.runs.gate_task import FileTask, Job, fatal_reason, gate_file
 from mudflow.runs.reporting import write_report
+from mudflow.signoff.history import history_path
 from mudflow.study.failures import Failure
-from mudflow.study.sources import PathLike, Source, find_sources, read_sheet
+from mudflow.study.sheet_rows import read_sheet
+from mudflow.study.sources import PathLike, Source, as_list, find_sources, one_per_sample
 
-COMMAND = "gate"
+if TYPE_CHECKING:
+    from mudflow.formats.sample_sheet import SampleSheet
+
 # A process takes about as long to start as this many small files take to gate.
 _FILES_PER_JOB = 16
 # By default, the files that are being gated at one time add up to no more than this.
@@ -57,7 +53,7 @@ _MOST_BYTES_AT_ONCE = 4_000_000_000
 @dataclass
 class GatingRun:
     """`names` are this run's samples that have a result, `reused` of them from an earlier run.
-    `failures` has a message for each of the others."""
+    `failures` has a message for each of the others. `changes` are those to the whole folder."""
 
     folder: Path
     tree: PopulationTree
@@ -66,6 +62,7 @@ class GatingRun:
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     exported: list[Path] = field(default_factory=list)
+    changes: Changes = field(default_factory=Changes)
 
     def each_record(self) -> Iterator[Record]:
         return map(read_records(self.folder).__getitem__, self.names)
@@ -76,16 +73,18 @@ class GatingRun:
 
 
 def gate_files(
-    model: Model | PathLike,
+    model: Model | PathLike | None,
     inputs: Any,
     output: PathLike,
     *,
     samples: PathLike | None = None,
     group: str | None = None,
+    exclude: Sequence[str] = (),
+    pattern: str | None = None,
     channel_map: Mapping[str, str] | None = None,
     compensation: Any = None,
-    min_confidence: float = 0.0,
-    adapt: bool = True,
+    min_confidence: float | None = None,
+    adapt: bool | None = None,
     assay: Any = None,
     export: Sequence[str] = (),
     report: bool = True,
@@ -95,140 +94,189 @@ def gate_files(
 ) -> GatingRun:
     """Gate files, folders or a workspace's samples, and write a result folder.
 
-    A file that cannot be gated does not stop the others. What an earlier run put in the folder
-    stays, and is redone only if its input, the model or the settings have changed.
+    A file that cannot be gated does not stop the others. The folder remembers its model, inputs
+    and options, and None stands for those. Another model gates all its samples again.
 
     Parameters
     ----------
-    samples : a sample sheet.
+    samples : a sample sheet, or "none" to drop the folder's.
+    exclude : samples to leave out of this run. Wildcards are allowed.
+    pattern : how the names of per-population files read. Each sample's files are gated as one.
+    compensation, assay : as for `Model.gate`. "auto" and "none" drop the folder's.
     jobs : how many files to gate at once. By default, as many as are worth starting.
     scheduler : the address of a Dask cluster to gate on.
 
     The other options are `Model.gate`'s.
     """
     folder = Path(output)
-    check_folder(folder, COMMAND)
+    before = check_folder(folder, COMMAND)
+    if not before and inputs is None:
+        raise InputError(f"{folder} has no samples to gate again. Name some files or a folder.")
     check_jobs(jobs, scheduler)
-    check_confidence(min_confidence)
-    kinds = check_exports(export)
-    opened, model_hash = open_model(model)
-    sheet = read_sheet(samples)
-    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation), damaged=True)
-    sources = [source.absolute() for source in sources]
-    options: dict[str, Any] = {
-        "channel_map": dict(channel_map or {}),
-        "compensation": read_compensation(compensation),
-        "min_confidence": float(min_confidence),
-        "adapt": adapt,
-    }
-    if assay is not None:
-        options["assay"] = load_assay(assay)
-        options["assay"].check(opened)
-    made_with = hashlib.sha256(msgspec.json.encode([model_hash, options])).hexdigest()
-    about = {
-        "model": describe_model(opened, model_hash),
-        "settings": options,
-        "made_with": made_with,
-    }
-    run = GatingRun(folder, opened.tree, notes=notes)
-
-    with claim_folder(folder, COMMAND) as before, _staging(folder) as staging:
-        exporter = Exporter(folder, kinds, GatingScheme.of(opened), made_with)
-        exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
-        known, earlier = KnownInputs(folder), _earlier_records(folder, run.notes)
-        surveyed = _survey(sources, known, scheduler, progress)
-        job = Job(folder.absolute(), staging, opened, options, made_with, report)
-        plan = plan_run(job, sources, surveyed, earlier, sheet)
-        run.reused = len(plan.samples) - sum(len(task.samples) for task in plan.tasks)
-        # Failures of files that this run was not given still stand.
-        given = {source.real_path for source in sources}
-        standing = [
-            each
-            for each in read_failures(before)
-            if each.path and each.path not in given and Path(each.path).exists()
-        ]
-
-        @cache
-        def begin() -> None:
-            if before.get("made_with") != made_with:
-                drop_summary(folder)
-            write_run(folder, COMMAND, {"finished": False, **about, "failed": standing})
-            keep_model(folder, model, model_hash)
-            known.save(sources, {i: f for i, f in enumerate(surveyed) if not isinstance(f, str)})
-
-        count = 1 if scheduler else jobs or _worthwhile_jobs(plan.tasks)
-        with open_workers(min(count, max(len(plan.tasks), 1)), scheduler) as workers:
-            failures = plan.failures + _gate(workers, job, plan, earlier, begin, progress)
-        failed = {each.name for each in failures}
-        run.names = [name for name in plan.samples if name not in failed]
-        if not run.names and (not earlier or before.get("made_with") != made_with):
-            reasons = dict.fromkeys(each.reason for each in failures)
-            raise InputError("\n".join(list(reasons)[:5]))
-
-        begin()
-        kept = {name for name in failed if _still_holds(earlier.get(name), made_with)}
-        run.failures = [
-            each.reason + " Its earlier result is kept." * (each.name in kept) for each in failures
-        ]
-        failures = [each for each in failures if each.name not in kept]
-        _tidy(folder, plan, failed - kept, kept, made_with)
-        taken = {*failed, *read_records(folder)}
-        standing = [each for each in standing if each.name not in taken]
-        write_summary(folder, COMMAND, about, sorted(standing + failures, key=Failure.order))
-        if report:
-            progress("Writing the report", 0, 1)
-            write_report(folder, opened)
-            progress("Writing the report", 1, 1)
-        run.exported = export_stored(
-            exporter, opened, folder, run.names, _opener(plan), options["channel_map"], progress
+    shared = shared_choices(assay=assay, min_confidence=min_confidence, adapt=adapt)
+    reading = reading_choices(samples, channel_map, compensation)
+    sheet = read_sheet(samples) if reading.get("sheet") else None
+    asked = Asked(reading, sheet, as_list(exclude), check_exports(export), report, jobs, scheduler)
+    settings, sources, notes = settings_for(folder, before, model, shared), None, list[str]()
+    if inputs is not None:
+        sheets = {each.reading.sheet for each in read_register(folder, before).entries}
+        sources, notes = find_sources(
+            inputs,
+            group=group,
+            workspaces=pattern is None,
+            ignore=(samples, compensation, *sheets),
+            damaged=True,
         )
-        run.notes += exporter.notes
-        for kind in outdated_exports(folder, lambda: export_stamps(folder)):
-            run.notes.append(f"{folder / kind} is out of date. Add --export {kind} to renew it.")
-        run.notes += plan.notes + [note for each in run.each_record() for note in each.notes]
+        sources = [
+            each.absolute() for each in (one_per_sample(sources, pattern) if pattern else sources)
+        ]
+    with changing(folder) as now:
+        if now.get("made_with") != before.get("made_with"):  # another run came between
+            settings = settings_for(folder, now, model, shared)
+        run = bring_up_to_date(folder, now, settings, sources, asked, progress)
+    run.notes[:0] = notes
     return run
 
 
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    shared = folder.absolute() / STAGING_FOLDER
-    shutil.rmtree(shared, ignore_errors=True)
+@dataclass(frozen=True)
+class Asked:
+    """What a run was asked to do. `reading` has the fields of `Reading` that the user set."""
+
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    sheet: "SampleSheet | None" = None
+    exclude: Sequence[str] = ()
+    exports: Sequence[str] = ()
+    report: bool = False
+    jobs: int | None = None
+    scheduler: str | None = None
+
+
+def bring_up_to_date(
+    folder: Path,
+    before: Mapping[str, Any],
+    settings: Settings,
+    sources: Sequence[Source] | None,
+    asked: Asked,
+    progress: Progress,
+) -> GatingRun:
+    """Add `sources` to a folder that is being held. None stands for all the files that it has."""
+    model, made_with = settings.model, settings.made_with
+    run = GatingRun(folder, model.tree)
+    exporter = Exporter(folder, asked.exports, GatingScheme.of(model), made_with)
+    exporter.check_inputs(path for each in sources or () for path in (each.path, each.workspace))
+    register, earlier = read_register(folder, before), _earlier_records(folder, run.notes)
+    survey = Survey(folder, asked.exclude)
+    survey.run(sources, register.entries, asked.scheduler, progress)
+    members = _members(folder, register, survey, earlier, asked, run.notes)
+    usual = msgspec.structs.replace(register.reading, **asked.reading)
+    about, anew = settings.about(usual), before.get("made_with") != made_with
+
+    with staging(folder) as stage:
+        options = msgspec.structs.asdict(settings.shared)
+        job = Job(folder.absolute(), stage, model, options, made_with, asked.report)
+        gate_plan.refuse_to_mix(job, members, earlier)
+        tasks, begun = gate_plan.tasks_for(job, members, earlier, retry=anew), False
+
+        def begin() -> None:
+            """Nothing changes until some sample has shown that the run can work."""
+            nonlocal begun
+            if not begun:
+                begun = True
+                if anew:
+                    drop_summary(folder)
+                write_run(
+                    folder, COMMAND, {"finished": False, **about, "failed": _failures(members)}
+                )
+                keep_model(folder, settings.origin, settings.model_hash)
+                note_place(folder)
+                write_register(folder, Register(usual, [each.entry for each in members]))
+                survey.save()
+                gate_plan.refile(job, members, earlier)
+
+        reasons = _gate(job, tasks, asked, earlier, begin, progress)
+        reasons |= {
+            m.entry.name: m.found.problem
+            for m in members
+            if m.present and m.found and m.found.problem
+        }
+        if not begun and reasons and (anew or not earlier):
+            raise InputError("\n".join(list(dict.fromkeys(reasons.values()))[:5]))
+        begin()
+    gated = {wanted.entry.name for task in tasks for wanted in task.samples}
+    run.failures = _settle_failures(job, members, earlier, gated, reasons)
+    run.names = [
+        m.entry.name for m in members if m.given and m.present and m.entry.name not in reasons
+    ]
+    run.reused = len(set(run.names) - gated)
+    write_register(folder, Register(usual, [each.entry for each in members]))
+
+    in_use = None
     try:
-        yield make_folder(shared / uuid.uuid4().hex)
-    finally:
-        shutil.rmtree(shared, ignore_errors=True)
+        write_summary(folder, COMMAND, about, _failures(members), gated)
+    except OutdatedTableError as error:
+        in_use = error
+    if asked.report:
+        progress("Writing the report", 0, 1)
+        write_report(folder, model)
+        progress("Writing the report", 1, 1)
+    # Another model has outdated the exports of all samples, whichever were given.
+    names = list(read_records(folder)) if anew and earlier else run.names
+    run.exported = export_stored(
+        exporter, model, folder, names, progress, run.notes, _opener(members)
+    )
+    after = {record.key: record.brief() for record in readable_records(folder)}
+    run.changes = Changes.of(folder, members, earlier, after)
+    run.changes.outdated_exports = outdated_exports(folder, lambda: export_stamps(folder))
+    run.notes += [*run.changes.notes(folder), *standing_notes(members, whole=sources is None)]
+    ours = set(run.names)
+    run.notes += [note for each in after.values() if each.name in ours for note in each.notes]
+    if in_use:
+        raise OutdatedTableError(
+            "\n".join([str(in_use), *run.changes.notes(folder), *run.failures])
+        )
+    return run
 
 
 def _earlier_records(folder: Path, notes: list[str]) -> dict[str, Record]:
-    earlier, records = {}, read_records(folder)
-    for name in records:
-        try:
-            earlier[name] = records[name].brief()
-        except InputError:
-            notes.append(f"The earlier result of {name} was damaged, and has been removed.")
-            forget(folder, name)
+    earlier = {record.key: record.brief() for record in readable_records(folder)}
+    for name in read_records(folder).keys() - {record.name for record in earlier.values()}:
+        notes.append(f"The earlier result of {name} was damaged, and has been removed.")
+        forget(folder, name)
     return earlier
 
 
-def _survey(
-    sources: Sequence[Source], known: KnownInputs, scheduler: str | None, progress: Progress
-) -> list[Fingerprint | str]:
-    found: dict[int, Fingerprint | str] = {
-        at: seen for at, source in enumerate(sources) if (seen := known.get(source))
-    }
-    new, task = [each for each in enumerate(sources) if each[0] not in found], "Reading the files"
-    if not scheduler:
-        outcomes = map_tracked(lambda each: survey_file(None, each), new, task, progress)
-        found |= {at: outcome for (at, _), outcome in zip(new, outcomes, strict=True)}
-    elif new:
-        with open_workers(scheduler=scheduler) as workers:
-            progress(task, len(found), len(sources))
-            for (at, _), outcome in workers.run(
-                survey_file, None, new, lambda e: fatal_reason(e[1])
-            ):
-                found[at] = outcome
-                progress(task, len(found), len(sources))
-    return [found[at] for at in range(len(sources))]
+def _members(
+    folder: Path,
+    register: Register,
+    survey: Survey,
+    earlier: Mapping[str, Record],
+    asked: Asked,
+    notes: list[str],
+) -> list[Member]:
+    """The folder's samples, each with its name, the user's choices and its row of the sheet."""
+    usual = register.reading
+    members = recognise(
+        register.entries,
+        survey.found,
+        usual,
+        earlier,
+        lambda entry: history_path(folder, entry.key).exists(),
+    )
+    if survey.unused:
+        notes.append(f"--exclude: no sample is called {listed(survey.unused)}.")
+    if asked.exclude and not any(each.given for each in members):
+        raise InputError("--exclude leaves out every sample.")
+    for each in members:
+        if each.given:
+            sheet = each.entry.reading.sheet or usual.sheet
+            reading = msgspec.structs.replace(
+                each.entry.reading, **{"sheet": sheet, **asked.reading}
+            )
+            each.update(reading=reading)
+            if "sheet" in asked.reading and not reading.sheet:
+                each.update(row="", info={})
+    give_rows(members, asked.sheet, notes)
+    return members
 
 
 def _worthwhile_jobs(tasks: Sequence[FileTask]) -> int:
@@ -243,67 +291,75 @@ def _worthwhile_jobs(tasks: Sequence[FileTask]) -> int:
 
 
 def _gate(
-    workers: Workers,
     job: Job,
-    plan: RunPlan,
+    tasks: Sequence[FileTask],
+    asked: Asked,
     earlier: Mapping[str, Record],
     begin: Callable[[], None],
     progress: Progress,
-) -> list[Failure]:
-    """Each sample is moved into the folder as it finishes, so an interrupted run keeps it."""
+) -> dict[str, str]:
+    """Returns why samples failed, by their names. Each of the others is moved into the folder as
+    it finishes, so an interrupted run keeps it."""
 
     def fatal(task: FileTask) -> list[Path | str]:
         return [fatal_reason(task.source)] * len(task.samples)
 
-    failures = []
-    progress("Gating", 0, len(plan.tasks))
-    for done, (task, outcomes) in enumerate(workers.run(gate_file, job, plan.tasks, fatal), 1):
-        for wanted, outcome in zip(task.samples, outcomes, strict=True):
-            if isinstance(outcome, str):
-                failures.append(
-                    Failure(wanted.name, outcome, wanted.identity.path, {**wanted.info})
-                )
-                continue
-            begin()
-            if wanted.name in earlier:
-                drop_summary(job.folder)
-            adopt(job.folder, outcome, wanted.name)
-        progress("Gating", done, len(plan.tasks))
-    return sorted(failures, key=Failure.order)
+    reasons, count = {}, 1 if asked.scheduler else asked.jobs or _worthwhile_jobs(tasks)
+    with open_workers(min(count, max(len(tasks), 1)), asked.scheduler) as workers:
+        progress("Gating", 0, len(tasks))
+        for done, (task, outcomes) in enumerate(workers.run(gate_file, job, tasks, fatal), 1):
+            for wanted, outcome in zip(task.samples, outcomes, strict=True):
+                if isinstance(outcome, str):
+                    reasons[wanted.entry.name] = outcome
+                    continue
+                begin()
+                if wanted.entry.key in earlier:
+                    drop_summary(job.folder)
+                adopt(job.folder, outcome, wanted.entry.name)
+            progress("Gating", done, len(tasks))
+    return reasons
 
 
-def _still_holds(record: Record | None, made_with: str) -> bool:
-    """A lost connection or a slip in a sample sheet must not cost a good result."""
-    if record is None or record.made_with != made_with or record.input.path is None:
-        return False
-    try:
-        return file_hash(Path(record.input.path)) == record.input.sha256
-    except InputError:
-        return True
+def _settle_failures(
+    job: Job,
+    members: Sequence[Member],
+    earlier: Mapping[str, Record],
+    gated: Collection[str],
+    reasons: Mapping[str, str],
+) -> list[str]:
+    """Note each failure in its entry, unless an earlier result stands. Returns the messages."""
+    messages = []
+    for member in sorted(members, key=lambda each: natural_order(each.entry.name)):
+        name = member.entry.name
+        if name not in reasons:
+            if name in gated:
+                member.update(failure="")
+            continue
+        kept = gate_plan.still_holds(job, earlier.get(member.entry.key), member)
+        member.update(failure="" if kept else reasons[name])
+        if not kept and member.entry.key in earlier:
+            drop_summary(job.folder)
+            forget(job.folder, name)
+        if member.given or name in gated:
+            messages.append(reasons[name] + " Its earlier result is kept." * kept)
+    return messages
 
 
-def _tidy(folder: Path, plan: RunPlan, failed: set[str], kept: set[str], made_with: str) -> None:
-    """Drop results that no longer hold, and follow the files that have moved."""
-    gone = failed | (plan.displaced - plan.samples.keys() - kept)
-    for name, record in read_records(folder).items():
-        if name in gone or record.made_with != made_with:
-            drop_summary(folder)
-            forget(folder, name)
-        elif name in plan.samples and name not in kept:
-            source, wanted = plan.samples[name]
-            place = wanted.identity, source.real_workspace
-            if (record.input, record.workspace) != place:
-                write_record(folder, record.moved(*place))
+def _failures(members: Sequence[Member]) -> list[Failure]:
+    failed = (each.entry.as_failure() for each in members if each.present and each.entry.failure)
+    return sorted(failed, key=Failure.order)
 
 
-def _opener(plan: RunPlan) -> Callable[[Record], Source]:
+def _opener(members: Sequence[Member]) -> Callable[[Record], Source | None]:
+    found = {each.entry.key: each.found for each in members if each.readable}
     parts: dict[int, list[Source]] = {}
 
-    def open_sample(record: Record) -> Source:
-        source, wanted = plan.samples[record.name]
-        if id(source) not in parts:
+    def open_sample(record: Record) -> Source | None:
+        if (each := found.get(record.key)) is None:
+            return None
+        if id(each.source) not in parts:
             parts.clear()
-            parts[id(source)] = [part for part, _ in source.split()]
-        return replace(parts[id(source)][wanted.part], name=record.name)
+            parts[id(each.source)] = [part for part, _ in each.source.split()]
+        return replace(parts[id(each.source)][each.part], name=record.name)
 
     return open_sample

@@ -1,106 +1,72 @@
-"""Deciding each sample's name, and whether the folder already has its result."""
+"""Which samples of a folder have to be gated, and what becomes of the results that it has."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.structs import replace
 
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.text import counted, listed
 from mudflow.core.version import __version__
-from mudflow.result_store.fingerprints import Fingerprint
+from mudflow.result_store.fingerprints import content_hash
 from mudflow.result_store.records import (
-    Identity,
-    Namer,
     Record,
     edited_table_path,
     event_table_path,
     plots_path,
+    read_records,
+    write_record,
 )
+from mudflow.result_store.sample_files import forget, rename
+from mudflow.result_store.summary import drop_summary
+from mudflow.runs.gate_members import Member
 from mudflow.runs.gate_task import FileTask, Job, Wanted
-from mudflow.signoff.store import edits_hash, read_edits
-from mudflow.study.failures import Failure, explain
-from mudflow.study.sources import Source, with_sheet_row
-
-if TYPE_CHECKING:
-    from mudflow.formats.sample_sheet import SampleSheet
+from mudflow.signoff.history import edits_hash, history_path, read_history
 
 
-@dataclass
-class RunPlan:
-    """`samples` has every readable sample of the run, in order. `tasks` are those still to gate.
-    `displaced` are earlier samples whose path now holds something else."""
-
-    samples: dict[str, tuple[Source, Wanted]] = field(default_factory=dict)
-    tasks: list[FileTask] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    displaced: set[str] = field(default_factory=set)
-
-
-def plan_run(
-    job: Job,
-    sources: Sequence[Source],
-    surveyed: Sequence[Fingerprint | str],
-    earlier: Mapping[str, Record],
-    sheet: "SampleSheet | None",
-) -> RunPlan:
-    """Names are given here, in the order of the inputs, so that no worker's speed decides one."""
-    prints = [each if isinstance(each, Fingerprint) else Fingerprint("") for each in surveyed]
-    hashes = {each.sha256 for each in prints}
-    now_at = {s.real_path: each.sha256 for s, each in zip(sources, prints, strict=True) if s.path}
-    _refuse_to_mix(job, earlier, {*hashes, *now_at})
-    plan = RunPlan(
-        displaced={
-            name
-            for name, record in earlier.items()
-            if now_at.get(record.input.path, record.input.sha256) != record.input.sha256
-        }
-    )
-    namer = Namer(earlier.values(), hashes, plan.displaced)
-    for source, found, known in zip(sources, surveyed, prints, strict=True):
-        outdated = []
-        for part, stem in enumerate(known.parts or [source.name]):
-            identity = Identity(stem, source.real_path, known.sha256)
-            name, reason, info = namer.name(identity), found if isinstance(found, str) else "", {}
-            try:
-                info = dict(with_sheet_row(replace(source, name=stem), sheet, plan.notes).info)
-            except InputError as error:
-                reason = reason or explain(source, error)
-            if reason:
-                plan.failures.append(Failure(name, reason, identity.path, info))
-                continue
-            if name in earlier and earlier[name].input.stem != stem:
-                plan.notes.append(
-                    f"{source.file_name} is the sample that this folder calls {name}."
-                )
-            wanted = Wanted(name, part, identity, info, _recipe(job, source, identity, info))
-            plan.samples[name] = source, wanted
-            if name not in earlier or not _is_current(job, earlier[name], wanted):
-                outdated.append(wanted)
-        if outdated:
-            plan.tasks.append(FileTask(source, tuple(outdated)))
-    return plan
+def refuse_to_mix(job: Job, members: Sequence[Member], earlier: Mapping[str, Record]) -> None:
+    """`earlier` goes by key, here and below."""
+    stranded = [
+        each.entry.name
+        for each in members
+        if each.present and not each.readable and each.entry.key in earlier
+        if earlier[each.entry.key].made_with != job.made_with
+    ]
+    if stranded:
+        raise OutputError(
+            "Another model or other settings mean gating every sample again, but the files of "
+            f"{counted(len(stranded), 'sample')} cannot be read where they were "
+            f"({listed(stranded, 3)}), so nothing was changed. Give those files too, withdraw the "
+            f"samples from {job.folder}, or give a new folder."
+        )
 
 
-def _recipe(job: Job, source: Source, identity: Identity, info: Mapping[str, str]) -> str:
-    """A hash of everything that a sample's automatic result depends on."""
-    parts = [__version__, job.made_with, identity.sha256, source.own_matrix, list(info.items())]
-    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+def tasks_for(
+    job: Job, members: Sequence[Member], earlier: Mapping[str, Record], *, retry: bool
+) -> list[FileTask]:
+    """With `retry`, files that failed before are tried again even if they were not given."""
+    tasks: dict[int, FileTask] = {}
+    for each in members:
+        found, entry = each.found, each.entry
+        if not (each.present and found and each.readable) or (entry.failure and not retry):
+            continue
+        if entry.key not in earlier or not _is_current(job, earlier[entry.key], each):
+            task = tasks.setdefault(id(found.source), FileTask(found.source, []))
+            task.samples.append(Wanted(entry, found.part, each.duplicate))
+    return list(tasks.values())
 
 
-def _is_current(job: Job, record: Record, wanted: Wanted) -> bool:
-    folder, name = job.folder, wanted.name
+def _is_current(job: Job, record: Record, member: Member) -> bool:
+    """A new release, or a wish for plots, gates again only what the run was given."""
+    folder, name = job.folder, record.name
+    wanting = record.version != __version__ or (job.plots and not plots_path(folder, name).exists())
     return (
-        record.recipe == wanted.recipe
-        and record.edits_hash == edits_hash(read_edits(folder, name, wanted.identity.sha256))
+        record.recipe == member.entry.recipe(job.made_with)
+        and not (wanting and member.given)
+        and record.edits_hash == edits_hash(read_history(folder, record.key).edits)
         and _size(event_table_path(folder, name)) == record.table_bytes
         and (not record.edits or edited_table_path(folder, name).exists())
-        and (not job.plots or plots_path(folder, name).exists())
     )
 
 
@@ -110,16 +76,39 @@ def _size(path: Path) -> int:
     return -1
 
 
-def _refuse_to_mix(job: Job, earlier: Mapping[str, Record], given: set[str | None]) -> None:
-    stranded = [
-        name
-        for name, record in earlier.items()
-        if record.made_with != job.made_with
-        and given.isdisjoint({record.input.sha256, record.input.path})
-    ]
-    if stranded:
-        raise OutputError(
-            f"{job.folder} holds {counted(len(stranded), 'sample')} gated with another model or "
-            f"other settings ({listed(stranded, 3)}), so nothing was changed. Gate those again "
-            "too, or give a new folder."
-        )
+def refile(job: Job, members: Sequence[Member], earlier: Mapping[str, Record]) -> None:
+    """Drop the results of samples that have left, and follow the files that moved."""
+    folder, records = job.folder, read_records(job.folder)
+    staying = {each.entry.key: each for each in members if each.present}
+    for key in earlier.keys() - staying.keys():
+        drop_summary(folder)
+        forget(folder, earlier[key].name)
+
+    def renamed() -> Iterator[tuple[str, Record]]:
+        for key in earlier.keys() & staying.keys():
+            old, entry, duplicate = earlier[key], staying[key].entry, staying[key].duplicate
+            # Until it has been gated again, it is the result of the file as that was.
+            identity = replace(entry.input, sha256=old.input.sha256)
+            filing = entry.name, identity, entry.workspace, duplicate
+            if filing != (old.name, old.input, old.workspace, old.duplicate):
+                drop_summary(folder)
+                record = records[old.name].refiled(*filing)
+                if record.name == old.name:
+                    write_record(folder, record)
+                else:
+                    yield old.name, record
+
+    rename(folder, job.staging / "renamed", renamed())
+
+
+def still_holds(job: Job, record: Record | None, member: Member) -> bool:
+    """Whether a sample that failed keeps its result. A lost connection must not cost one, and
+    nothing but another model costs one that somebody has worked on."""
+    if record is None or record.made_with != job.made_with or member.found is None:
+        return False
+    if history_path(job.folder, record.key).exists() or not member.given:
+        return True
+    try:
+        return member.readable or content_hash(member.found.source) == record.input.sha256
+    except InputError:
+        return True

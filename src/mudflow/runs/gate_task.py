@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from mudflow.core.errors import OutputError
+from mudflow.core.verdict import Reason
 from mudflow.model.model import Model
-from mudflow.result_store.fingerprints import Fingerprint, fingerprint
-from mudflow.result_store.records import Identity
+from mudflow.result_store.register import Entry
+from mudflow.result_store.sign_off import write_sign_off
 from mudflow.result_store.writing import write_edited, write_result
-from mudflow.signoff.store import read_edits
+from mudflow.signoff.history import read_history
 from mudflow.study.failures import explain
 from mudflow.study.sources import Source
 
@@ -36,25 +37,15 @@ class Job:
 class Wanted:
     """One sample of a file. `part` is its place there."""
 
-    name: str
+    entry: Entry
     part: int
-    identity: Identity
-    info: Mapping[str, str]
-    recipe: str
+    duplicate: Reason | None
 
 
 @dataclass(frozen=True)
 class FileTask:
     source: Source
-    samples: tuple[Wanted, ...]
-
-
-def survey_file(_: None, numbered: tuple[int, Source]) -> Fingerprint | str:
-    """The file's fingerprint, or why it cannot be read."""
-    try:
-        return fingerprint(numbered[1])
-    except Exception as error:
-        return explain(numbered[1], error)
+    samples: list[Wanted]
 
 
 def gate_file(job: Job, task: FileTask) -> list[Path | str]:
@@ -80,18 +71,30 @@ def gate_file(job: Job, task: FileTask) -> list[Path | str]:
 
 
 def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
-    result = job.model.gate(replace(source, name=wanted.name, info=wanted.info), **job.options)
-    edits = read_edits(job.folder, wanted.name, wanted.identity.sha256)
-    plots = job.plots and not edits
-    record = write_result(
-        stage, result, wanted.identity, job.made_with, plots=plots, recipe=wanted.recipe
+    entry, reading = wanted.entry, wanted.entry.reading
+    result = job.model.gate(
+        replace(source, name=entry.name, info=entry.info, matrix=entry.matrix),
+        channel_map=reading.channel_map,
+        compensation=reading.compensation,
+        **job.options,
     )
-    if edits:
+    history = read_history(job.folder, entry.key)
+    record = write_result(
+        stage,
+        result,
+        entry.input,
+        job.made_with,
+        plots=job.plots and not history.edits,
+        entry=entry,
+        duplicate=wanted.duplicate,
+    )
+    if history.edits:
         from mudflow.signoff.reassign import with_edits
 
-        adapt, assay = job.options["adapt"], job.options.get("assay")
-        corrected = with_edits(result, edits, adapt=adapt, assay=assay)
-        write_edited(stage, record, corrected, edits, plots=job.plots)
+        adapt, assay = job.options["adapt"], job.options["assay"]
+        corrected = with_edits(result, history.edits, adapt=adapt, assay=assay)
+        write_edited(stage, record, corrected, history.edits, plots=job.plots)
+    write_sign_off(stage, record, history)
 
 
 def fatal_reason(source: Source) -> str:

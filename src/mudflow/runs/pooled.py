@@ -17,8 +17,11 @@ from mudflow.export.scheme import GatingScheme
 from mudflow.model.result import Result
 from mudflow.result_store.fingerprints import identify
 from mudflow.result_store.folder import claim_folder
-from mudflow.result_store.records import Identity, Namer, read_records
-from mudflow.result_store.writing import start_afresh, write_figures, write_result, write_summary
+from mudflow.result_store.records import Identity
+from mudflow.result_store.register import read_register
+from mudflow.result_store.summary import write_summary
+from mudflow.result_store.writing import start_afresh, write_figures, write_result
+from mudflow.runs import gate_members
 from mudflow.study.sources import PathLike
 
 Found = TypeVar("Found", bound=PooledOutcome)
@@ -64,12 +67,15 @@ class PooledFolder(ABC, Generic[Found]):
         exporter = Exporter(folder, export, self.scheme(), made_with)
         exporter.check_inputs(path for each in sources for path in (each.path, each.workspace))
         with claim_folder(folder, self.command):
-            found = self.found = replace(self.found, samples=self._names(identities))
+            members = self._members(identities)
+            found = self.found = replace(self.found, samples=tuple(m.entry.name for m in members))
             start_afresh(folder, self.command)
             plots = report and self.plots_each_sample
-            for name, identity in zip(found.samples, identities, strict=True):
-                result = found.result(name)
-                write_result(folder, result, identity, made_with, plots=plots)
+            for each in members:
+                result, identity = found.result(each.entry.name), each.entry.input
+                write_result(
+                    folder, result, identity, made_with, plots=plots, duplicate=each.duplicate
+                )
                 if exporter.kinds:
                     exporter.add(self.for_export(result))
             exporter.finish()
@@ -82,19 +88,26 @@ class PooledFolder(ABC, Generic[Found]):
         warning = f"An earlier run wrote {listed(stale)} in {folder}: its clusters may differ."
         return [*exporter.notes, *([warning] if stale else [])]
 
-    def _names(self, identities: Sequence[Identity]) -> tuple[str, ...]:
-        """Samples keep their names. Refuses to drop one that this run was not given."""
-        earlier = read_records(self.folder)
-        namer = Namer(earlier.values(), {identity.sha256 for identity in identities})
-        names = tuple(map(namer.name, identities))
+    def _members(self, identities: Sequence[Identity]) -> list[gate_members.Member]:
+        """Samples are named as by `gate`. Refuses to drop one that this run was not given."""
+        earlier, pairs = (
+            read_register(self.folder, {}),
+            zip(self.found.sources, identities, strict=True),
+        )
+        given = [gate_members.Found(source, 0, identity, True) for source, identity in pairs]
+        keys = {each.key for each in earlier.entries}
+        members = gate_members.recognise(
+            earlier.entries, given, earlier.reading, keys, lambda _: False
+        )
         failed = {
             each.path for each in self.found.failed if each.path and self.drops_failed_samples
         }
-        others = [n for n in earlier if n not in names and earlier[n].input.path not in failed]
+        absent = (each.entry for each in members if each.present and not each.found)
+        others = [each.name for each in absent if each.input.path not in failed]
         if others:
             raise OutputError(
                 f"{self.folder} holds {counted(len(others), 'other sample')} "
                 f"({listed(others, 3)}), whose cluster numbers would no longer fit, so nothing "
                 "was changed. Give those samples too, or a new folder."
             )
-        return names
+        return members[: len(given)]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from mudflow.model.model import Model
 from mudflow.result_store.folder import REPORT_FILE, read_run
 from mudflow.result_store.records import read_records
+from mudflow.result_store.sign_off import approval_of
 from mudflow.result_store.writing import read_plots
-from mudflow.signoff.store import read_approval
 
 if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
@@ -23,5 +23,5 @@ def write_report(folder: Path, model: Model, findings: "Discovery | None" = None
         lambda name: read_plots(folder, name),
         read_run(folder),
         findings,
-        lambda record: read_approval(folder, record.name, record.labels),
+        lambda record: approval_of(folder, record),
     )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from mudflow.core.errors import InputError
+from mudflow.core.files import check_free, remove_file
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import ROOT, UNGATED, path_text
@@ -19,25 +19,46 @@ from mudflow.export.scheme import GatingScheme
 from mudflow.model.file import load_model
 from mudflow.model.model import Model
 from mudflow.model.result import Result
-from mudflow.result_store import writing
-from mudflow.result_store.folder import REPORT_FILE, claim_folder, read_run
+from mudflow.result_store import summary, writing
+from mudflow.result_store.folder import REPORT_FILE, read_run
 from mudflow.result_store.records import (
     Record,
     edited_table_path,
+    event_table_path,
     model_copy_path,
     plots_path,
     read_failures,
     read_records,
     write_record,
 )
+from mudflow.result_store.register import read_register
+from mudflow.result_store.review_table import REVIEW_FILE
+from mudflow.result_store.sample_files import files_of
+from mudflow.result_store.sign_off import approval_of, history_of, write_sign_off
 from mudflow.result_store.stored import Stored
+from mudflow.result_store.upkeep import COMMAND, changing
 from mudflow.runs.exporting import export_stamps, export_stored
+from mudflow.runs.gate import GatingRun
+from mudflow.runs.gate_settings import Shared
 from mudflow.runs.reporting import write_report
-from mudflow.signoff import store
+from mudflow.runs.withdrawal import set_withdrawn
+from mudflow.signoff.history import (
+    Act,
+    Approval,
+    ApprovalWithdrawn,
+    Edit,
+    History,
+    Redo,
+    Undo,
+    append,
+    edits_hash,
+    signature,
+)
 from mudflow.signoff.reassign import obstacle, with_edits
-from mudflow.study.sources import PathLike, Source, find_sources
+from mudflow.study.sources import PathLike, as_list
 
-_LONGEST_NAME = 200
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Exported(NamedTuple):
@@ -60,7 +81,9 @@ class ResultFolder:
         self.folder = folder
         self.command: str = read_run(folder)["command"]
         self._model: tuple[str, Model] | None = None
-        self._last: tuple[Record, Result] | None = None
+        self._open: dict[bool, tuple[Record, Result]] = {}
+        self._seen: dict[str, str] = {}
+        self._entered = False
 
     @property
     def records(self) -> Mapping[str, Record]:
@@ -71,6 +94,22 @@ class ResultFolder:
     def failures(self) -> dict[str, str]:
         """Why each of the other files has no result."""
         return {each.name: each.reason for each in read_failures(read_run(self.folder))}
+
+    @property
+    def withdrawn(self) -> list[str]:
+        """The samples that were taken out, and that no run adds again."""
+        entries = read_register(self.folder, read_run(self.folder)).entries
+        return [each.name for each in entries if each.state == "withdrawn"]
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """`statistics.csv`: counts, percentages and medians, with corrections."""
+        return summary.table_frame(self.folder, summary.STATISTICS_FILE)
+
+    @property
+    def review(self) -> pd.DataFrame:
+        """`review.csv`: each sample's verdict, approval and row of the sample sheet."""
+        return summary.table_frame(self.folder, REVIEW_FILE)
 
     @property
     def finished(self) -> bool:
@@ -89,16 +128,16 @@ class ResultFolder:
     def result(self, name: str, *, corrected: bool = True) -> Result:
         """A sample's stored labels, on the events of its input file."""
         record = self._record(name)
-        record = record if corrected else record.automatic or record
-        last = self._last
-        if last is None or last[0] != record:
-            stored = Stored(self.folder, record, self._settings().get("channel_map") or {})
-            self._last = last = record, stored.result(self.model, stored.source())
-        return last[1]
+        self._seen[name] = record.shown
+        return self._result(record if corrected else record.automatic or record)
 
-    def edits(self, name: str) -> list[store.Edit]:
-        """The sample's corrections, oldest first."""
-        return store.read_edits(self.folder, name, self._record(name).input.sha256)
+    def edits(self, name: str) -> list[Edit]:
+        """The sample's corrections that are in force, oldest first."""
+        return self.history(name).edits
+
+    def history(self, name: str) -> History:
+        """Its `acts` are every edit, undo, approval and withdrawal, with who and when."""
+        return history_of(self.folder, self._record(name))
 
     def correct(
         self,
@@ -113,14 +152,14 @@ class ResultFolder:
 
         `events` are row numbers from 0, or a flag per event. `ungated` is outside every population.
         """
-        with self._changing():
-            current, edits = self._up_to_date(name), self.edits(name)
+        with self._changing([name]):
+            current = self._result(self._up_to_date(name))
             ungated = population in (UNGATED, (UNGATED,), (), []) and (UNGATED,) not in current.tree
             path = ROOT if ungated and not remove else current.tree.find(population)
             if reason := obstacle(current, path):
                 raise InputError(f"{reason}, so it cannot be corrected.")
             rows = _row_numbers(events, current.sample.event_count)
-            edit = store.Edit(path, remove, len(rows), _name(reviewer), store.now(), rows)
+            edit = Edit(path, remove, len(rows), *signature(reviewer), rows)
             corrected = self._with_edits(current, [edit])
             unchanged = np.array_equal(corrected.unassigned, current.unassigned)
             if unchanged and corrected.counts == current.counts:
@@ -129,49 +168,77 @@ class ResultFolder:
                     f"Of the {counted(len(rows), 'event')} chosen, none "
                     + (f"is in {where}." if remove else f"is outside {where} and free to join it.")
                 )
-            self._save(name, [*edits, edit], corrected)
+            self._enter(name, edit, corrected)
         return self.result(name)
 
-    def undo(self, name: str) -> Result:
-        """Take back the sample's last correction."""
-        with self._changing():
-            if not (edits := self.edits(name)):
+    def undo(self, name: str, *, reviewer: str = "") -> Result:
+        """Take back the sample's last edit. It stays in the history."""
+        with self._changing([name]):
+            if not self.edits(name):
                 raise InputError(f"{name} has no correction to undo.")
-            self._save(name, edits[:-1])
+            self._enter(name, Undo(*signature(reviewer)))
         return self.result(name)
 
-    def approval(self, name: str) -> store.Approval | None:
-        return store.read_approval(self.folder, name, self._record(name).labels)
+    def redo(self, name: str, *, reviewer: str = "") -> Result:
+        """Put back the edit that was last undone, unless another has been made since."""
+        with self._changing([name]):
+            if not self.history(name).undone:
+                raise InputError(f"{name} has no correction to redo.")
+            self._enter(name, Redo(*signature(reviewer)))
+        return self.result(name)
 
-    def approve(self, name: str, reviewer: str) -> None:
-        """Sign the sample's labels as they are now."""
-        if not _name(reviewer):
+    def approval(self, name: str) -> Approval | None:
+        return approval_of(self.folder, self._record(name))
+
+    def approve(self, name: str, reviewer: str, *, seen: str | None = None) -> None:
+        """Sign the sample's labels, verdict, assay values and row of the sample sheet.
+
+        It is refused if they have changed since they were `seen`. That is the `shown` of the
+        record that the reviewer looked at: by default, as it was at the last call of `result`.
+        """
+        who, when = signature(reviewer)
+        if not who:
             raise InputError("An approval needs the reviewer's name.")
-        with self._changing() as run:
-            approval = store.Approval(_name(reviewer), store.now(), self._record(name).labels)
-            store.write_approval(self.folder, name, approval)
-            writing.write_review(self.folder, read_failures(run))
+        with self._changing([name]):
+            loaded = self._record(name).shown
+            record = self._up_to_date(name)
+            if record.shown != (seen or self._seen.get(name, loaded)):
+                raise InputError(
+                    f"{name} has changed since you opened it, so it was not approved. "
+                    "Look at it again first."
+                )
+            if record.edits and not plots_path(self.folder, name).exists():
+                self._draw(record)  # while its file is still at hand
+            self._enter(name, Approval(who, when, record.labels, record.shown))
 
-    def withdraw(self, name: str) -> None:
-        with self._changing() as run:
-            store.write_approval(self.folder, self._record(name).name, None)
-            writing.write_review(self.folder, read_failures(run))
+    def withdraw(self, name: str, *, reviewer: str = "") -> None:
+        """Take back the sample's approval. See also `withdraw_samples`."""
+        with self._changing([name]):
+            if self.approval(name):
+                self._enter(name, ApprovalWithdrawn(*signature(reviewer)))
+
+    def withdraw_samples(
+        self, samples: str | Sequence[str], *, reviewer: str = "", progress: Progress = silent
+    ) -> GatingRun:
+        """Take samples out of the tables, the report and later runs. Their history stays."""
+        self._check_command()
+        return set_withdrawn(self.folder, as_list(samples), reviewer, progress, withdrawn=True)
+
+    def readmit_samples(
+        self, samples: str | Sequence[str], *, reviewer: str = "", progress: Progress = silent
+    ) -> GatingRun:
+        """Gate withdrawn samples again. Their edits and approvals come back with them."""
+        self._check_command()
+        return set_withdrawn(self.folder, as_list(samples), reviewer, progress, withdrawn=False)
 
     def export(self, kinds: str | Sequence[str], *, progress: Progress = silent) -> Exported:
-        """Write or renew exports, as `gate --export` does."""
+        """Write or renew exports, as `gate --export` does, and any table that is out of date."""
         with self._changing() as run:
             exporter = Exporter(self.folder, kinds, GatingScheme.of(self.model), run["made_with"])
-            channel_map, described = run["settings"]["channel_map"], self._in_workspaces()
-
-            def source_of(record: Record) -> Source:
-                source = Stored(self.folder, record, channel_map).source()
-                return described.get((record.input.path, record.input.stem), source)
-
-            names = list(self.records)
-            files = export_stored(
-                exporter, self.model, self.folder, names, source_of, channel_map, progress
-            )
-        return Exported(files, exporter.notes)
+            names, notes = list(self.records), list[str]()
+            files = export_stored(exporter, self.model, self.folder, names, progress, notes)
+            summary.renew_tables(self.folder, run)
+        return Exported(files, notes)
 
     @property
     def outdated_exports(self) -> list[str]:
@@ -186,8 +253,7 @@ class ResultFolder:
             lacking = [name for name in self.records if not plots_path(self.folder, name).exists()]
             for done, name in enumerate(lacking):
                 progress("Drawing", done, len(lacking))
-                with suppress(InputError):  # the report says that this sample has no plots
-                    writing.write_plots(self.folder, self.result(name))
+                self._draw(self._record(name))
             return write_report(self.folder, self.model)
 
     def _record(self, name: str) -> Record:
@@ -199,78 +265,84 @@ class ResultFolder:
             raise self._unfinished()
         return record
 
-    def _settings(self) -> dict[str, Any]:
-        return dict(read_run(self.folder).get("settings", {}))
+    def _result(self, record: Record) -> Result:
+        """One corrected result is kept, and one automatic, since an edit needs both."""
+        edited = bool(record.automatic)
+        if edited not in self._open or self._open[edited][0] != record:
+            channel_map = read_run(self.folder).get("settings", {}).get("channel_map") or {}
+            stored = Stored(self.folder, record, channel_map)
+            self._open[edited] = record, stored.result(self.model, stored.source())
+        return self._open[edited][1]
+
+    def _draw(self, record: Record) -> None:
+        with suppress(InputError):  # the report says that this sample has no plots
+            writing.write_plots(self.folder, self._result(record))
 
     def _unfinished(self) -> InputError:
         return InputError(f"Gating into {self.folder} was interrupted. Gate again to finish it.")
 
-    @contextmanager
-    def _changing(self) -> Iterator[dict[str, Any]]:
-        if self.command != "gate":
+    def _check_command(self) -> None:
+        if self.command != COMMAND:
             raise InputError(
                 f"{self.folder} was made by `mudflow {self.command}`, and only running that again "
                 "changes it. Corrections, approvals and later exports need a folder from `gate`."
             )
-        with claim_folder(self.folder, self.command) as run:
+
+    @contextmanager
+    def _changing(self, names: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+        """The tables are renewed afterwards, if any of these samples was changed."""
+        self._check_command()
+        with changing(self.folder) as run:
             if not run.get("finished"):
                 raise self._unfinished()
-            yield run
+            self._entered = False
+            try:
+                yield run
+            finally:
+                if self._entered:
+                    summary.write_summary(self.folder, COMMAND, run, read_failures(run), names)
 
-    def _with_edits(self, result: Result, edits: Sequence[store.Edit]) -> Result:
-        settings, assay = self._settings(), None
-        if settings.get("assay"):
-            from mudflow.assay.assay import Assay
+    def _with_edits(self, result: Result, edits: Sequence[Edit]) -> Result:
+        shared = Shared.of(read_run(self.folder))
+        return with_edits(result, edits, adapt=shared.adapt, assay=shared.assay)
 
-            assay = msgspec.convert(settings["assay"], Assay)
-        return with_edits(result, edits, adapt=settings["adapt"], assay=assay)
+    def _up_to_date(self, name: str) -> Record:
+        """An edit that was entered just before a crash has not reached the record yet."""
+        if self._record(name).edits_hash != edits_hash(self.edits(name)):
+            self._enter(name, None)
+        return self._record(name)
 
-    def _up_to_date(self, name: str) -> Result:
-        """A correction that was saved just before a crash has not reached the record yet."""
-        if self._record(name).edits_hash != store.edits_hash(edits := self.edits(name)):
-            self._save(name, edits)
-        return self.result(name)
-
-    def _save(self, name: str, edits: list[store.Edit], corrected: Result | None = None) -> None:
-        record, folder = self._record(name), self.folder
-        automatic = record.automatic or record
-        if corrected is None:
-            corrected = self.result(name, corrected=False)
-            corrected = self._with_edits(corrected, edits) if edits else corrected
-        writing.drop_summary(folder)
-        store.write_edits(folder, name, record.input.sha256, edits)
-        # Until its corrected table is replaced, the sample stands as automatic.
-        write_record(folder, automatic)
-        if edits:
-            record = writing.write_edited(folder, automatic, corrected, edits, plots=True)
-            self._last = record, corrected.knowing(record.statistics, record.review)
-        else:
-            writing.write_plots(folder, corrected)
-            edited_table_path(folder, name).unlink(missing_ok=True)
-        run = read_run(folder)
-        writing.write_summary(folder, self.command, run, read_failures(run))
-
-    def _in_workspaces(self) -> dict[tuple[str | None, str], Source]:
-        """The samples that came with a workspace, so that exports can extend a copy of it."""
-        files: dict[str, dict[str, None]] = {}
-        for record in self.records.values():
-            if record.workspace and record.input.path and Path(record.input.path).exists():
-                files.setdefault(record.workspace, {})[record.input.path] = None
-        return {
-            (str(source.path), source.name): source
-            for workspace, paths in files.items()
-            if Path(workspace).exists()
-            for source in find_sources([workspace, *paths])[0]
-        }
+    def _enter(self, name: str, act: Act | None, corrected: Result | None = None) -> None:
+        """Add to the sample's history, then bring its files into line with that."""
+        record, folder, acts = self._record(name), self.folder, [act] if act else []
+        history = History.of([*self.history(name).acts, *acts])
+        automatic, relabelled = (
+            record.automatic or record,
+            edits_hash(history.edits) != record.edits_hash,
+        )
+        if relabelled and corrected is None:
+            corrected = self._result(automatic)
+            corrected = self._with_edits(corrected, history.edits) if history.edits else corrected
+        files = files_of(folder, name, record.input.sha256)
+        check_free(file for file in files if file != event_table_path(folder, name))
+        self._entered = True
+        summary.drop_summary(folder)
+        append(folder, record.key, *acts)
+        if corrected:
+            remove_file(plots_path(folder, name))  # drawn when they are next wanted
+            # Until its corrected table is replaced, the sample stands as automatic.
+            write_record(folder, automatic)
+            if history.edits:
+                record = writing.write_edited(
+                    folder, automatic, corrected, history.edits, plots=False
+                )
+                self._open[True] = record, corrected.knowing(record.statistics, record.review)
+            else:
+                remove_file(edited_table_path(folder, name))
+        write_sign_off(folder, record, history)
 
     def __repr__(self) -> str:
         return f"<ResultFolder {str(self.folder)!r}: {counted(len(self.records), 'sample')}>"
-
-
-def _name(reviewer: str) -> str:
-    if len(name := " ".join(reviewer.split())) > _LONGEST_NAME:
-        raise InputError(f"A reviewer's name can have {_LONGEST_NAME} characters at most.")
-    return name
 
 
 def _row_numbers(events: Any, count: int) -> list[int]:

@@ -21,7 +21,7 @@ from mudflow.model.result import Result
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.sequence import GatingSequence, Outcome
 from mudflow.predict.steps import Combined, decided_by, rivals
-from mudflow.signoff.store import Edit
+from mudflow.signoff.history import Edit
 
 if TYPE_CHECKING:
     from mudflow.assay.assay import Assay

@@ -1,6 +1,6 @@
 """Samples that could not be read or gated, and what to say about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,8 @@ import msgspec
 from mudflow.core.errors import InputError
 from mudflow.core.text import safe_file_name, unused_name
 from mudflow.formats.read import natural_order
-from mudflow.study.sources import Source, with_sheet_row
+from mudflow.study.sheet_rows import with_sheet_rows
+from mudflow.study.sources import Source
 
 if TYPE_CHECKING:
     from mudflow.formats.sample_sheet import SampleSheet
@@ -47,14 +48,19 @@ class FailedSamples:
             self.add(source, error)
 
     def samples_in(
-        self, source: Source, sheet: "SampleSheet | None", notes: list[str]
+        self, sources: Iterable[Source], sheet: "SampleSheet | None", notes: list[str]
     ) -> list[Source]:
-        """A file's samples, each with its row of the sheet. None if it cannot be read."""
-        try:
-            return [with_sheet_row(part, sheet, notes) for part, _ in source.split()]
-        except InputError as error:
-            self.add(with_sheet_row(source, sheet, notes), error)
-            return []
+        """The samples in the files that can be read, each with its row of the sheet."""
+        parts: list[tuple[Source, InputError | None]] = []
+        for source in sources:
+            try:
+                parts += [(part, None) for part, _ in source.split()]
+            except InputError as error:
+                parts.append((source, error.with_traceback(None)))
+        joined = with_sheet_rows([part for part, _ in parts], sheet, notes)
+        outcomes = [(part, problem) for part, (_, problem) in zip(joined, parts, strict=True)]
+        self._errors += [(part, problem) for part, problem in outcomes if problem]
+        return [part for part, problem in outcomes if not problem]
 
     def refusal(self) -> InputError:
         """To raise when no sample is left."""

@@ -29,13 +29,12 @@ from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate, Gating
 from mudflow.preprocess.compensation import chosen_matrix
 from mudflow.preprocess.matching import channels_called
+from mudflow.study.sheet_rows import read_sheet, with_sheet_rows
 from mudflow.study.sources import (
     PathLike,
     Source,
     as_list,
     find_sources,
-    read_sheet,
-    with_sheet_row,
 )
 from mudflow.study.study import ChannelChoices, Study, StudySample
 
@@ -123,11 +122,11 @@ def read_study(
     found = _with_events(found, notes)
     notes += choices.panel.check(each.sample.channels for each in found)
     found = [replace(each, sample=choices.panel.applied(each.sample)) for each in found]
-    found = [replace(each, source=with_sheet_row(each.source, sheet, notes)) for each in found]
+    joined = with_sheet_rows([each.source for each in found], sheet, notes)
     names = unique_names(each.name for each in found)
     found = [
-        replace(each, source=replace(each.source, name=name))
-        for each, name in zip(found, names, strict=True)
+        replace(each, source=replace(source, name=name))
+        for each, source, name in zip(found, joined, names, strict=True)
     ]
     whole, excluded_channels = _excluding(PopulationTree(paths), found, unused)
     if not 0 < len(whole) <= MAX_LEARNED_POPULATIONS:

@@ -18,7 +18,6 @@ from mudflow.formats.read import FCS_SUFFIXES, find_files, is_workspace, read, r
 
 if TYPE_CHECKING:
     from mudflow.formats.flowjo.read import WorkspaceSample
-    from mudflow.formats.sample_sheet import SampleSheet
 
 PathLike = str | os.PathLike[str]
 
@@ -30,7 +29,8 @@ class Source:
     """A sample that may not have been read yet.
 
     `origin` is a path, a `Sample`, a DataFrame or an AnnData. `entry` is what the workspace at
-    `workspace` says about it. `info` is its row of the sample sheet.
+    `workspace` says about it. `info` is its row of the sample sheet. `matrix` is one that a
+    workspace gave it earlier. `pieces` are its files, if it has one per population.
     """
 
     name: str
@@ -39,6 +39,8 @@ class Source:
     workspace: Path | None = None
     entry: WorkspaceSample | None = None
     info: Mapping[str, str] = field(default_factory=dict)
+    matrix: Spillover | None = None
+    pieces: tuple[Path, ...] = ()
 
     @classmethod
     def of(cls, origin: Any) -> Source:
@@ -65,7 +67,7 @@ class Source:
 
     @property
     def own_matrix(self) -> Spillover | None:
-        return self.entry.gating.spillover if self.entry else None
+        return self.entry.gating.spillover if self.entry else self.matrix
 
     def absolute(self) -> Source:
         """For a worker, which may run in another folder."""
@@ -74,11 +76,15 @@ class Source:
         return replace(self, origin=origin, path=path, workspace=workspace)
 
     def read(self) -> Sample:
+        if self.pieces and isinstance(self.origin, Path):
+            from mudflow.formats.population_files import merge_events
+
+            return merge_events(self.name, self.pieces)
         return read(self.origin)
 
     def split(self, label_column: str | None = None) -> list[tuple[Source, Labels | None]]:
         """Read it. A plate's FCS file, or an AnnData, can hold several samples."""
-        parts = read_all(self.origin, label_column)
+        parts = read_all(self.read() if self.pieces else self.origin, label_column)
         return [
             (replace(self, origin=sample, name=sample.name if parts[1:] else self.name), labels)
             for sample, labels in parts
@@ -143,25 +149,6 @@ def _is_side_table(source: Source) -> bool:
         return True
 
 
-def read_sheet(path: PathLike | None) -> SampleSheet | None:
-    if path is None:
-        return None
-    from mudflow.formats.sample_sheet import read_sample_sheet
-
-    return read_sample_sheet(Path(path))
-
-
-def with_sheet_row(source: Source, sheet: SampleSheet | None, notes: list[str]) -> Source:
-    if sheet is None:
-        return source
-    own_file = source.path is not None and source.path.stem == source.name
-    names = [source.path, source.name] if own_file else [source.name, source.path]
-    row = next(filter(None, (sheet.row_for(name) for name in names if name)), None)
-    if row is None:
-        notes.append(f"{sheet.path.name} has no row for {source.name}, so its cells are empty.")
-    return replace(source, info=row or dict.fromkeys(sheet.columns, ""))
-
-
 def _join_workspaces(
     sources: list[Source],
     workspaces: Sequence[Path],
@@ -222,6 +209,17 @@ def _join_workspaces(
             (source.path and described.get(source.path.resolve())) or {"": source}
         ).values()
     ]
+
+
+def one_per_sample(sources: Sequence[Source], pattern: str) -> list[Source]:
+    """Gather files that each hold one population, and whose names read as `pattern`."""
+    from mudflow.formats.population_names import group_population_files
+
+    files: dict[str, list[Path]] = {}
+    for each in group_population_files([s.path for s in sources if s.path], pattern=pattern):
+        files.setdefault(each.sample, []).append(each.path.absolute())
+    merged = [Source(name, own[0], own[0], pieces=tuple(own)) for name, own in files.items()]
+    return merged + [source for source in sources if not source.path]
 
 
 def group_names(sources: Iterable[Source]) -> list[str]:

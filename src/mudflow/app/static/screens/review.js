@@ -84,14 +84,14 @@ export async function reviewScreen(page) {
 
   function approve() {
     if (!reviewer.value.trim()) return reviewer.focus(), say("Type your name beside the Approve button first. It is recorded with the approval.");
-    if (onShow && !isApproved(onShow.entry)) edit("approve", {}, () => ({ sample: queue.nextWaiting() }));
+    if (onShow && !isApproved(onShow.entry)) edit("approve", { seen: onShow.shown }, () => ({ sample: queue.nextWaiting() }));
   }
 
   function showHeading(details, name) {
     const { entry } = details, { approval } = entry;
     fill(title, h("h1", { title: entry.name }, entry.name), badge(entry.verdict, VERDICTS[entry.verdict]),
       entry.edits > 0 && badge("edited", counted(entry.edits, "correction")),
-      approval?.stale && h("span.badge.failed", { title: `The labels have changed since ${approval.reviewer} approved them.` }, "Approval is stale"),
+      approval?.stale && h("span.badge.failed", { title: `The sample has changed since ${approval.reviewer} approved it.` }, "Approval is stale"),
       details.events != null && h("span.soft", counted(details.events, "event")));
     const typing = document.activeElement === reviewer;
     if (isApproved(entry)) fill(signing, h("span.signed", `Approved by ${approval.reviewer}, ${moment(approval.time)}`), button("Withdraw", () => edit("withdraw")));

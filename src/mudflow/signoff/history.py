@@ -1,0 +1,149 @@
+"""What people did to a sample, with who and when. Entries are only ever added."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from mudflow.core.errors import InputError, OutputError
+from mudflow.core.files import atomic_path
+from mudflow.core.tree import UNGATED, PopulationPath, path_text
+
+HISTORY_FOLDER = "history"
+_LONGEST_NAME = 200
+
+
+class EditNote(msgspec.Struct, frozen=True):
+    """`count` events were put into `population`, or taken out of it. The empty path is ungated."""
+
+    population: PopulationPath
+    remove: bool
+    count: int
+    reviewer: str
+    time: str
+
+    @property
+    def action(self) -> str:
+        target = path_text(self.population) or UNGATED
+        return f"taken out of {target}" if self.remove else f"put into {target}"
+
+
+class Edit(EditNote, frozen=True, tag="correct"):
+    """`events` are row numbers of the input, from 0."""
+
+    events: list[int]
+
+    def note(self) -> EditNote:
+        return EditNote(self.population, self.remove, self.count, self.reviewer, self.time)
+
+
+class Signed(msgspec.Struct, frozen=True):
+    reviewer: str
+    time: str
+
+
+class Undo(Signed, frozen=True, tag="undo"):
+    """Takes back the last edit that is in force."""
+
+
+class Redo(Signed, frozen=True, tag="redo"):
+    """Puts back the edit that was last undone."""
+
+
+class Approval(Signed, frozen=True, tag="approve", omit_defaults=True):
+    """`labels` and `shown` are the record's hashes. It is `stale` while `shown` differs."""
+
+    labels: str
+    shown: str = ""
+    stale: bool = False
+
+
+class ApprovalWithdrawn(Signed, frozen=True, tag="withdraw approval"):
+    pass
+
+
+class SampleWithdrawn(Signed, frozen=True, tag="withdraw sample"):
+    pass
+
+
+class SampleReadmitted(Signed, frozen=True, tag="readmit sample"):
+    pass
+
+
+Act = Edit | Undo | Redo | Approval | ApprovalWithdrawn | SampleWithdrawn | SampleReadmitted
+
+
+@dataclass
+class History:
+    """`acts` are all that was done, oldest first. The other fields are what they add up to."""
+
+    acts: list[Act] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    undone: list[Edit] = field(default_factory=list)
+    approval: Approval | None = None
+
+    @classmethod
+    def of(cls, acts: Sequence[Act]) -> "History":
+        history = cls(list(acts))
+        for act in acts:
+            if isinstance(act, Edit):
+                history.edits.append(act)
+                history.undone.clear()
+            elif isinstance(act, Undo) and history.edits:
+                history.undone.append(history.edits.pop())
+            elif isinstance(act, Redo) and history.undone:
+                history.edits.append(history.undone.pop())
+            elif isinstance(act, Approval | ApprovalWithdrawn):
+                history.approval = act if isinstance(act, Approval) else None
+        return history
+
+    def approval_of(self, shown: str) -> Approval | None:
+        """The last approval, judged against what the sample shows now."""
+        last = self.approval
+        return last and msgspec.structs.replace(last, stale=last.shown != shown)
+
+
+def signature(reviewer: str) -> tuple[str, str]:
+    """Who, and when."""
+    if len(name := " ".join(reviewer.split())) > _LONGEST_NAME:
+        raise InputError(f"A reviewer's name can have {_LONGEST_NAME} characters at most.")
+    return name, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def edits_hash(edits: Sequence[Edit]) -> str:
+    return hashlib.sha256(msgspec.json.encode(edits)).hexdigest() if edits else ""
+
+
+def history_path(folder: Path, key: str) -> Path:
+    """Named after the sample's events, so that no rename moves it and it names no patient."""
+    events, dash, copy = key.partition("-")
+    return folder / HISTORY_FOLDER / f"{events[:16]}{dash}{copy}.jsonl"
+
+
+def read_history(folder: Path, key: str) -> History:
+    path = history_path(folder, key)
+    try:
+        return History.of(_DECODER.decode_lines(_content(path)))
+    except (OSError, msgspec.DecodeError) as error:
+        raise unreadable(path, error) from error
+
+
+def append(folder: Path, key: str, *acts: Act) -> None:
+    """The file is replaced whole, so that a crash cannot leave half a line."""
+    path = history_path(folder, key)
+    with atomic_path(path) as partial:
+        partial.write_bytes(_content(path) + msgspec.json.Encoder().encode_lines(acts))
+
+
+def unreadable(path: Path, error: Exception) -> OutputError:
+    return OutputError(f"Cannot read {path} ({error}). Restore it from a backup, or move it away.")
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+_DECODER = msgspec.json.Decoder(Act)
