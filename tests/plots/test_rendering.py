@@ -77,9 +77,9 @@ def test_each_plot_holds_only_its_parents_events(tmp_path):
     assert np.max(second.populations[0].outline, axis=0) == pytest.approx((0.8, 0.4), abs=0.002)
 
 
-def test_outlines_move_with_the_drift_corrections(gated_demo):
+def test_outlines_are_the_samples_own_gates(gated_demo):
     result = gated_demo[2][0]
-    assert result.corrections
+    assert dict(result.gates) != dict(result.model.gates)
     outlined = [s for rendered in gate_plots(result) for s in rendered.populations if s.outline]
     assert len(outlined) > 20
     for shown in outlined:

@@ -28,7 +28,7 @@ def holding(sample, values):
 
 
 def only_reason(result, check, *words):
-    (reason,) = result.review.reasons
+    (reason,) = (each for each in result.review.reasons if each.check != "doubtful_gate")
     assert (result.review.verdict, reason.check) == ("review", check), reason.text
     assert all(word in reason.text for word in words), reason.text
     return reason
@@ -131,7 +131,9 @@ def test_a_cloud_that_training_hardly_had(model):
 def test_many_doubtful_or_unassigned_events(model):
     result = model.gate(tube())
     some = np.arange(10_000) % 5 == 0
-    only_reason(replace(result, confidence=np.where(some, 0.5, 1)), "doubtful", "20% of all")
+    unplaced = replace(model, sequence=replace(model.sequence, placer=None))
+    unsure = replace(result, model=unplaced, confidence=np.where(some, 0.5, 1))
+    only_reason(unsure, "doubtful", "20% of all")
     only_reason(replace(result, unassigned=some), "unassigned", "20%")
 
 

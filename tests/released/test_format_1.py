@@ -73,8 +73,16 @@ def test_a_classifier_gates_as_it_did(study, name):
 
 
 @pytest.mark.parametrize("name", DRAWN_GATES)
-def test_drawn_gates_are_placed_as_they_were(study, name):
-    assert_gates_as_then(study, name)
+def test_drawn_gates_migrate_to_the_placement_engine(study, name):
+    model = mudflow.load_model(study / "models" / f"{name}.mudflow")
+    then = pd.read_parquet(study / "expected" / f"{name}.parquet")
+    events = gate_with(model, study)[0]
+    for population in then.columns.drop(["population", "confidence"]):
+        now, before = events[population], then[population]
+        assert (now & before).sum() / (now | before).sum() > 0.97, population
+    placed = model.gate(study / "new" / "donor_05.fcs").gates
+    assert placed["T cells"].shape != model.gates["T cells"].shape
+    assert ("CD4 T cells" in placed) == (name != "correction_drawn")
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS + DRAWN_GATES)
@@ -154,9 +162,15 @@ def test_gating_again_keeps_corrections_and_approval(study, options):
     assert_gating_again_keeps_all(study, "gate", "mlp", options)
 
 
-@AGAIN
-def test_placing_drawn_gates_again_keeps_corrections_and_approval(study, options):
-    assert_gating_again_keeps_all(study, "gate_drawn", "auto_drawn", options)
+def test_an_unchanged_run_of_drawn_gates_keeps_corrections_and_approval(study):
+    assert_gating_again_keeps_all(study, "gate_drawn", "auto_drawn", ())
+
+
+def test_gates_placed_anew_keep_the_corrections_and_ask_for_approval_again(study):
+    edits, _ = signed_off(study / "gate_drawn")
+    gate_again(study, "gate_drawn", "auto_drawn", "--min-confidence", 0.001)
+    assert signed_off(study / "gate_drawn")[0] == edits
+    assert signed_off(study / "gate_drawn")[1][:3] == [2, "stale", "CD"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from mudflow.assay import Assay
 from mudflow.discovery.pipeline import Settings
 from mudflow.export.ledger import Ledger
 from mudflow.model.file import _Manifest
-from mudflow.placement.gates import Outline
+from mudflow.model.migration import _Outline
 from mudflow.plots.rendering import SamplePlots
 from mudflow.quality.space import Signal
 from mudflow.result_store.fingerprints import Fingerprint
@@ -26,7 +26,7 @@ from mudflow.study.failures import Failure
 STORED = {
     "model": _Manifest,
     "baseline-signal": Signal,
-    "placed-gate": Outline,
+    "placed-gate": _Outline,
     "record": Record,
     "plots": SamplePlots,
     "fingerprint": Fingerprint,

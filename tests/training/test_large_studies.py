@@ -55,10 +55,3 @@ def test_the_model_is_the_same_if_nothing_fits_in_memory(demo, demo_model, tmp_p
     assert from_tables() == held
     spilled = mudflow.train(mudflow.read_study(demo.workspace), check=False)
     assert model_bytes(spilled) == model_bytes(demo_model)
-
-
-def test_followed_gates_learn_from_whole_samples_only():
-    counts = np.tile([3, 5_000], (100, 1))
-    quota, random = Quota.of(counts, 200_000, whole_samples=24), np.random.default_rng(0)
-    draws = [quota.draw(at, lambda: np.repeat([0, 1], counts[0]), random) for at in range(100)]
-    assert sorted(len(each.events) for each in draws) == [0] * 76 + [5_003] * 24

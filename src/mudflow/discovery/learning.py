@@ -222,14 +222,13 @@ def _with_step(
     drawn = {each.path for each in model.populations if each.plot_axes}
     steps: list[tuple[Step, Decider | None]] = []
     pending = True
-    for position, step in enumerate(sequence.steps):
+    for step, own in sequence:
         if isinstance(step, Learned) and step.parent == new.parent and not drawn:
             steps += [(new, decider)] if pending else []
             step, pending = replace_fields(step, yields_to=step.yields_to + decided_by(new)), False
-        steps.append((step, sequence.deciders.get(position)))
+        steps.append((step, own))
     steps += [(new, decider)] if pending else []
-    deciders = {position: each for position, (_, each) in enumerate(steps) if each}
-    return GatingSequence(tuple(step for step, _ in steps), deciders)
+    return GatingSequence.of(steps, sequence.placer)
 
 
 def _plot_axes(view: View, spread: Floats, gated: list[int], inside: Mask) -> tuple[int, ...]:

@@ -1,9 +1,7 @@
 """Questions about shapes that need no events."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats
@@ -64,21 +62,27 @@ def moved(shape: Shape, gains: Floats, offsets: Floats) -> Shape:
     return Ellipsoid(_nested(mean), _nested(covariance), shape.distance_square)
 
 
-def build(shape: Shape) -> object:
-    """Equal for shapes whose coordinates correspond one to one."""
-    if isinstance(shape, Rectangle):
-        return tuple(end is None for end in shape.low + shape.high)
-    return len(shape.vertices) if isinstance(shape, Polygon) else "ellipsoid"
-
-
-def mean_shape(shapes: Sequence[Shape]) -> Shape:
-    """The coordinate-wise mean of shapes of one `build`."""
-    fields = zip(*map(msgspec.structs.astuple, shapes), strict=True)
-    return type(shapes[0])(*(_nested(np.array(field, float).mean(axis=0)) for field in fields))
+def ring(shape: Shape, ellipse_corners: int = 48) -> Floats:
+    """`(2, corners)` round a shape on one or two axes. Open sides lie at infinity."""
+    if isinstance(shape, Polygon):
+        return np.array(shape.vertices).T
+    if isinstance(shape, Ellipsoid) and shape.dimensions == 2:
+        covariance = np.array(shape.covariance)
+        stretch = np.linalg.cholesky((covariance + covariance.T) / 2) * shape.distance_square**0.5
+        angles = np.linspace(0, 2 * np.pi, ellipse_corners, endpoint=False)
+        return np.asarray(
+            stretch @ [np.cos(angles), np.sin(angles)] + np.array(shape.mean)[:, None]
+        )
+    low, high = (
+        (shape.low, shape.high)
+        if isinstance(shape, Rectangle)
+        else zip(*coordinates(shape), strict=True)
+    )
+    left, bottom = (-np.inf if end is None else end for end in (*low, None)[:2])
+    right, top = (np.inf if end is None else end for end in (*high, None)[:2])
+    return np.array([[left, right, right, left], [bottom, bottom, top, top]])
 
 
 def _nested(values: Floats) -> Any:
-    """As tuples of floats. NaN, which an open side becomes in an array, is None again."""
-    if values.ndim:
-        return tuple(map(_nested, values))
-    return None if np.isnan(values) else float(values)
+    """As tuples of floats."""
+    return tuple(map(_nested, values)) if values.ndim else float(values)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from mudflow.classify import DEFAULT_METHOD
 from mudflow.classify.contract import Settings
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError, ModelError, OutputError
@@ -16,15 +17,17 @@ from mudflow.core.files import atomic_path
 from mudflow.core.limits import MAX_MODEL_BYTES
 from mudflow.core.tree import ROOT
 from mudflow.core.version import __version__
+from mudflow.model.migration import drawn_steps, holds_drawn_gates, with_placer
 from mudflow.model.model import Model, Population, Reference
+from mudflow.model.placers import StoredPlacer, placer_from, stored_placer
 from mudflow.predict.learned_edits import decider_arrays, decider_from, from_folder
-from mudflow.predict.sequence import GatingSequence
+from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Step, decided_by, needed_by
 from mudflow.preprocess.panel import Panel
 from mudflow.quality.baseline import Baseline
 from mudflow.study.sources import PathLike
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _MANIFEST = "model.json"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -54,6 +57,7 @@ class _Manifest(_Version, kw_only=True):
     populations: tuple[Population, ...]
     steps: tuple[Step, ...]
     step_methods: dict[int, str]
+    placer: StoredPlacer | None = None
 
 
 def check_model_path(path: Path) -> None:
@@ -78,7 +82,8 @@ def save_model(model: Model, path: Path) -> None:
 
 def model_bytes(model: Model) -> bytes:
     """The same model always gives the same bytes."""
-    deciders = model.sequence.deciders
+    deciders, placer = model.sequence.deciders, model.sequence.placer
+    stored, examples = stored_placer(placer) if placer else (None, {})
     manifest = _Manifest(
         MODEL_FORMAT,
         __version__,
@@ -90,8 +95,9 @@ def model_bytes(model: Model) -> bytes:
         populations=model.populations,
         steps=model.sequence.steps,
         step_methods={position: decider.method for position, decider in deciders.items()},
+        placer=stored,
     )
-    folders = {"reference": _reference_arrays(model.reference)}
+    folders = {"reference": _reference_arrays(model.reference), "placer": examples}
     if model.baseline:
         folders["baseline"] = model.baseline.to_arrays()
     for position, decider in deciders.items():
@@ -122,7 +128,7 @@ def load_model(path: PathLike) -> Model:
             if version.format > MODEL_FORMAT:
                 raise ModelError(
                     f"{path} was written by a newer mudflow ({version.mudflow}) in model format "
-                    f"{version.format}; this one reads format {MODEL_FORMAT}. Upgrade mudflow."
+                    f"{version.format}; this one reads up to {MODEL_FORMAT}. Upgrade mudflow."
                 )
             arrays = {
                 name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
@@ -138,27 +144,35 @@ def load_model(path: PathLike) -> Model:
 
 
 def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
-    deciders = {
-        position: decider_from(
-            manifest.step_methods[position], from_folder(f"steps/{position}", arrays)
-        )
-        for position, step in enumerate(manifest.steps)
-        if isinstance(step, Learned)
-    }
+    steps: list[tuple[Step, Decider | None]] = []
+    migrates = False
+    for position, step in enumerate(manifest.steps):
+        if not isinstance(step, Learned):
+            steps.append((step, None))
+            continue
+        stored = manifest.step_methods[position], from_folder(f"steps/{position}", arrays)
+        if manifest.format == 1 and holds_drawn_gates(*stored):
+            steps += drawn_steps(step, *stored)
+            migrates = True
+        else:
+            steps.append((step, decider_from(*stored)))
+    placer = None
+    if manifest.placer:
+        placer = placer_from(manifest.placer, manifest.steps, from_folder("placer", arrays))
     usual = from_folder("baseline", arrays)
     model = Model(
         manifest.method,
         manifest.settings,
         manifest.panel,
         manifest.populations,
-        GatingSequence(manifest.steps, deciders),
+        GatingSequence.of(steps, placer),
         _reference_from(from_folder("reference", arrays)),
         manifest.sample_count,
         manifest.notes,
         Baseline.from_arrays(usual, len(manifest.populations)) if usual else None,
     )
     _check_consistency(model)
-    return model
+    return with_placer(model) if migrates and model.method == DEFAULT_METHOD else model
 
 
 def _reference_arrays(reference: Reference) -> dict[str, Array]:
@@ -189,11 +203,13 @@ def _check_consistency(model: Model) -> None:
         if isinstance(step, Learned):
             fitted, zeros = (
                 model.sequence.deciders[position].classifier,
-                np.zeros((1, len(features))),
+                np.zeros((1, len(features) + step.revises)),
             )
             trial = fitted.probabilities(zeros.astype(np.float32)) if fitted else np.ones((1, 1))
             if trial.shape != (1, len(step.classes)):
                 raise ValueError("a classifier does not fit its gating step")
+    if model.sequence.placer and len(model.sequence.placer.rulers) > len(gated_axes):
+        raise ValueError("the examples have axes that the model lacks")
     for each in model.populations:
         if not (each.unavailable or each.path in decided) or set(each.plot_axes) - set(gated_axes):
             raise ValueError("a population has no gating step")

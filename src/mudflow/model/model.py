@@ -16,10 +16,12 @@ from mudflow.core.membership import Membership
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.gates.gating import Gate
+from mudflow.model.gates import Gates, Placement, PopulationName
 from mudflow.model.result import AppliedDriftCorrection, Result
 from mudflow.predict.passes import gate_sample
 from mudflow.predict.sequence import GatingSequence
-from mudflow.predict.steps import Learned, decided_by
+from mudflow.predict.steps import Combined, Drawn, Learned, decided_by, shaped
 from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.quality.baseline import Baseline
 from mudflow.study.sources import PathLike, Source
@@ -77,6 +79,11 @@ class Model:
         """The populations that it can gate."""
         return [each.path for each in self.populations if not each.unavailable]
 
+    @property
+    def gates(self) -> Gates:
+        """The lab's usual gate of each population that a shape decides."""
+        return Gates(self._gates_of(self.sequence))
+
     def gate(
         self,
         sample: Any,
@@ -86,6 +93,8 @@ class Model:
         min_confidence: float = 0.0,
         adapt: bool = True,
         assay: Any = None,
+        gates: Mapping[PopulationName, Gate] | None = None,
+        keep_manual: bool = False,
     ) -> Result:
         """Gate one sample: the path of a file, a `Sample`, a DataFrame or an AnnData.
 
@@ -96,6 +105,8 @@ class Model:
         min_confidence : an event whose best class is less likely than this is `unassigned`.
         adapt : whether the model may adapt to this sample. See `Result.corrections`.
         assay : "lst" or an assay file. See `Result.assay`.
+        gates : shapes to use in place of the placed ones, by population.
+        keep_manual : whether a sample that has its own gates in its workspace keeps them.
         """
         check_confidence(min_confidence)
         source = Source.of(sample)
@@ -119,7 +130,14 @@ class Model:
             self.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
             corrections=tuple(self._corrections(gated.sequence)),
             notes=(note,) if gated.incomplete_count else (),
+            placements={
+                path: Placement(_renamed(gate, prepared), doubt=gated.doubts.get(path))
+                for path, gate in self._gates_of(gated.sequence).items()
+            },
         )
+        if keep_manual:
+            result = result.with_gates(self._manual_gates(source), source="manual", adapt=adapt)
+        result = result.with_gates(gates or {}, adapt=adapt)
         if assay is None:
             return result
         from mudflow.assay import load_assay
@@ -172,7 +190,45 @@ class Model:
 
         save_model(self, Path(path))
 
+    def settable(self, population: PopulationName) -> PopulationPath:
+        """The path of a population that a gate can be set for. Raises `InputError` otherwise."""
+        steps = {path: step for step in self.sequence.steps for path in decided_by(step)}
+        path = PopulationTree([*self.tree, *steps]).find(population)
+        if path not in steps:
+            raise InputError(f"{path_text(path)} is not available in this model.")
+        if isinstance(steps[path], Combined):
+            raise InputError(f"{path_text(path)} is a Boolean gate. Set the gates of its parts.")
+        return path
+
+    def own_gate(self, gate: Gate, prepared: Prepared) -> Gate:
+        """A gate under one sample's channel names, if it is under the model's."""
+        if not isinstance(gate, Gate):
+            raise InputError(f"Expected a gate, such as one of `result.gates`, not {gate!r}.")
+        own = {prepared.own_axis(axis) for axis in self.panel.gated_axes}
+        if own.issuperset(gate.axes) or not set(self.panel.gated_axes).issuperset(gate.axes):
+            return gate
+        return _renamed(gate, prepared)
+
+    def _gates_of(self, sequence: GatingSequence) -> dict[PopulationPath, Gate]:
+        """On the panel's axes, which a gate's own may spell differently."""
+        axes = self.panel.axes
+        return {
+            path: msgspec.structs.replace(step.gate, axes=tuple(axes[at] for at in step.features))
+            for path, step in shaped(sequence.steps).items()
+        }
+
+    def _manual_gates(self, source: Source) -> dict[PopulationName, Gate]:
+        drawn = source.entry.gating.definitions if source.entry else {}
+        steps = (step for step in self.sequence.steps if not isinstance(step, Combined))
+        paths = (path for step in steps for path in decided_by(step))
+        return {path: gate for path in paths if isinstance(gate := drawn.get(path), Gate)}
+
     def _corrections(self, sequence: GatingSequence) -> Iterator[AppliedDriftCorrection]:
+        for change in sequence.undoing:
+            drawn = (s for s in sequence.steps if isinstance(s, Drawn))
+            names = tuple(path_text(s.path) for s in drawn if change.feature in s.features)
+            title = self.panel.channel_of(self.panel.axes[change.feature]).title
+            yield AppliedDriftCorrection(names, title, change.gain, change.offset)
         for position, decider in sequence.deciders.items():
             step = sequence.steps[position]
             assert isinstance(step, Learned)
@@ -194,6 +250,10 @@ class Model:
             f"{counted(len(self.panel.gated_channels), 'channel')}, "
             f"from {counted(self.sample_count, 'sample')}>"
         )
+
+
+def _renamed(gate: Gate, prepared: Prepared) -> Gate:
+    return msgspec.structs.replace(gate, axes=tuple(map(prepared.own_axis, gate.axes)))
 
 
 def check_confidence(min_confidence: float) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,7 +18,13 @@ from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Review
+from mudflow.gates.gating import Gate
+from mudflow.model.gates import Gates, GateSource, Placement, PopulationName
+from mudflow.predict.doubts import inherited, uninherited
 from mudflow.predict.medians import population_medians
+from mudflow.predict.passes import sequence_for
+from mudflow.predict.recounting import affected_by, recount
+from mudflow.predict.steps import decided_by
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.panel import Prepared
 from mudflow.study.sources import Source
@@ -74,6 +80,7 @@ class Result:
     `source` has the sample's name, sample-sheet row and workspace. `plot_axes` has the axes that
     each population was drawn on, and `stained_axes` every stain on its scale, both under this
     sample's own channel names. `sign_off` says, for exports, who corrected or approved it.
+    `placements` has the gate of each population that a shape decided, with its source and doubt.
     """
 
     source: Source
@@ -89,6 +96,7 @@ class Result:
     model: Model | None = None
     assay: AssayOutcome | None = None
     sign_off: Mapping[str, str] = field(default_factory=dict)
+    placements: Mapping[PopulationPath, Placement] = field(default_factory=dict)
 
     def knowing(self, statistics_rows: list[dict[str, Cell]], review: Review) -> Result:
         """Take these from a stored record, in place of working them out again."""
@@ -117,6 +125,55 @@ class Result:
     def spillover(self) -> Spillover | None:
         """The matrix that was applied."""
         return self.prepared.compensation.matrix
+
+    @property
+    def gates(self) -> Gates:
+        """This sample's gates, by population. Each holds exactly its population's events."""
+        return Gates({path: each.gate for path, each in self.placements.items()})
+
+    def with_gates(
+        self,
+        gates: Mapping[PopulationName, Gate],
+        *,
+        source: GateSource = "edited",
+        adapt: bool = True,
+    ) -> Result:
+        """The result with these shapes in place of its own, and all under them counted again.
+
+        The other gates stay where they are. `adapt` is what the sample was gated with. An assay's
+        outcome is dropped, as it has to be worked out anew.
+        """
+        model, prepared = self.model, self.prepared
+        if model is None:
+            raise InputError(f"{self.name} was not gated by a model, so it has no gates to set.")
+        given = {
+            model.settable(name): model.own_gate(gate, prepared) for name, gate in gates.items()
+        }
+        if not given:
+            return self
+        sequence, steps = model.sequence, model.sequence.steps
+        affected = affected_by(steps, given)
+        if any(affected.intersection(decided_by(steps[at])) for at in sequence.deciders):
+            sequence = sequence_for(model.panel, sequence, prepared, adapt=adapt)
+        axes = [prepared.own_axis(axis) for axis in model.panel.gated_axes]
+        counted = recount(sequence, axes, prepared, self.packed, {**self.gates, **given}, given)
+        doubts = {p: each.doubt for p, each in self.placements.items() if each.doubt is not None}
+        doubts = inherited(steps, uninherited(steps, doubts) | dict.fromkeys(given, 0.0))
+        placements = {
+            **self.placements,
+            **{p: Placement(gate, source) for p, gate in given.items()},
+        }
+        return replace(
+            self,
+            membership=replace(self.membership, masks=counted.masks),
+            confidence=np.where(counted.moved, np.float32(1), self.confidence),
+            unassigned=self.unassigned & ~counted.moved,
+            assay=None,
+            placements={
+                path: msgspec.structs.replace(each, doubt=doubts.get(path))
+                for path, each in placements.items()
+            },
+        )
 
     def mask(self, population: str | Sequence[str]) -> Mask:
         """Which events are in a population, given by its path or by a name that only it has."""

@@ -1,1 +1,1 @@
-"""`auto` for drawn gates: keep the lab's shapes, and move them with each sample's clouds."""
+"""Placing a lab's drawn gates on a new sample, as the lab would have. See docs/placement.md."""

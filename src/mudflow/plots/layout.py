@@ -12,7 +12,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.plots.axis import PlotAxis, room_for
 from mudflow.predict.steps import Passing
-from mudflow.preprocess.scales import Arcsinh, Linear, Scale
+from mudflow.preprocess.scales import has_ends
 
 if TYPE_CHECKING:
     from mudflow.model.model import Model
@@ -136,16 +136,9 @@ def _axes(model: Model) -> tuple[PlotAxis, ...]:
     for at, axis in enumerate(panel.axes):
         title = panel.channel_of(axis).title
         title += f" / {axis.ratio.denominator}" if axis.ratio else ""
-        if at in drawn and _has_ends(axis.scale):
+        if at in drawn and has_ends(axis.scale):
             low, high = 0.0, 1.0
         else:
             low, high = room_for(reference.values[events, at] for events in some)
         shown.append(PlotAxis(title, axis.scale, low, high))
     return tuple(shown)
-
-
-def _has_ends(scale: Scale) -> bool:
-    """Whether the gates' file said where the axis starts and stops."""
-    return scale != Linear() and not (
-        isinstance(scale, Arcsinh) and scale == Arcsinh(scale.cofactor)
-    )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -17,9 +17,10 @@ from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
 from mudflow.core.short_names import short_names
 from mudflow.core.tree import ROOT, PopulationPath, path_text
+from mudflow.gates.gating import Gate
 from mudflow.plots.axis import PlotAxis, room_for
 from mudflow.plots.layout import MOST_PER_PLOT, layout_of
-from mudflow.plots.outlines import Line, applied_gates, outline_on
+from mudflow.plots.outlines import Line, outline_on
 from mudflow.plots.raster import PIXELS, Dots, rasterise
 from mudflow.plots.style import REST, colour
 from mudflow.preprocess.axes import Axis, Projection
@@ -28,7 +29,7 @@ from mudflow.preprocess.scales import Linear
 if TYPE_CHECKING:
     from mudflow.assay.outcome import AssayOutcome, Plot
     from mudflow.model.model import Model
-    from mudflow.model.result import AppliedDriftCorrection, Result
+    from mudflow.model.result import Result
 
 ALL_EVENTS = "All events"
 MOST_DOTS = 25_000
@@ -125,16 +126,17 @@ def model_of(result: Result) -> Model:
 
 
 def gating_views(result: Result) -> list[View]:
-    own = result.prepared.own_axis
-    views = _model_views(model_of(result), result.corrections)
-    return [replace(view, axes=(own(view.axes[0]), own(view.axes[1]))) for view in views]
+    return _model_views(model_of(result), result.gates, result.prepared.own_axis)
 
 
-def _model_views(model: Model, corrections: Sequence[AppliedDriftCorrection] = ()) -> list[View]:
-    layout, gates = layout_of(model), applied_gates(model, corrections)
-    names, views = short_names(model.tree), []
+def _model_views(
+    model: Model, gates: Mapping[PopulationPath, Gate], own: Callable[[Axis], Axis] = lambda a: a
+) -> list[View]:
+    """`own` gives each of the model's axes under the name that the gates use."""
+    layout, names, views = layout_of(model), short_names(model.tree), []
     for step in layout.steps:
         x, y = step.pair
+        axes = own(model.panel.axes[x]), own(model.panel.axes[y])
         shown_as = layout.axes[x], layout.axes[y]
         paths = step.populations
         views.append(
@@ -142,10 +144,10 @@ def _model_views(model: Model, corrections: Sequence[AppliedDriftCorrection] = (
                 "gate",
                 names[path_text(step.parent)] if step.parent else ALL_EVENTS,
                 (step.parent,),
-                (model.panel.axes[x], model.panel.axes[y]),
+                axes,
                 shown_as,
                 {path: colour(layout.colours[path]) for path in paths},
-                {p: outline_on(gates[p], step.pair, *shown_as) for p in paths if p in gates},
+                {p: outline_on(gates[p], axes, *shown_as) for p in paths if p in gates},
             )
         )
     return views
@@ -240,7 +242,7 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[R
 
 def training_plots(model: Model, pixels: int = PIXELS) -> SamplePlots:
     """The manual gating of the training events that a model keeps. Counts are estimates."""
-    steps = zip(_model_views(model), layout_of(model).steps, strict=True)
+    steps = zip(_model_views(model, model.gates), layout_of(model).steps, strict=True)
     return SamplePlots(tuple(training_plot(model, v, step.pair, pixels) for v, step in steps))
 
 

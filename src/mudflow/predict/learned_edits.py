@@ -12,7 +12,6 @@ from mudflow.classify import DEFAULT_METHOD, classifier_type
 from mudflow.classify.contract import DriftCorrection, Predictor, drift_corrected
 from mudflow.classify.familiarity import Familiarity
 from mudflow.core.arrays import Array, Floats, Integers
-from mudflow.placement.gates import FOLLOWED_GATES, FollowedGates
 from mudflow.predict.sequence import Decider
 
 WITH_LEARNED_EDITS = "corrected"  # the stored name of the method
@@ -40,9 +39,10 @@ class EditedPredictor(Predictor):
     """`base` decides first, on the first `base_width` features. The last class is "in none".
 
     Learned edits see the features as `base` has aligned them, so they too follow a sample's drift.
+    In a step that revises drawn gates there is no `base`, and a last feature has their decision.
     """
 
-    base: Decider
+    base: Decider | None
     base_width: int
     width: int
     class_count: int
@@ -50,7 +50,7 @@ class EditedPredictor(Predictor):
     corrections: tuple[DriftCorrection, ...] = ()
 
     def adapted(self, summary: Floats) -> EditedPredictor:
-        if self.base.classifier is None:
+        if self.base is None or self.base.classifier is None:
             return self
         fitted = self.base.classifier.adapted(summary[:, : self.base_width])
         base = replace(self.base, classifier=fitted)
@@ -58,6 +58,8 @@ class EditedPredictor(Predictor):
 
     def unedited(self, features: Floats) -> tuple[Integers, Floats]:
         """Each event's class according to `base`, and its probability."""
+        if self.base is None:
+            return features[:, -1].astype(np.int32), np.ones(len(features), np.float32)
         labels, confidence = self.base.decide(features[:, : self.base_width])
         return np.where(labels < 0, self.class_count - 1, labels), confidence
 
@@ -79,11 +81,10 @@ class EditedPredictor(Predictor):
 
     def to_arrays(self) -> dict[str, Array]:
         sizes = self.base_width, self.width, self.class_count, len(self.learned_edits)
-        arrays = {
-            "sizes": np.array(sizes),
-            "method": np.frombuffer(self.base.method.encode(), "u1"),
-        }
-        arrays |= in_folder("base", decider_arrays(self.base))
+        arrays = {"sizes": np.array(sizes)}
+        if self.base:
+            arrays["method"] = np.frombuffer(self.base.method.encode(), "u1")
+            arrays |= in_folder("base", decider_arrays(self.base))
         for at, each in enumerate(self.learned_edits):
             arrays[f"{at}/classes"] = np.append(each.source, each.targets)
             arrays |= in_folder(
@@ -94,7 +95,9 @@ class EditedPredictor(Predictor):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         base_width, width, class_count, count = arrays["sizes"].tolist()
-        base = decider_from(arrays["method"].tobytes().decode(), from_folder("base", arrays))
+        base = None
+        if "method" in arrays:
+            base = decider_from(arrays["method"].tobytes().decode(), from_folder("base", arrays))
         learned_edits = []
         for at in range(count):
             learned, classes = from_folder(f"{at}/classifier", arrays), arrays[f"{at}/classes"]
@@ -117,11 +120,7 @@ def decider_arrays(decider: Decider) -> dict[str, Array]:
 
 
 def decider_from(method: str, arrays: Mapping[str, Array]) -> Decider:
-    own: dict[str, type[Predictor]] = {
-        FOLLOWED_GATES: FollowedGates,
-        WITH_LEARNED_EDITS: EditedPredictor,
-    }
-    kind = own.get(method) or classifier_type(method)
+    kind = EditedPredictor if method == WITH_LEARNED_EDITS else classifier_type(method)
     learned, limits = from_folder("classifier", arrays), from_folder("familiarity", arrays)
     return Decider(
         method,

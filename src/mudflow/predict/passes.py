@@ -11,6 +11,7 @@ from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
+from mudflow.predict.doubts import inherited, own_doubt
 from mudflow.predict.sequence import GatingSequence
 from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.preprocess.value_profile import check_same_scale
@@ -27,6 +28,7 @@ class Gated:
     confidence: Floats
     unassigned: Mask
     incomplete_count: int
+    doubts: dict[PopulationPath, float]
 
 
 def sequence_for(
@@ -59,15 +61,24 @@ def gate_sample(
     )
     confidence, unassigned = np.empty(count, np.float32), np.empty(count, bool)
 
-    def gate_tile(tile: slice) -> int:
+    def gate_tile(tile: slice) -> tuple[int, Floats]:
         values = projection.scaled(sample.read_rows(tile.start, tile.stop))
         outcome = sequence.run(values, min_confidence)
         for path in masks:
             masks.set_tile(path, tile, outcome.masks[path])
         confidence[tile], unassigned[tile] = outcome.confidence, outcome.unassigned
-        return int(np.count_nonzero(outcome.incomplete))
+        tally = [(outcome.flips[p], np.count_nonzero(outcome.masks[p])) for p in sequence.margins]
+        return int(np.count_nonzero(outcome.incomplete)), np.array(tally, float).reshape(-1, 2)
 
-    return Gated(sequence, masks, confidence, unassigned, sum(map_threads(gate_tile, tiles(count))))
+    incomplete, tally = 0, np.zeros((len(sequence.margins), 2))
+    for lacking, part in map_threads(gate_tile, tiles(count)):
+        incomplete, tally = incomplete + lacking, tally + part
+    own = {
+        path: own_doubt(*row) for path, row in zip(sequence.margins, tally.tolist(), strict=True)
+    }
+    return Gated(
+        sequence, masks, confidence, unassigned, incomplete, inherited(sequence.steps, own)
+    )
 
 
 def _check_values(panel: Panel, unscaled: Floats, source: str) -> None:

@@ -19,11 +19,15 @@ class Passing(msgspec.Struct, frozen=True, tag="passing"):
 
 
 class Drawn(msgspec.Struct, frozen=True, tag="drawn"):
-    """The lab's own gate, unchanged."""
+    """A gate that holds exactly what lies in it. A model has the lab's usual one.
+
+    `apart` has the siblings that were drawn apart from each other, and this one among them.
+    """
 
     path: PopulationPath
     gate: Gate
     features: tuple[int, ...]
+    apart: tuple[PopulationPath, ...] = ()
 
 
 class Combined(msgspec.Struct, frozen=True, tag="combined"):
@@ -37,13 +41,15 @@ class Learned(msgspec.Struct, frozen=True, tag="learned"):
     """Siblings that exclude each other, and so compete for their parent's events.
 
     `classes` has the population of each of the classifier's classes, and None for the class "in
-    none of them". Events that are already in a sibling of `yields_to` take no part.
+    none of them". Events that are already in a sibling of `yields_to` take no part. A step that
+    `revises` follows the drawn gates of its classes, and moves the events that reviewers would.
     """
 
     parent: PopulationPath
     classes: tuple[PopulationPath | None, ...]
     features: tuple[int, ...]
     yields_to: tuple[PopulationPath, ...] = ()
+    revises: bool = False
 
 
 Step = Passing | Drawn | Combined | Learned
@@ -58,18 +64,31 @@ def decided_by(step: Step) -> tuple[PopulationPath, ...]:
 def needed_by(step: Step) -> set[PopulationPath]:
     """The populations that must be known first, the whole sample included."""
     if isinstance(step, Learned):
-        return {step.parent, *step.yields_to}
+        return {step.parent, *step.yields_to, *(decided_by(step) if step.revises else ())}
     if isinstance(step, Combined):
         return {step.path[:-1], *(operand.path for operand in step.boolean.operands)}
     return {step.path[:-1]}
 
 
+def decided_with(step: Step) -> tuple[PopulationPath, ...]:
+    """The step's populations, and the siblings that were drawn apart from them."""
+    return step.apart if isinstance(step, Drawn) and step.apart else decided_by(step)
+
+
 def rivals(steps: Iterable[Step]) -> set[tuple[PopulationPath, ...]]:
-    """The pairs of siblings that the sequence never puts one event into, in both orders."""
-    return {
-        pair
-        for step in steps
-        if isinstance(step, Learned)
-        for pair in permutations((*decided_by(step), *step.yields_to), 2)
-        if not set(pair) <= set(step.yields_to)
-    }
+    """The pairs of siblings that exclude each other, in both orders.
+
+    Drawn gates may still share the events of a sliver, as the lab's own did.
+    """
+    pairs: set[tuple[PopulationPath, ...]] = set()
+    for step in steps:
+        earlier = step.yields_to if isinstance(step, Learned) else ()
+        together = permutations((*decided_with(step), *earlier), 2)
+        pairs |= {pair for pair in together if not set(pair) <= set(earlier)}
+    return pairs
+
+
+def shaped(steps: Iterable[Step]) -> dict[PopulationPath, Drawn]:
+    """The populations that are just what a gate holds."""
+    last = {path: step for step in steps for path in decided_by(step)}
+    return {path: step for path, step in last.items() if isinstance(step, Drawn)}

@@ -236,3 +236,10 @@ def positions(scale: Scale, values: ArrayLike) -> list[float]:
     """A gate's coordinates on a scale, rounded as events are, so that ties fall the right way."""
     with np.errstate(over="ignore"):
         return [float(position) for position in scale.forward(np.array(values, np.float32))]
+
+
+def has_ends(scale: Scale) -> bool:
+    """Whether the gates' file said where the axis starts and stops."""
+    return scale != Linear() and not (
+        isinstance(scale, Arcsinh) and scale == Arcsinh(scale.cofactor)
+    )

@@ -15,6 +15,7 @@ from mudflow.preprocess.steady import find_steadiness
 from mudflow.quality.acquisition import clog_reason
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import ChannelCheck, gain_limits
+from mudflow.quality.doubtful_gates import doubtful_gate_reasons
 from mudflow.quality.novelty import NovelGroup, Survey, novel_groups, novelty_reason
 from mudflow.quality.populations import (
     doubt_shares,
@@ -50,7 +51,11 @@ def review_sample(result: Result) -> Review:
         # In a sample whose values are off, these would only be consequences.
         found = doubt_shares(result.confidence[events], list(map(masks.get, result.tree)))
         unassigned = float(result.unassigned.mean())
+        if result.model.sequence.placer:
+            found[:] = 0  # whole gates are doubted, below, and not single events
         reasons += frequencies + doubts(result.tree, found, usual.doubt, unassigned)
+    placed = {path: each.doubt for path, each in result.placements.items()}
+    reasons += doubtful_gate_reasons(result.tree, result.model.sequence.steps, placed)
     return Review(tuple(reasons))
 
 

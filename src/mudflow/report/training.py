@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from mudflow.core.files import file_hash
-from mudflow.placement.gates import FOLLOWED_GATES
 from mudflow.plots.frequencies import percents_of_parent, spreads
 from mudflow.plots.layout import time_gates
 from mudflow.plots.rendering import training_plots
@@ -96,12 +95,17 @@ def _deciders(model: Model) -> dict[PopulationPath, str]:
         Combined: "Computed from other populations",
     }
     ways: dict[PopulationPath, str] = {}
+    plots = model.sequence.placer.plot_of if model.sequence.placer else {}
     for position, step in enumerate(model.sequence.steps):
         if isinstance(step, Learned):
             decider = model.sequence.deciders[position]
-            followed = decider.method == FOLLOWED_GATES
+            learned = f"Learned ({decider.method})"
+            way = "The drawn gate, then the learned corrections" if step.revises else learned
+        elif isinstance(step, Drawn) and (plot := plots.get(step.path)):
             way = (
-                "The drawn gate, following its cells" if followed else f"Learned ({decider.method})"
+                "The lab's template, moved only if the instrument changes"
+                if plot.is_template
+                else "The drawn gate, placed on each sample"
             )
         else:
             way = fixed[type(step)]

@@ -17,8 +17,10 @@ from mudflow.core.errors import InputError
 from mudflow.core.files import atomic_path
 from mudflow.core.sample import Spillover
 from mudflow.core.tables import Cell
+from mudflow.core.tree import PopulationPath
 from mudflow.core.verdict import Reason, Review
 from mudflow.formats.read import natural_order
+from mudflow.model.gates import Placement
 from mudflow.model.result import AppliedDriftCorrection
 from mudflow.result_store.place import RECORDS_FOLDER, Locate, locator
 from mudflow.signoff.history import EditNote
@@ -77,6 +79,7 @@ class Record(msgspec.Struct, frozen=True):
     version: str = ""
     shown: str = ""
     channel_map: dict[str, str] | None = None
+    placements: tuple[tuple[PopulationPath, Placement], ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[0-9a-f-]*", self.key or self.input.sha256):

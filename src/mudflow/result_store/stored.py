@@ -91,7 +91,11 @@ class Stored:
             np.asarray(unassigned, bool),
         )
         result = replace(
-            result, corrections=record.corrections, notes=record.notes, assay=record.assay
+            result,
+            corrections=record.corrections,
+            notes=record.notes,
+            assay=record.assay,
+            placements=dict(record.placements),
         )
         return result.knowing(record.statistics, record.review)
 

@@ -88,6 +88,7 @@ def write_result(
         compensation=result.prepared.compensation.source,
         matrix=result.spillover,
         corrections=result.corrections,
+        placements=tuple(result.placements.items()),
         info=dict(result.source.info),
         workspace=entry.workspace if entry else result.source.real_workspace,
         recipe=entry.recipe(made_with) if entry else "",

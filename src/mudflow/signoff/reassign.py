@@ -20,7 +20,7 @@ from mudflow.core.tree import PopulationPath, path_text
 from mudflow.model.result import Result
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.sequence import GatingSequence, Outcome
-from mudflow.predict.steps import Combined, decided_by, rivals
+from mudflow.predict.steps import Combined, decided_by, decided_with, rivals
 from mudflow.signoff.history import Edit
 
 if TYPE_CHECKING:
@@ -121,7 +121,11 @@ def _kept_apart(model: Model, path: PopulationPath) -> Iterator[PopulationPath]:
     """
     reference, places = model.reference, {each: at for at, each in enumerate(model.tree)}
     steps = (step for step in model.sequence.steps if not isinstance(step, Combined))
-    plots = [paths for paths in map(decided_by, steps) if paths and paths[0][:-1] == path[:-1]]
+    plots = [
+        paths
+        for paths in dict.fromkeys(map(decided_with, steps))
+        if paths and paths[0][:-1] == path[:-1]
+    ]
 
     def inside(paths: Sequence[PopulationPath]) -> Mask:
         return np.asarray(reference.masks[[places[each] for each in paths]].any(axis=0))

@@ -12,11 +12,8 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import deepest_population
 from mudflow.core.tree import ROOT, path_text
 from mudflow.model.model import Reference
-from mudflow.placement.fit import follow_gates
-from mudflow.placement.gates import FOLLOWED_GATES
 from mudflow.predict.sequence import Decider
 from mudflow.predict.steps import Learned, decided_by
-from mudflow.study.study import StudySample
 from mudflow.training.events import training_set
 from mudflow.training.plan import TrainingPlan
 from mudflow.training.quotas import Draw
@@ -32,9 +29,6 @@ def fit_decider(
 ) -> Decider:
     """`parts` has the events and features that each sample gives to this decision."""
     training = training_set(step, parts)
-    if plan.follows_gates(step):
-        pairs = zip(plan.study.samples, parts, strict=True)
-        return _followed_gates(step, training, plan, [each for each, part in pairs if part[1].size])
     sizes = np.bincount(training.labels, minlength=training.class_count)
     if not sizes.all():
         name = path_text(step.classes[sizes.argmin()] or step.parent) or "the background"
@@ -46,19 +40,6 @@ def fit_decider(
     if step.parent == ROOT and training.background is None and not plan.study.has_gates:
         return Decider(method, classifier, _familiarity(step, training, plan, reference))
     return Decider(method, classifier)
-
-
-def _followed_gates(
-    step: Learned, training: TrainingSet, plan: TrainingPlan, samples: Sequence[StudySample]
-) -> Decider:
-    usual = [gate for path in decided_by(step) if (gate := plan.gate(path))]
-    own = [
-        [each.gating.definitions.get(path) for path in decided_by(step)] if each.gating else []
-        for each in samples
-    ]
-    columns = [[step.features.index(at) for at in plan.design.features(g.axes)] for g in usual]
-    zeros = [plan.design.gated_axes[at].scale.forward(np.zeros(1))[0] for at in step.features]
-    return Decider(FOLLOWED_GATES, follow_gates(training, usual, own, columns, np.array(zeros)))
 
 
 def _familiarity(

@@ -1,20 +1,21 @@
 """From a reviewer's edits to the events that each decision got wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from mudflow.classify.contract import drift_corrected
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.tree import PopulationPath
 from mudflow.model.inputs import scaled_events
 from mudflow.model.model import Model
 from mudflow.model.result import Result
-from mudflow.placement.gates import FOLLOWED_GATES, FollowedGates, Outline
 from mudflow.predict.learned_edits import EditedPredictor
 from mudflow.predict.passes import sequence_for
-from mudflow.predict.sequence import Decider, GatingSequence
-from mudflow.predict.steps import Drawn, Learned, decided_by
+from mudflow.predict.sequence import GatingSequence
+from mudflow.predict.steps import Drawn, Learned, Step, decided_by, decided_with
 from mudflow.preprocess.panel import Prepared
 from mudflow.training.quotas import thin
 
@@ -43,18 +44,28 @@ class Lesson:
 
 
 def opened(sequence: GatingSequence, position: int) -> tuple[Learned, EditedPredictor]:
-    """A step in a form that can learn edits, and that so far decides as it did."""
-    step = sequence.steps[position]
+    """A step in a form that can learn edits, and that so far decides as it did.
+
+    For drawn gates it is a further step, which revises them.
+    """
+    step, base = sequence.steps[position], None
     if isinstance(step, Drawn):
-        outline = Outline(step.gate, tuple(range(len(step.features))))
-        base = Decider(FOLLOWED_GATES, FollowedGates.fixed(outline))
-        step = Learned(step.path[:-1], (step.path,), step.features)
-    else:
-        base = sequence.deciders[position]
+        step = Learned(step.path[:-1], decided_with(step), step.features, revises=True)
     assert isinstance(step, Learned)
-    step = Learned(step.parent, (*decided_by(step), None), step.features, step.yields_to)
-    width, aligned = len(step.features), base.classifier.corrections if base.classifier else ()
+    if not step.revises:
+        base = sequence.deciders[position]
+    step = replace(step, classes=(*decided_by(step), None))
+    width, aligned = (
+        len(step.features),
+        base.classifier.corrections if base and base.classifier else (),
+    )
     return step, EditedPredictor(base, width, width, len(step.classes), corrections=aligned)
+
+
+def _last_decisions(steps: Sequence[Step]) -> list[int]:
+    """The position of the last step that has a say on each set of exclusive siblings."""
+    last = {decided_with(s): at for at, s in enumerate(steps) if isinstance(s, Drawn | Learned)}
+    return sorted(last.values())
 
 
 def lessons(
@@ -63,13 +74,14 @@ def lessons(
     """For each step that was edited in this sample, its position and about `most` events."""
     sequence = sequence_for(model.panel, model.sequence, sample.prepared, adapt=adapt)
     known = sample.after.membership.masks
-    for position, original in enumerate(sequence.steps):
-        if not isinstance(original, Drawn | Learned):
-            continue
+    for position in _last_decisions(sequence.steps):
         step, decision = opened(sequence, position)
         if not all(path in known for path in (*decided_by(step), *step.yields_to)):
             continue
-        before, after = _classes(step, sample.before), _classes(step, sample.after)
+        before, after = (
+            _classes(step, each.membership.masks, each.sample.event_count)
+            for each in (sample.before, sample.after)
+        )
         changed = sample.edited & (after >= 0) & (after != before)
         if not changed.any():
             continue
@@ -80,17 +92,21 @@ def lessons(
         complete = np.isfinite(values[:, step.features]).all(axis=1)
         events, values = draw.events[complete], values[complete]
         features = np.asfortranarray(values[:, step.features])
-        given, _ = decision.unedited(features)
+        if step.revises:
+            gated = np.ascontiguousarray(values[:, : model.panel.gated_count].T)
+            given = _classes(step, sequence.run(gated).masks, len(events)) % len(step.classes)
+            values = drift_corrected(values, sequence.undoing)
+        else:
+            given, _ = decision.unedited(features)
+            values[:, step.features] = drift_corrected(features, decision.corrections)
         # Elsewhere the model stands, even if the folder was gated with another one.
         wanted = np.where(changed[events], after[events], given)
-        values[:, step.features] = drift_corrected(features, decision.corrections)
         if (wanted != given).any():
             yield position, Lesson(values, given, wanted, draw.weights[complete])
 
 
-def _classes(step: Learned, result: Result) -> Integers:
+def _classes(step: Learned, masks: Mapping[PopulationPath, Mask], count: int) -> Integers:
     """Each event's class, or -1 if the step does not decide on it."""
-    masks, count = result.membership.masks, result.sample.event_count
     classes = np.full(count, len(step.classes) - 1, np.int16)
     for label, path in enumerate(decided_by(step)):
         classes[masks[path]] = label

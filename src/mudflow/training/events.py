@@ -14,7 +14,6 @@ from mudflow.core.sample import Sample, take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import ROOT
 from mudflow.model.model import Reference
-from mudflow.placement.fit import MOST_FOLLOWED_SAMPLES
 from mudflow.predict.steps import Learned, decided_by
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.panel import Prepared
@@ -66,11 +65,7 @@ class EventDrawer:
         self.steps, self._plan, self._axes, self._seed = steps, plan, axes, seed
         budget = max(MOST_TRAINING_EVENTS // max(len(steps), 1), _FEWEST_PER_DECISION)
         self._quotas = [
-            Quota.of(
-                np.array([_class_counts(step, each) for each in plan.labels]),
-                budget,
-                MOST_FOLLOWED_SAMPLES if plan.follows_gates(step) else None,
-            )
+            Quota.of(np.array([_class_counts(step, each) for each in plan.labels]), budget)
             for step in steps
         ]
         counts = [list(map(each.count, (ROOT, *plan.study.tree))) for each in plan.labels]

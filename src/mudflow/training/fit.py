@@ -20,13 +20,14 @@ from mudflow.model.model import Model, Population
 from mudflow.model.result import Result
 from mudflow.model.scores import compare, mean_f1
 from mudflow.predict.sequence import Decider, GatingSequence
-from mudflow.predict.steps import Drawn, Learned, Passing, Step, decided_by
+from mudflow.predict.steps import Learned, Passing, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.study.study import Study, StudySample
 from mudflow.training.baseline import learn_baseline
 from mudflow.training.deciders import fit_decider
 from mudflow.training.events import EventDrawer, SampleEvents, join_references
+from mudflow.training.examples import learn_placer
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
 from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, TrainingPlan
@@ -152,8 +153,6 @@ def _fit(
         path, reason = next(iter(plan.unavailable.items()))
         raise InputError(f"No population can be learned. {path_text(path)}: {reason}")
     steps = plan.steps
-    if method == TEMPLATE:
-        steps = [copied for step in steps for copied in _copied_gates(step, plan)]
     populations = tuple(_population(path, plan) for path in study.tree)
     channels, axes, prepared = design.finish()
 
@@ -174,11 +173,14 @@ def _fit(
         return fit_decider(drawer.steps[number], parts, plan, reference, method, settings)
 
     deciders = map_tracked(decider, range(len(learned)), "Training", progress)
-    sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)))
+    panel = Panel(channels, axes, gated_count, design.compensation_rule(), profile)
+    places = keeps_gates and method != TEMPLATE
+    placer = learn_placer(plan, panel, prepared, reference, settings.seed) if places else None
+    sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)), placer)
     model = Model(
         method,
         settings,
-        Panel(channels, axes, gated_count, design.compensation_rule(), profile),
+        panel,
         populations,
         sequence,
         reference,
@@ -186,16 +188,6 @@ def _fit(
         tuple(_notes(plan, sequence, sum(each.incomplete for each in drawn))),
     )
     return replace(model, baseline=learn_baseline(model, prepared, labels)) if reviews else model
-
-
-def _copied_gates(step: Step, plan: TrainingPlan) -> Iterator[Step]:
-    gates = {path: plan.gate(path) for path in decided_by(step)}
-    if not (isinstance(step, Learned) and all(gates.values())):
-        yield step
-        return
-    for path, gate in gates.items():
-        assert gate is not None
-        yield Drawn(path, gate, plan.design.features(gate.axes))
 
 
 def _population(path: PopulationPath, plan: TrainingPlan) -> Population:

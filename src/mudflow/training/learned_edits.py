@@ -60,24 +60,27 @@ def with_learned_edits(
     panel = grown_panel(model.panel, View(model, (), ()), needed, example)
     pending = [(position, case) for position, own in cases.items() for case in own]
     fitted = map_tracked(lambda job: job[1].fit(columns[job[0]]), pending, "Training", progress)
-    steps, deciders = list(model.sequence.steps), dict(model.sequence.deciders)
-    for position, own in columns.items():
+    steps = list(model.sequence)
+    for position, own in sorted(columns.items(), reverse=True):
         step, decision = opened(model.sequence, position)
         features = tuple(at if at < gated_count else gated_count + needed.index(at) for at in own)
         learned_edits = tuple(
             a for (at, _), a in zip(pending, fitted, strict=True) if at == position
         )
-        steps[position] = replace_fields(step, features=features)
-        deciders[position] = Decider(
+        decider = Decider(
             WITH_LEARNED_EDITS, replace(decision, width=len(own), learned_edits=learned_edits)
         )
+        # A revision comes after the step, and any other takes its place.
+        steps[position + step.revises : position + 1] = [
+            (replace_fields(step, features=features), decider)
+        ]
     if needed:
         channels = titles(model.panel.channel_of(model.panel.axes[axis]) for axis in needed)
         notes.append(f"The model now also gates on {channels}, so new files must have them.")
     edited = replace(
         model,
         panel=panel,
-        sequence=GatingSequence(tuple(steps), deciders),
+        sequence=GatingSequence.of(steps, model.sequence.placer),
         reference=replace(
             model.reference, values=on_axes(model.reference.values, model.panel, panel)
         ),

@@ -78,9 +78,6 @@ class TrainingPlan:
         )
         return None if on_labels else definition
 
-    def follows_gates(self, step: Learned) -> bool:
-        return self.keeps_gates and all(map(self.gate, decided_by(step)))
-
     def gate(self, path: PopulationPath) -> Gate | None:
         definition = self.definition(path)
         return definition if isinstance(definition, Gate) else None
@@ -160,6 +157,10 @@ class TrainingPlan:
         return drawn_apart(ours, theirs) or (not self.keeps_gates and expected >= _EXPECTED_OVERLAP)
 
     def _plan_rivals(self, rivals: _Rivals) -> None:
+        if self.keeps_gates and all(map(self.gate, rivals.paths)):
+            for path in rivals.paths:
+                self._add_drawn(path, tuple(rivals.paths))
+            return
         parent = rivals.paths[0][:-1]
         total = sum(each.count(parent) for each in rivals.samples)
         learned, drawn = [], []
@@ -167,9 +168,7 @@ class TrainingPlan:
             count, gate = self.count(path), self.gate(path)
             if gate is None and count < FEWEST_TO_LEARN:
                 self.unavailable[path] = f"It has too few training events to learn ({count})."
-            elif (
-                gate and not self.keeps_gates and min(count, total - count) < FEWEST_TO_BEAT_A_GATE
-            ):
+            elif gate and min(count, total - count) < FEWEST_TO_BEAT_A_GATE:
                 drawn.append(path)
             else:
                 learned.append(path)
@@ -177,17 +176,10 @@ class TrainingPlan:
         if len(learned) == 1 and not has_background and self.gate(learned[0]):
             drawn.append(learned.pop())
         for path in drawn:
-            gate = self.gate(path)
-            assert gate is not None
-            self._add(Drawn(path, gate, self.design.features(gate.axes)))
-        self.scarce += [] if self.keeps_gates else drawn
+            self._add_drawn(path)
+        self.scarce += drawn
         if learned:
-            gates = [self.gate(path) for path in learned]
-            if self.keeps_gates and all(gates):
-                features = self.design.features([a for gate in gates if gate for a in gate.axes])
-                has_background = True
-            else:
-                features = self.design.learning_features(learned)
+            features = self.design.learning_features(learned)
             classes = (*learned, None) if has_background else tuple(learned)
             self._add(Learned(parent, classes, features, tuple(drawn)))
 
@@ -196,6 +188,12 @@ class TrainingPlan:
         path = rivals.paths[0]
         doubtful = [each for each in rivals.samples if path in each.unknown_rows]
         return sum(int((each.mask(path[:-1]) & ~each.known(path)).sum()) for each in doubtful)
+
+    def _add_drawn(self, path: PopulationPath, apart: tuple[PopulationPath, ...] = ()) -> None:
+        gate = self.gate(path)
+        assert gate is not None
+        features = tuple(at for axis in gate.axes for at in self.design.features([axis]))
+        self._add(Drawn(path, gate, features, apart))
 
     def _add(self, step: Step) -> None:
         self.steps.append(step)

@@ -51,17 +51,17 @@ class Quota:
     factors: Floats
 
     @classmethod
-    def of(cls, counts: Integers, budget: int, whole_samples: int | None = None) -> "Quota":
-        """`counts` is `(samples, classes)`. With `whole_samples`, only that many give any event."""
+    def of(cls, counts: Integers, budget: int) -> "Quota":
+        """`counts` is `(samples, classes)`."""
         sizes, chosen = counts.sum(axis=1), np.ones(len(counts), bool)
         givers = np.flatnonzero(sizes)
         typical = min(_FEWEST_PER_SAMPLE, sizes.sum() // max(len(givers), 1) + 1)
-        if len(givers) > (wanted := whole_samples or budget // typical):
+        if len(givers) > (wanted := budget // typical):
             chosen[:] = False
             chosen[givers[np.linspace(0, len(givers) - 1, wanted).round().astype(int)]] = True
         totals, within = counts.sum(axis=0), counts[chosen].sum(axis=0)
         fewest = budget / _RARE_PART / counts.shape[1]
-        rare = (within < fewest) & (within < totals) & (whole_samples is None)
+        rare = (within < fewest) & (within < totals)
         drawn_from = np.maximum(np.where(rare, totals, within), 1)
         factors = np.maximum(totals / drawn_from, 1)
         floors, holds_rare = np.minimum(fewest / drawn_from, 1), counts[:, rare].sum(axis=1) > 0

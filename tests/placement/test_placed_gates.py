@@ -64,15 +64,13 @@ def test_frequencies_stay_right_whatever_the_composition(demo_model, biology):
         assert found == pytest.approx(mask.sum(), rel=0.06, abs=25), path
 
 
-def test_a_gain_change_is_undone_recorded_and_optional(demo_model):
+def test_a_gain_change_is_followed_unless_adapting_is_off(demo_model):
     drift = InstrumentDrift(gain={"CD45RA": 0.4})
     usual, dim = (simulate_tube(9, events=20_000, drift=d).sample for d in (None, drift))
     expected = demo_model.gate(usual).mask("CD4 T cells/Naive").sum()
     adapted, fixed = (demo_model.gate(dim, adapt=adapt) for adapt in (True, False))
     errors = [abs(result.mask("CD4 T cells/Naive").sum() - expected) for result in (adapted, fixed)]
     assert errors[0] < errors[1] / 2
-    changes = [c for c in adapted.corrections if c.channel.startswith("CD45RA")]
-    assert min(0.6 * change.gain + change.offset for change in changes) > 0.63
     assert not fixed.corrections
 
 

@@ -1,0 +1,58 @@
+"""Reading model format 1, in which `auto` kept drawn gates as the classifier of a learned step."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import msgspec
+
+from mudflow.core.arrays import Array
+from mudflow.gates.gating import Gate
+from mudflow.model.model import Model
+from mudflow.model.placers import placer_from_reference
+from mudflow.predict.learned_edits import WITH_LEARNED_EDITS, decider_from, from_folder
+from mudflow.predict.sequence import Decider
+from mudflow.predict.steps import Drawn, Learned, Step, decided_by
+
+_FOLLOWED_GATES = "followed gates"
+
+
+class _Outline(msgspec.Struct):
+    """A gate on some columns of a step's features."""
+
+    gate: Gate
+    columns: tuple[int, ...]
+
+
+def holds_drawn_gates(method: str, arrays: Mapping[str, Array]) -> bool:
+    if method == WITH_LEARNED_EDITS and "classifier/method" in arrays:
+        return holds_drawn_gates(*_base(arrays))
+    return method == _FOLLOWED_GATES
+
+
+def drawn_steps(
+    step: Learned, method: str, arrays: Mapping[str, Array]
+) -> Iterator[tuple[Step, Decider | None]]:
+    """A step for each gate, then one for each round of edits that was learned on top of them."""
+    if method == _FOLLOWED_GATES:
+        outlines = msgspec.json.decode(arrays["classifier/outlines"].tobytes(), type=list[_Outline])
+        for path, each in zip(decided_by(step), outlines, strict=True):
+            features = tuple(step.features[column] for column in each.columns)
+            yield Drawn(path, each.gate, features, decided_by(step)), None
+        return
+    yield from drawn_steps(step, *_base(arrays))
+    own = {
+        name: array
+        for name, array in arrays.items()
+        if not name.startswith(("classifier/base/", "classifier/method"))
+    }
+    width = int(arrays["classifier/sizes"][1])
+    revision = msgspec.structs.replace(step, features=step.features[:width], revises=True)
+    yield revision, decider_from(method, own)
+
+
+def with_placer(model: Model) -> Model:
+    return replace(model, sequence=replace(model.sequence, placer=placer_from_reference(model)))
+
+
+def _base(arrays: Mapping[str, Array]) -> tuple[str, dict[str, Array]]:
+    return arrays["classifier/method"].tobytes().decode(), from_folder("classifier/base", arrays)
