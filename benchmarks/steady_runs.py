@@ -106,7 +106,8 @@ def peer_call(sample):
     import polars as pl
 
     channels = [sample.channels[at] for at in signals(sample)]
-    axes = [Axis(c.detector, c.stained and sample.spillover is not None) for c in channels]
+    mixed = sample.spillover is not None
+    axes = [Axis(c.detector, c.compensated or (c.stained and mixed)) for c in channels]
     values = Projection(sample, axes, sample.spillover).unscaled(sample.to_numpy())
     # The usual cofactor of 150 suits a range of 2^18.
     columns = {
