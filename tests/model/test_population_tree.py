@@ -10,7 +10,6 @@ from support.tubes import (
     CUT,
     GATES,
     SCALE,
-    TIME,
     box,
     labelled_table,
     signals,
@@ -50,17 +49,6 @@ def test_overlapping_and_boolean_gates_keep_their_own_counts(tmp_path, method):
     # The deepest population names an event, and the first in the tree wins a tie.
     assert set(result.population[result.mask("CD3+")]) == {"CD3+", "CD3+/bright"}
     assert set(result.population[result.mask("neither")]) == {"CD19-"}
-
-
-@pytest.mark.parametrize("method", ["auto", "mlp"])
-def test_a_time_gate_trims_training_and_passes_new_files(tmp_path, method):
-    gates = {("steady",): box((TIME, 0.5, None))} | {("steady", *k): v for k, v in GATES.items()}
-    model = trained(tmp_path, gates, method)
-    result = model.gate(tube())
-    assert result.mask("steady").all()
-    assert (result.mask("T") == (signals()[1] == 0)).mean() > 0.999
-    assert [channel.detector for channel in model.panel.gated_channels] == ["FITC-A", "PE-A"]
-    assert "steady is a Time gate. The 1,515 events" in model.notes[0]
 
 
 def test_a_sample_that_lacks_a_gate_is_not_a_negative_example(tmp_path):

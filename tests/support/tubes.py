@@ -83,3 +83,14 @@ def labelled_table(seed=0, events=900, names=("T", "B", "ungated")):
 def gates_rightly(result, seed=0):
     kinds = signals(seed=seed)[1]
     return all((result.mask(name) == (kinds == at)).mean() > 0.999 for at, name in enumerate("TB"))
+
+
+def clogged(*stretches, seed=0):
+    """A tube that reads far too dim in these (start, stop) seconds, and which events came then."""
+    sample = tube(seed=seed)
+    rows = sample.to_numpy().copy()
+    during = np.zeros(len(rows), bool)
+    for start, stop in stretches:
+        during |= (rows[:, -1] >= start) & (rows[:, -1] < stop)
+    rows[during, :-1] = 0.3 * rows[during, :-1] - 3_000
+    return Sample.from_array(sample.name, sample.channels, rows, spillover=sample.spillover), during

@@ -5,13 +5,12 @@ from typing import Any
 from mudflow.app.plots import plot_json
 from mudflow.app.root import Root
 from mudflow.model.file import load_model
-from mudflow.plots.layout import time_gates
 from mudflow.report.training import model_summary
 
 
 def describe_model(root: Root, given: str) -> dict[str, Any]:
     model = load_model(root.path(given))
-    summary, timed, paths = model_summary(model), time_gates(model), model.tree.paths
+    summary, paths = model_summary(model), model.tree.paths
     report = f"{given}.html"
     return {
         "method": model.method,
@@ -23,8 +22,7 @@ def describe_model(root: Root, given: str) -> dict[str, Any]:
             {
                 "path": each.path,
                 "events": each.training_events,
-                "f1": None if each.path in timed else each.held_out_f1,
-                "timed": each.path in timed,
+                "f1": each.held_out_f1,
                 "unavailable": each.unavailable,
                 "how": summary["deciders"].get(each.path, ""),
                 "colour": summary["colours"].get(each.path),

@@ -22,7 +22,7 @@ def axis_json(axis: PlotAxis) -> dict[str, Any]:
 
 
 def plot_json(rendered: RenderedPlot, paths: Sequence[PopulationPath]) -> dict[str, Any]:
-    """A population goes by its place among `paths`."""
+    """A population goes by its place among `paths`. The gate of `drop_unsteady` has none."""
     return {
         **msgspec.structs.asdict(rendered),
         "x": axis_json(rendered.x),
@@ -30,7 +30,7 @@ def plot_json(rendered: RenderedPlot, paths: Sequence[PopulationPath]) -> dict[s
         "populations": [
             {
                 **msgspec.structs.asdict(shown),
-                "index": paths.index(shown.path),
+                "index": paths.index(shown.path) if shown.path in paths else None,
                 "percent": rendered.percent(shown),
             }
             for shown in rendered.populations

@@ -48,6 +48,13 @@ def gate(
         bool | None,
         Option("--adapt/--no-adapt", help="Correct for drift in each sample, as is the default."),
     ] = None,
+    drop_unsteady: Annotated[
+        bool | None,
+        Option(
+            "--drop-unsteady/--keep-unsteady",
+            help="Cut clogs, bubbles and drifts, even if the lab drew no Time gate.",
+        ),
+    ] = None,
     assay: options.Assay = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
@@ -80,6 +87,7 @@ def gate(
             compensation=compensation,
             min_confidence=min_confidence,
             adapt=adapt,
+            drop_unsteady=drop_unsteady,
             export=options.split_names(export),
             assay=assay,
             report=not no_report,
@@ -132,6 +140,8 @@ def show_run(run: "GatingRun") -> None:
         say(f"Added {counted(len(added), 'sample')}: {listed(added)}.")
     if again:
         say(f"Gated {counted(len(again), 'earlier sample')} again: {listed(again)}.")
+    if cut := [f"{each.name} ({each.percent_cut:.1f}%)" for each in records if each.percent_cut]:
+        say(f"Cut unsteady events from {listed(cut)}.")
     show_verdicts(records, run.folder)
 
 

@@ -76,8 +76,9 @@ class Experiment:
         """Clusters are matched to leaves. And without ungated events, a parent means little."""
         study = self.whole_study
         leaves_only = self.gated_only or self.entries.keys() & CLUSTER_METHODS
-        paths = study.tree.leaves() if leaves_only else study.tree
-        return [path for path in paths if not study.is_time_gate(path)]
+        if not leaves_only:
+            return list(study.tree)
+        return [path for path in study.tree.leaves() if not study.is_time_gate(path)]
 
     def run(self, task: FoldTask) -> Tested:
         fold, tested = self.plan.folds[task.fold - 1], Tested()

@@ -23,7 +23,7 @@ from mudflow.gates.fitting import fit_outlines
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
 from mudflow.gates.shapes import Rectangle
 from mudflow.model.result import Result
-from mudflow.predict.steps import Combined, Drawn, Passing, decided_by
+from mudflow.predict.steps import Combined, Drawn, Timed, decided_by
 from mudflow.preprocess.axes import Axis, Projection
 
 _COUNTS = ("in_both", "count", "polygon_count")
@@ -125,7 +125,7 @@ class _Drawing:
 
     def _without_fitting(self, path: PopulationPath) -> Definition | None:
         match self.steps.get(path):
-            case Passing():
+            case Timed():
                 clock = Axis(self.editor.clock() or self.axes[0].detector)
                 return Gate(
                     (clock,), Rectangle((0.0 if self.editor.clock() else _FAR_BELOW,), (None,))

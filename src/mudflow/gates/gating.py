@@ -115,6 +115,14 @@ def dependencies_of(path: PopulationPath, definition: object = None) -> list[Pop
     return ([path[:-1]] if len(path) > 1 else []) + [operand.path for operand in operands]
 
 
+def is_negated(path: PopulationPath, definitions: Mapping[PopulationPath, object]) -> bool:
+    """Whether a NOT works on the population, or on a Boolean gate that gathers it with others."""
+    booleans = {p: each for p, each in definitions.items() if isinstance(each, Boolean)}
+    gathering = (p for p, each in booleans.items() if Operand(path) in each.operands)
+    negated = {part.path for each in booleans.values() for part in each.operands if part.negated}
+    return not negated.isdisjoint([path, *gathering])
+
+
 def evaluation_order(
     dependencies: Mapping[PopulationPath, Iterable[PopulationPath]],
 ) -> list[PopulationPath]:

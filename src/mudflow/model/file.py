@@ -17,12 +17,12 @@ from mudflow.core.files import atomic_path
 from mudflow.core.limits import MAX_MODEL_BYTES
 from mudflow.core.tree import ROOT
 from mudflow.core.version import __version__
-from mudflow.model.migration import drawn_steps, holds_drawn_gates, with_placer
+from mudflow.model.migration import drawn_steps, holds_drawn_gates, time_step, with_placer
 from mudflow.model.model import Model, Population, Reference
 from mudflow.model.placers import StoredPlacer, placer_from, stored_placer
 from mudflow.predict.learned_edits import decider_arrays, decider_from, from_folder
 from mudflow.predict.sequence import Decider, GatingSequence
-from mudflow.predict.steps import Learned, Step, decided_by, needed_by
+from mudflow.predict.steps import Learned, Step, Timed, decided_by, needed_by
 from mudflow.preprocess.panel import Panel
 from mudflow.quality.baseline import Baseline
 from mudflow.study.sources import PathLike
@@ -147,6 +147,9 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
     steps: list[tuple[Step, Decider | None]] = []
     migrates = False
     for position, step in enumerate(manifest.steps):
+        if manifest.format == 1 and isinstance(step, Timed):
+            steps.append((time_step(step, manifest.steps, manifest.populations, arrays), None))
+            continue
         if not isinstance(step, Learned):
             steps.append((step, None))
             continue

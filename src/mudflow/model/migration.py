@@ -1,17 +1,17 @@
 """Reading model format 1, in which `auto` kept drawn gates as the classifier of a learned step."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from mudflow.core.arrays import Array
-from mudflow.gates.gating import Gate
-from mudflow.model.model import Model
+from mudflow.gates.gating import Gate, is_negated
+from mudflow.model.model import Model, Population
 from mudflow.model.placers import placer_from_reference
 from mudflow.predict.learned_edits import WITH_LEARNED_EDITS, decider_from, from_folder
 from mudflow.predict.sequence import Decider
-from mudflow.predict.steps import Drawn, Learned, Step, decided_by
+from mudflow.predict.steps import Combined, Drawn, Learned, Step, Timed, decided_by
 
 _FOLLOWED_GATES = "followed gates"
 
@@ -48,6 +48,20 @@ def drawn_steps(
     width = int(arrays["classifier/sizes"][1])
     revision = msgspec.structs.replace(step, features=step.features[:width], revises=True)
     yield revision, decider_from(method, own)
+
+
+def time_step(
+    step: Timed,
+    steps: Sequence[Step],
+    populations: Sequence[Population],
+    arrays: Mapping[str, Array],
+) -> Timed:
+    """Format 1 kept no Time gate's shape. One that is negated and held few events marks faults."""
+    events = {each.path: each.training_events for each in populations}
+    whole = events.get(step.path[:-1], arrays["reference/weights"].sum())
+    booleans = [each for each in steps if isinstance(each, Combined)]
+    negated = is_negated(step.path, {each.path: each.boolean for each in booleans})
+    return Timed(step.path, marks_faults=negated and bool(events.get(step.path, 0) < whole / 2))
 
 
 def with_placer(model: Model) -> Model:

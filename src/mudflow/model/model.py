@@ -13,15 +13,16 @@ from mudflow.classify.contract import Settings
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
-from mudflow.core.text import counted
+from mudflow.core.text import counted, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.gates.gating import Gate
 from mudflow.model.gates import Gates, Placement, PopulationName
 from mudflow.model.result import AppliedDriftCorrection, Result
 from mudflow.predict.passes import gate_sample
+from mudflow.predict.recounting import affected_by
 from mudflow.predict.sequence import GatingSequence
-from mudflow.predict.steps import Combined, Drawn, Learned, decided_by, shaped
+from mudflow.predict.steps import Combined, Drawn, Learned, decided_by, shaped, time_gates
 from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.quality.baseline import Baseline
 from mudflow.study.sources import PathLike, Source
@@ -84,6 +85,19 @@ class Model:
         """The lab's usual gate of each population that a shape decides."""
         return Gates(self._gates_of(self.sequence))
 
+    @property
+    def steady_path(self) -> PopulationPath:
+        """What `drop_unsteady` calls its gate, which lies above every population."""
+        taken = {path[-1].casefold() for step in self.sequence.steps for path in decided_by(step)}
+        return (unused_name("Steady", taken | {path[-1].casefold() for path in self.tree}),)
+
+    @property
+    def _cuts_unsteady(self) -> bool:
+        """Whether every leaf lies within a Time gate of the lab's."""
+        steps = self.sequence.steps
+        within = affected_by(steps, time_gates(steps))
+        return within.issuperset(PopulationTree(self.available).leaves())
+
     def gate(
         self,
         sample: Any,
@@ -95,6 +109,7 @@ class Model:
         assay: Any = None,
         gates: Mapping[PopulationName, Gate] | None = None,
         keep_manual: bool = False,
+        drop_unsteady: bool = False,
     ) -> Result:
         """Gate one sample: the path of a file, a `Sample`, a DataFrame or an AnnData.
 
@@ -107,6 +122,7 @@ class Model:
         assay : "lst" or an assay file. See `Result.assay`.
         gates : shapes to use in place of the placed ones, by population.
         keep_manual : whether a sample that has its own gates in its workspace keeps them.
+        drop_unsteady : cut clogs, bubbles and drifts, even if the lab drew no Time gate.
         """
         check_confidence(min_confidence)
         source = Source.of(sample)
@@ -123,17 +139,18 @@ class Model:
             self.available,
             adapt=adapt,
             min_confidence=max(min_confidence, self.settings.rejection),
+            drop_unsteady=drop_unsteady and not self._cuts_unsteady,
         )
+        own = {p: _renamed(gate, prepared) for p, gate in self._gates_of(gated.sequence).items()}
+        own |= {path or self.steady_path: gate for path, gate in gated.time_gates.items()}
         incomplete = counted(gated.incomplete_count, "event")
         note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
         result = replace(
             self.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
             corrections=tuple(self._corrections(gated.sequence)),
             notes=(note,) if gated.incomplete_count else (),
-            placements={
-                path: Placement(_renamed(gate, prepared), doubt=gated.doubts.get(path))
-                for path, gate in self._gates_of(gated.sequence).items()
-            },
+            placements={p: Placement(gate, doubt=gated.doubts.get(p)) for p, gate in own.items()},
+            known_steadiness=gated.steadiness,
         )
         if keep_manual:
             result = result.with_gates(self._manual_gates(source), source="manual", adapt=adapt)
@@ -193,7 +210,9 @@ class Model:
     def settable(self, population: PopulationName) -> PopulationPath:
         """The path of a population that a gate can be set for. Raises `InputError` otherwise."""
         steps = {path: step for step in self.sequence.steps for path in decided_by(step)}
-        path = PopulationTree([*self.tree, *steps]).find(population)
+        path = PopulationTree([*self.tree, *steps, self.steady_path]).find(population)
+        if path == self.steady_path:
+            return path
         if path not in steps:
             raise InputError(f"{path_text(path)} is not available in this model.")
         if isinstance(steps[path], Combined):

@@ -13,20 +13,23 @@ import numpy as np
 from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership, PackedMasks, deepest_population
+from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Review
-from mudflow.gates.gating import Gate
+from mudflow.gates.apply import apply_gating
+from mudflow.gates.gating import Gate, Gating
 from mudflow.model.gates import Gates, GateSource, Placement, PopulationName
 from mudflow.predict.doubts import inherited, uninherited
 from mudflow.predict.medians import population_medians
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.recounting import affected_by, recount
-from mudflow.predict.steps import decided_by
+from mudflow.predict.steps import Timed, decided_by
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.panel import Prepared
+from mudflow.preprocess.steady import Steadiness, find_steadiness
 from mudflow.study.sources import Source
 
 if TYPE_CHECKING:
@@ -97,6 +100,7 @@ class Result:
     assay: AssayOutcome | None = None
     sign_off: Mapping[str, str] = field(default_factory=dict)
     placements: Mapping[PopulationPath, Placement] = field(default_factory=dict)
+    known_steadiness: Steadiness | None = None
 
     def knowing(self, statistics_rows: list[dict[str, Cell]], review: Review) -> Result:
         """Take these from a stored record, in place of working them out again."""
@@ -131,6 +135,43 @@ class Result:
         """This sample's gates, by population. Each holds exactly its population's events."""
         return Gates({path: each.gate for path, each in self.placements.items()})
 
+    @property
+    def steady_gate(self) -> Gate | None:
+        """The gate of `drop_unsteady`. It lies above every population, and is in no path."""
+        found = self.model and self.placements.get(self.model.steady_path)
+        return found.gate if found else None
+
+    @cached_property
+    def analysed(self) -> Mask:
+        """The events that gating starts from: all, or those in the `steady_gate`."""
+        if (gate := self.steady_gate) is None:
+            return np.broadcast_to(True, self.sample.event_count)
+        return apply_gating(self.sample, Gating({("",): gate}, self.spillover)).masks["",]
+
+    @cached_property
+    def steadiness(self) -> Steadiness:
+        """The run's unsteady stretches, whether or not they were cut."""
+        return self.known_steadiness or find_steadiness(self.sample)
+
+    @cached_property
+    def unsteady_events(self) -> tuple[int, int]:
+        """How many events lie in the `steadiness`'s gaps, and how many of them Time gates cut."""
+        found, steps = self.steadiness, self.model.sequence.steps if self.model else ()
+        timed = [s for s in steps if isinstance(s, Timed) and s.path in self.packed]
+        analysed, total, cut = self.analysed, 0, 0
+        for tile in tiles(self.sample.event_count) if found.gaps else ():
+            unsteady = ~found.keeps_rows(self.sample.read_rows(tile.start, tile.stop))
+            out = ~analysed[tile]
+            for step in timed:
+                out |= self.packed.tile(step.path, tile) == step.marks_faults
+            total, cut = total + int(unsteady.sum()), cut + int((unsteady & out).sum())
+        return total, cut
+
+    @property
+    def percent_cut(self) -> float:
+        """The events that were cut as unsteady, as a percentage of the file's."""
+        return 100 * self.unsteady_events[1] / max(self.sample.event_count, 1)
+
     def with_gates(
         self,
         gates: Mapping[PopulationName, Gate],
@@ -152,13 +193,17 @@ class Result:
         if not given:
             return self
         sequence, steps = model.sequence, model.sequence.steps
-        affected = affected_by(steps, given)
+        above = {model.steady_path: ROOT}
+        changed = [above.get(path, path) for path in given]
+        affected = affected_by(steps, changed)
         if any(affected.intersection(decided_by(steps[at])) for at in sequence.deciders):
-            sequence = sequence_for(model.panel, sequence, prepared, adapt=adapt)
+            sequence = sequence_for(model.panel, sequence, prepared, self.steadiness, adapt=adapt)
         axes = [prepared.own_axis(axis) for axis in model.panel.gated_axes]
-        counted = recount(sequence, axes, prepared, self.packed, {**self.gates, **given}, given)
+        own = {above.get(path, path): gate for path, gate in {**self.gates, **given}.items()}
+        counted = recount(sequence, axes, prepared, self.packed, own, changed, self.analysed)
         doubts = {p: each.doubt for p, each in self.placements.items() if each.doubt is not None}
-        doubts = inherited(steps, uninherited(steps, doubts) | dict.fromkeys(given, 0.0))
+        certain = dict.fromkeys(filter(None, changed), 0.0)
+        doubts = inherited(steps, uninherited(steps, doubts) | certain)
         placements = {
             **self.placements,
             **{p: Placement(gate, source) for p, gate in given.items()},
@@ -185,9 +230,9 @@ class Result:
 
     @cached_property
     def counts(self) -> dict[PopulationPath, int]:
-        """Events per available population. The empty path is the whole sample."""
+        """Events per available population. The empty path has the `analysed` ones."""
         counts = {path: self.packed.count(path) for path in self.tree if path in self.packed}
-        return {ROOT: self.sample.event_count, **counts}
+        return {ROOT: int(np.count_nonzero(self.analysed)), **counts}
 
     @cached_property
     def review(self) -> Review:
@@ -243,7 +288,7 @@ class Result:
     def statistics_rows(self) -> list[dict[str, Cell]]:
         """A row per population. One that is not available has no count, rather than a zero."""
         stains, counts = self.prepared.stains(), self.counts
-        # A Time gate, or any gate that drops nothing, has its parent's medians.
+        # A gate that drops nothing has its parent's medians.
         same_as = {ROOT: ROOT}
         for path in filter(counts.__contains__, self.tree):
             whole = len(path) > 1 and counts[path] == counts[path[:-1]]

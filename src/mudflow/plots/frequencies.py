@@ -12,7 +12,7 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath, PopulationTree
 from mudflow.plots.axis import round_step
-from mudflow.plots.layout import time_gates
+from mudflow.predict.steps import time_gates
 
 if TYPE_CHECKING:
     from mudflow.model.model import Model
@@ -67,8 +67,8 @@ def spreads(model: Model, percents: Sequence[Sequence[object]]) -> list[Spread]:
     tree = model.tree
     table = np.array(percents, float).reshape(len(percents), len(tree))
     usual = percents_of_parent(tree, model.baseline.counts) if model.baseline else table[:0]
-    # On a new sample a Time gate cuts nothing, so what it cut in training is no guide.
-    timed = time_gates(model)
+    # A Time gate follows the run, so what it cut in training is no guide.
+    timed = time_gates(model.sequence.steps)
     ranges = (
         (float(np.nanmin(column)), float(np.nanmax(column)))
         if path not in timed and np.isfinite(column).any()

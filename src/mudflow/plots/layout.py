@@ -11,7 +11,7 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.plots.axis import PlotAxis, room_for
-from mudflow.predict.steps import Passing
+from mudflow.predict.steps import time_gates
 from mudflow.preprocess.scales import has_ends
 
 if TYPE_CHECKING:
@@ -51,15 +51,12 @@ def layout_of(model: Model) -> Layout:
     """Worked out once for each model."""
     if id(model) not in _layouts:
         steps = _steps(model)
-        shown = (path for step in steps for path in step.populations)
+        shown = [path for step in steps for path in step.populations]
+        shown += filter(time_gates(model.sequence.steps).__contains__, model.tree)
         colours = {path: number for number, path in enumerate(shown)}
         _layouts[id(model)] = Layout(steps, _axes(model), colours)
         weakref.finalize(model, _layouts.pop, id(model), None)
     return _layouts[id(model)]
-
-
-def time_gates(model: Model) -> set[PopulationPath]:
-    return {step.path for step in model.sequence.steps if isinstance(step, Passing)}
 
 
 def _steps(model: Model) -> tuple[Step, ...]:
@@ -67,7 +64,7 @@ def _steps(model: Model) -> tuple[Step, ...]:
     reference = model.reference
     drawn = {each.path: each.plot_axes for each in model.populations}
     masks = dict(zip(drawn, reference.masks, strict=True))
-    timed = time_gates(model)
+    timed = time_gates(model.sequence.steps)
     random = np.random.default_rng(0)
 
     def points(mask: Mask) -> Floats:

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import Role
+from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
 from mudflow.core.short_names import short_names
@@ -23,6 +23,8 @@ from mudflow.plots.layout import MOST_PER_PLOT, layout_of
 from mudflow.plots.outlines import Line, outline_on
 from mudflow.plots.raster import PIXELS, Dots, rasterise
 from mudflow.plots.style import REST, colour
+from mudflow.predict.steps import time_gates
+from mudflow.predict.time_gates import axis_beside_time, clock_of
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Linear
 
@@ -80,7 +82,10 @@ class SamplePlots(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class View:
-    """What to plot: the events of `parents` on two axes. An axis with no range is fitted."""
+    """What to plot: the events of `parents` on two axes. An axis with no range is fitted.
+
+    `gates` are outlined once the axes are fitted.
+    """
 
     kind: Kind
     title: str
@@ -89,6 +94,7 @@ class View:
     shown_as: tuple[PlotAxis, PlotAxis]
     colours: Mapping[PopulationPath, str] = field(default_factory=dict)
     outlines: Mapping[PopulationPath, Line] = field(default_factory=dict)
+    gates: Mapping[PopulationPath, Gate] = field(default_factory=dict)
 
 
 def sample_plots(
@@ -154,24 +160,38 @@ def _model_views(
 
 
 def time_view(result: Result) -> list[View]:
-    """Time against scatter, or else against the first gated channel. Empty without Time."""
-    clock = next((c for c in result.sample.channels if c.role == Role.TIME), None)
-    if clock is None:
+    """The run, with its Time gates. One on another axis or parent gets a plot of its own.
+
+    Empty without Time.
+    """
+    model, gates = model_of(result), result.gates
+    clock, usual = clock_of(result.sample, result.steadiness), axis_beside_time(model.panel)
+    if clock is None or usual is None:
         return []
-    model = model_of(result)
-    axes = model.panel.gated_axes
-    roles = [model.panel.channel_of(axis).role for axis in axes]
-    at = roles.index(Role.SCATTER) if Role.SCATTER in roles else 0
+    layout, axes = layout_of(model), list(map(result.prepared.own_axis, model.panel.gated_axes))
+    timed = [model.steady_path] if result.steady_gate else []
+    timed += filter(time_gates(model.sequence.steps).__contains__, result.counts)
+    places = {name_key(axis.detector): at for at, axis in reversed(list(enumerate(axes)))}
+    plots: dict[tuple[PopulationPath, int], list[PopulationPath]] = {}
+    for path in timed:
+        own = gates[path].axes if path in gates else ()
+        drawn = (places[key] for axis in own if (key := name_key(axis.detector)) in places)
+        plots.setdefault((path[:-1], next(drawn, usual)), []).append(path)
+    first = next((key for key in plots if key[0] == ROOT), (ROOT, usual))
+    plots = {first: plots.get(first, [])} | plots
     # Only an FCS file says how long its ticks are.
     title = "Time (s)" if "$TIMESTEP" in result.sample.keywords else "Time"
     return [
         View(
             "time",
-            "Acquisition",
-            (ROOT,),
-            (Axis(clock.detector, clock.compensated), result.prepared.own_axis(axes[at])),
-            (PlotAxis(title, Linear(), 0, 0), layout_of(model).axes[at]),
+            "Acquisition" + ("" if (parent, at) == first else f": {paths[0][-1]}"),
+            (parent,),
+            (clock, axes[at]),
+            (PlotAxis(title, Linear(), 0, 0), layout.axes[at]),
+            {path: colour(layout.colours.get(path, len(layout.colours))) for path in paths},
+            gates={path: gates[path] for path in paths if path in gates},
         )
+        for (parent, at), paths in plots.items()
     ]
 
 
@@ -211,32 +231,38 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[R
     """
     total = result.sample.event_count
     shown = {path for view in views for path in (*view.parents, *view.colours) if path}
-    masks = {ROOT: np.ones(total, bool), **{path: result.membership.masks[path] for path in shown}}
-    parents = {view.parents: _union(masks, view.parents) for view in views}
+    known = result.membership.masks
+    # The one gate that is no population is that of `drop_unsteady`.
+    masks = {path: known.get(path, result.analysed) for path in shown}
+    totals = {path: int(np.count_nonzero(mask)) for path, mask in masks.items()}
+    masks[ROOT] = result.analysed
+    whole = {**masks, ROOT: np.ones(total, bool)}
+    keys = [(view.parents, view.kind == "time") for view in views]
+    parents = {key: _union(whole if key[1] else masks, key[0]) for key in keys}
     sizes = {key: int(np.count_nonzero(mask)) for key, mask in parents.items()}
     lots = np.random.default_rng(0).random(total, np.float32)
     wanted = np.zeros(total, bool)
     for key, mask in parents.items():
         wanted |= mask & (lots < _share(MOST_DOTS, sizes[key]))
     for path in {path for view in views for path in view.colours}:
-        wanted |= masks[path] & (lots < _share(_FEWEST_DOTS, result.counts[path]))
+        wanted |= masks[path] & (lots < _share(_FEWEST_DOTS, totals[path]))
     events = np.flatnonzero(wanted)
     axes = list(dict.fromkeys(axis for view in views for axis in view.axes))
     values = _values(result, axes, events)
     lots = lots[events]
 
     plots = []
-    for view in views:
-        parent, share = parents[view.parents], _share(MOST_DOTS, sizes[view.parents])
+    for view, key in zip(views, keys, strict=True):
+        parent, share = parents[key], _share(MOST_DOTS, sizes[key])
         within, groups, counts = parent[events], {}, {}
         rest = within & (lots < share)
         for path in view.colours:
             inside = masks[path][events] & within
-            groups[path] = inside & (lots < max(share, _share(_FEWEST_DOTS, result.counts[path])))
+            groups[path] = inside & (lots < max(share, _share(_FEWEST_DOTS, totals[path])))
             counts[path] = int(np.count_nonzero(masks[path] & parent))
             rest &= ~inside
         points = values[[axes.index(axis) for axis in view.axes]]
-        plots.append(_render(view, points, None, rest, groups, counts, sizes[view.parents], pixels))
+        plots.append(_render(view, points, None, rest, groups, counts, sizes[key], pixels))
     return tuple(plots)
 
 
@@ -288,11 +314,14 @@ def _render(
     largest_first = sorted(groups, key=lambda path: -counts[path])
     layers = [dots(rest, REST if groups else None)]
     layers += [dots(groups[path], view.colours[path]) for path in largest_first]
+    outlines = {path: outline_on(gate, view.axes, x, y) for path, gate in view.gates.items()}
+    outlines |= view.outlines
     shown = tuple(
-        Shown(path, view.colours[path], counts[path], view.outlines.get(path, ()))
-        for path in groups
+        Shown(path, view.colours[path], counts[path], outlines.get(path, ())) for path in groups
     )
-    rate = _rate(layers[0].places[0]) if view.kind == "time" else ()
+    rate: Line = ()
+    if view.kind == "time":
+        rate = _rate(x.places(points[0, np.logical_or.reduce([rest, *groups.values()])]))
     return RenderedPlot(view.kind, view.title, x, y, size, shown, rasterise(layers, pixels), rate)
 
 

@@ -11,9 +11,13 @@ from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
+from mudflow.gates.gating import Gate
 from mudflow.predict.doubts import inherited, own_doubt
 from mudflow.predict.sequence import GatingSequence
+from mudflow.predict.time_gates import clocked
+from mudflow.preprocess.axes import Projection
 from mudflow.preprocess.panel import Panel, Prepared
+from mudflow.preprocess.steady import Steadiness, find_steadiness
 from mudflow.preprocess.value_profile import check_same_scale
 
 # Enough to adapt a decision on a parent that is a few percent of the sample.
@@ -29,19 +33,30 @@ class Gated:
     unassigned: Mask
     incomplete_count: int
     doubts: dict[PopulationPath, float]
+    steadiness: Steadiness
+    time_gates: dict[PopulationPath, Gate]
 
 
 def sequence_for(
-    panel: Panel, sequence: GatingSequence, prepared: Prepared, *, adapt: bool
+    panel: Panel,
+    sequence: GatingSequence,
+    prepared: Prepared,
+    steadiness: Steadiness | None = None,
+    *,
+    adapt: bool,
 ) -> GatingSequence:
-    """The first pass: check a sample's values, and adapt the sequence to them."""
+    """The first pass: check a sample's values, and adapt the sequence to the steady ones."""
     sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
     adapt = adapt and sequence.adapts
     most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
     rows = take_rows(sample, random_events(sample.event_count, most))
     rows = rows[np.random.default_rng(0).permutation(len(rows))]
     _check_values(panel, projection.unscaled(rows[:_SCALE_CHECK_EVENTS]), sample.source)
-    return sequence.adapted(projection.scaled(rows)) if adapt else sequence
+    if not adapt:
+        return sequence
+    if (steadiness := steadiness or find_steadiness(sample)).gaps:
+        rows = rows[steadiness.keeps_rows(rows)]
+    return sequence.adapted(projection.scaled(rows))
 
 
 def gate_sample(
@@ -52,18 +67,18 @@ def gate_sample(
     *,
     adapt: bool,
     min_confidence: float,
+    drop_unsteady: bool = False,
 ) -> Gated:
-    sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
-    count = sample.event_count
-    sequence, masks = (
-        sequence_for(panel, sequence, prepared, adapt=adapt),
-        PackedMasks(paths, count),
-    )
+    sample, count = prepared.sample, prepared.sample.event_count
+    steadiness, masks = find_steadiness(sample), PackedMasks(paths, count)
+    sequence = sequence_for(panel, sequence, prepared, steadiness, adapt=adapt)
+    timed = clocked(panel, sequence, prepared, steadiness, drop=drop_unsteady)
+    projection = Projection(sample, timed.axes, prepared.compensation.matrix)
     confidence, unassigned = np.empty(count, np.float32), np.empty(count, bool)
 
     def gate_tile(tile: slice) -> tuple[int, Floats]:
         values = projection.scaled(sample.read_rows(tile.start, tile.stop))
-        outcome = sequence.run(values, min_confidence)
+        outcome = timed.sequence.run(values, min_confidence)
         for path in masks:
             masks.set_tile(path, tile, outcome.masks[path])
         confidence[tile], unassigned[tile] = outcome.confidence, outcome.unassigned
@@ -76,8 +91,9 @@ def gate_sample(
     own = {
         path: own_doubt(*row) for path, row in zip(sequence.margins, tally.tolist(), strict=True)
     }
+    doubts = inherited(sequence.steps, own)
     return Gated(
-        sequence, masks, confidence, unassigned, incomplete, inherited(sequence.steps, own)
+        sequence, masks, confidence, unassigned, incomplete, doubts, steadiness, timed.gates
     )
 
 

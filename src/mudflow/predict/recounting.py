@@ -41,11 +41,13 @@ def recount(
     masks: PackedMasks,
     gates: Mapping[PopulationPath, Gate],
     changed: Collection[PopulationPath],
+    analysed: Mask,
 ) -> Recounted:
     """Only what depends on the `changed` gates is worked out again.
 
     `gates` are all of the sample's, and `axes` the model's gated ones, both under the sample's
-    names. A classifier is asked only about the events that are new to its parent.
+    names. A classifier is asked only about the events that are new to its parent. A gate of
+    `ROOT` keeps events out of every population, and `analysed` flags those let in so far.
     """
     affected = affected_by(sequence.steps, changed)
     # A model of leaves alone has gates above them, whose events a result does not keep.
@@ -60,8 +62,8 @@ def recount(
         outcome = Outcome(projection.scaled(sample.read_rows(tile.start, tile.stop)))
         before = {path: masks.tile(path, tile) for path in needs if path in masks}
         now = outcome.masks
-        before[ROOT] = now[ROOT]
         now |= before
+        before[ROOT] = analysed[tile]
         for step, decider in steps:
             outcome.run(step, decider)
             if isinstance(step, Learned) and step.parent in before:
@@ -90,6 +92,8 @@ def _steps(
 
     last = {path: step for step in sequence.steps for path in decided_by(step)}
     steps: list[tuple[Step, Decider | None]] = []
+    if root := gates.get(ROOT):
+        steps.append((Drawn(ROOT, root, places(root.axes)), None))
     for step, decider in sequence:
         own = affected.intersection(decided_by(step))
         if own.difference(gates):

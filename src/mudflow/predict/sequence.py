@@ -15,7 +15,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.placement.margins import Margins
 from mudflow.placement.placer import PlacedGate, Placer, Placing
-from mudflow.predict.steps import Combined, Drawn, Learned, Passing, Step, decided_by, needed_by
+from mudflow.predict.steps import Combined, Drawn, Learned, Step, Timed, decided_by, needed_by
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Outcome:
 
     def run(self, step: Step, decider: Decider | None) -> None:
         match step:
-            case Passing(path):
-                self.masks[path] = self.masks[path[:-1]]
+            case Timed():
+                self._time(step)
             case Drawn():
                 self._apply(step)
             case Combined(path, boolean):
@@ -117,6 +117,16 @@ class Outcome:
                 self.values[axis].take(events, out=row, mode="clip")
             self._last_plot = parent, features, events, values
         return self._last_plot[2:]
+
+    def _time(self, step: Timed) -> None:
+        parent = self.masks[step.path[:-1]]
+        if step.gate:
+            events, values = self._gathered(parent, step.features)
+            inside = np.zeros(len(parent), bool)
+            inside[events] = step.gate.contains(values)
+            self.masks[step.path] = inside & ~self.unassigned if step.narrows else inside
+        elif not step.narrows:
+            self.masks[step.path] = np.zeros_like(parent) if step.marks_faults else parent
 
     def _apply(self, step: Drawn) -> None:
         events, values = self._gathered(self.masks[step.path[:-1]], step.features)

@@ -12,10 +12,18 @@ from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Boolean, Gate
 
 
-class Passing(msgspec.Struct, frozen=True, tag="passing"):
-    """A Time gate: on a new file it lets all of its parent's events through."""
+class Timed(msgspec.Struct, frozen=True, tag="passing"):
+    """A Time gate: the steady stretches of a run or, if it `marks_faults`, the others.
+
+    One that `narrows` follows a `Drawn` step, which has its limits on other axes. Only the step
+    for one run has a `gate`. Without that, every event counts as steady.
+    """
 
     path: PopulationPath
+    marks_faults: bool = False
+    narrows: bool = False
+    gate: Gate | None = None
+    features: tuple[int, ...] = ()
 
 
 class Drawn(msgspec.Struct, frozen=True, tag="drawn"):
@@ -52,7 +60,7 @@ class Learned(msgspec.Struct, frozen=True, tag="learned"):
     revises: bool = False
 
 
-Step = Passing | Drawn | Combined | Learned
+Step = Timed | Drawn | Combined | Learned
 
 
 def decided_by(step: Step) -> tuple[PopulationPath, ...]:
@@ -67,7 +75,7 @@ def needed_by(step: Step) -> set[PopulationPath]:
         return {step.parent, *step.yields_to, *(decided_by(step) if step.revises else ())}
     if isinstance(step, Combined):
         return {step.path[:-1], *(operand.path for operand in step.boolean.operands)}
-    return {step.path[:-1]}
+    return {step.path[:-1], *([step.path] if isinstance(step, Timed) and step.narrows else [])}
 
 
 def decided_with(step: Step) -> tuple[PopulationPath, ...]:
@@ -88,7 +96,20 @@ def rivals(steps: Iterable[Step]) -> set[tuple[PopulationPath, ...]]:
     return pairs
 
 
+def time_gates(steps: Iterable[Step]) -> set[PopulationPath]:
+    """With the Boolean gates that are made of nothing else."""
+    paths: set[PopulationPath] = set()
+    for step in steps:
+        if isinstance(step, Timed) or (
+            isinstance(step, Combined) and all(part.path in paths for part in step.boolean.operands)
+        ):
+            paths.add(step.path)
+    return paths
+
+
 def shaped(steps: Iterable[Step]) -> dict[PopulationPath, Drawn]:
-    """The populations that are just what a gate holds."""
-    last = {path: step for step in steps for path in decided_by(step)}
+    """The populations that are just what a gate holds, in a steady run."""
+    last = {
+        path: step for step in steps if not isinstance(step, Timed) for path in decided_by(step)
+    }
     return {path: step for path, step in last.items() if isinstance(step, Drawn)}

@@ -8,7 +8,7 @@ _LEAST_SHARE = 0.02  # of the events or of the run. Less changes no frequency ma
 _MOST_TOLD = 3
 
 
-def clog_reason(steadiness: Steadiness) -> Reason | None:
+def clog_reason(steadiness: Steadiness, percent_cut: float) -> Reason | None:
     faults = [each for each in steadiness.unsteady if max(each.stop, each.share) > _START_UP]
     if sum(map(_size, faults)) < _LEAST_SHARE:
         return None
@@ -16,8 +16,16 @@ def clog_reason(steadiness: Steadiness) -> Reason | None:
     told = [_told(each) for each in faults if each in largest]
     if more := len(faults) - len(largest):
         told.append(f"{more} more")
-    text = f"A clog or unstable flow, still in the counts: {', and '.join(told)}."
-    return Reason("technical", "clog", text)
+    fate, found = _fate(steadiness, percent_cut), ", and ".join(told)
+    return Reason("technical", "clog", f"A clog or unstable flow, {fate}: {found}.")
+
+
+def _fate(steadiness: Steadiness, percent_cut: float) -> str:
+    if not percent_cut:
+        return "still in the counts"
+    left = sum(each.share for each in steadiness.unsteady) - percent_cut / 100
+    partly = "partly " if left >= _LEAST_SHARE else ""
+    return f"{partly}cut from the counts ({percent_cut:.1f}% of the events)"
 
 
 def _size(stretch: Unsteady) -> float:

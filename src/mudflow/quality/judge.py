@@ -10,8 +10,7 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.tree import PopulationTree
 from mudflow.core.verdict import Reason, Review
-from mudflow.predict.steps import Passing
-from mudflow.preprocess.steady import find_steadiness
+from mudflow.predict.steps import time_gates
 from mudflow.quality.acquisition import clog_reason
 from mudflow.quality.baseline import Baseline
 from mudflow.quality.channels import ChannelCheck, gain_limits
@@ -42,7 +41,7 @@ def review_sample(result: Result) -> Review:
     summary = summarise(result.prepared, usual.signals, events, result.tree, masks)
     if min(len(summary.places), len(usual.points)) >= FEWEST_EVENTS and len(summary.present):
         reasons += _event_reasons(result, summary, usual.only(summary.present))
-    timed = [step.path for step in result.model.sequence.steps if isinstance(step, Passing)]
+    timed = list(time_gates(result.model.sequence.steps))
     frequencies = odd_frequencies(result.tree, result.counts, usual.counts, timed)
     checks = {each.check for each in reasons}
     if "unseen_cloud" in checks:
@@ -62,10 +61,9 @@ def review_sample(result: Result) -> Review:
 def _event_reasons(result: Result, summary: Summary, usual: Baseline) -> Iterator[Reason]:
     signals = usual.signals
     levels = to_levels(signals, summary.values)
-    steadiness = find_steadiness(result.sample)
-    if clog := clog_reason(steadiness):
+    if clog := clog_reason(result.steadiness, result.percent_cut):
         yield clog
-        steady = np.flatnonzero(steadiness.keeps_rows(summary.rows))
+        steady = np.flatnonzero(result.steadiness.keeps_rows(summary.rows))
         if len(steady) < FEWEST_EVENTS:
             return
         summary, levels = summary.only(steady), levels[:, steady]

@@ -36,7 +36,7 @@ def odd_frequencies(
     usual: Integers,
     timed: Sequence[PopulationPath],
 ) -> list[Reason]:
-    """`usual` is as in `Baseline.counts`. Time gates, `timed`, cut nothing from a new sample."""
+    """`usual` is as in `Baseline.counts`. Time gates, `timed`, follow the run and not the cells."""
     columns = dict(zip([(), *tree], usual.T, strict=True))
     found = []
     for path in (path for path in tree if path in counts and path not in timed):

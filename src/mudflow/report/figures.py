@@ -89,10 +89,9 @@ def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
     names, shown, path = [], [], ROOT
     for result in results:
         path = _available(result, population)
-        views = [view for view in rendering.gating_views(result) if path in view.colours]
-        (rendered,) = rendering.draw(
-            result, views or rendering.time_view(result) or _no_plot(path), _PIXELS
-        )
+        every = (*rendering.gating_views(result), *rendering.time_view(result))
+        views = [view for view in every if path in view.colours]
+        (rendered,) = rendering.draw(result, views or _no_plot(path), _PIXELS)
         names.append(result.name)
         shown.append(rendered)
     if not shown:

@@ -11,9 +11,8 @@ import msgspec
 
 from mudflow.core.files import file_hash
 from mudflow.plots.frequencies import percents_of_parent, spreads
-from mudflow.plots.layout import time_gates
 from mudflow.plots.rendering import training_plots
-from mudflow.predict.steps import Combined, Drawn, Learned, Passing, decided_by
+from mudflow.predict.steps import Combined, Drawn, Learned, Timed, decided_by
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.sections import channel_rows
@@ -71,9 +70,7 @@ def write_training_report(
 def model_summary(model: Model) -> dict[str, Any]:
     """What both the report and a notebook show of a model."""
     plots = training_plots(model)
-    # A Time gate always scores 1, which would flatter the mean.
-    timed = time_gates(model)
-    scores = (each.held_out_f1 for each in model.populations if each.path not in timed)
+    scores = (each.held_out_f1 for each in model.populations)
     return {
         "model": model,
         "plots": plots,
@@ -90,7 +87,7 @@ def model_summary(model: Model) -> dict[str, Any]:
 def _deciders(model: Model) -> dict[PopulationPath, str]:
     """How each population is gated on a new sample."""
     fixed = {
-        Passing: "Time gate: lets every event through",
+        Timed: "Time gate: its limits in time are found for each run",
         Drawn: "The drawn gate, unchanged",
         Combined: "Computed from other populations",
     }

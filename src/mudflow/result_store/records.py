@@ -80,6 +80,7 @@ class Record(msgspec.Struct, frozen=True):
     shown: str = ""
     channel_map: dict[str, str] | None = None
     placements: tuple[tuple[PopulationPath, Placement], ...] = ()
+    percent_cut: float = 0.0
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[0-9a-f-]*", self.key or self.input.sha256):
@@ -147,6 +148,7 @@ class Record(msgspec.Struct, frozen=True):
             "sha256": self.input.sha256,
             "key": self.key,
             "events": self.events,
+            "percent_cut_as_unsteady": self.percent_cut,
             "compensation": {"source": self.compensation, "matrix": self.matrix},
             "corrections": self.corrections,
             "notes": self.notes,

@@ -4,24 +4,33 @@ from collections.abc import Mapping
 
 from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
-from mudflow.core.verdict import Review
+from mudflow.result_store.records import Record
 from mudflow.signoff.history import Approval
 
 REVIEW_FILE = "review.csv"
 SIGN_OFF_COLUMNS = ("corrections", "approval", "approved_by", "approved_at")
-REVIEW_COLUMNS = ("sample", "verdict", "reasons", "technical", "biology", *SIGN_OFF_COLUMNS)
+REVIEW_COLUMNS = (
+    "sample",
+    "verdict",
+    "reasons",
+    "technical",
+    "biology",
+    *SIGN_OFF_COLUMNS,
+    "percent_cut_as_unsteady",
+)
 
 
-def review_row(
-    name: str, review: Review, info: Mapping[str, str], edits: int, approval: Approval | None
-) -> dict[str, Cell]:
+def review_row(record: Record, approval: Approval | None) -> dict[str, Cell]:
     """`reasons` has the sentences. `technical` and `biology` name the checks, to filter on."""
+    review = record.review
     checks = (
         "; ".join(dict.fromkeys(each.check for each in review.reasons if each.kind == kind))
         for kind in ("technical", "biology")
     )
     sentences = " ".join(each.text for each in review.reasons)
-    return _row([name, review.verdict, sentences, *checks, *sign_off_cells(edits, approval)], info)
+    signed = sign_off_cells(len(record.edits), approval)
+    cells = [record.name, review.verdict, sentences, *checks, *signed, f"{record.percent_cut:.2f}"]
+    return _row(cells, record.info)
 
 
 def sign_off_cells(edits: int, approval: Approval | None) -> list[str]:

@@ -85,7 +85,7 @@ def table_rows(folder: Path, record: Record, table: str) -> Sequence[Row]:
     if table == ASSAY_FILE:
         return record.assay.rows(record.name, record.info) if record.assay else ()
     approval = approval_of(folder, record)
-    return [review_row(record.name, record.review, record.info, len(record.edits), approval)]
+    return [review_row(record, approval)]
 
 
 def failed_rows(failures: Iterable[Failure]) -> list[Row]:

@@ -135,6 +135,7 @@ def _following_the_labels(result: Result, key: str, duplicate: Reason | None) ->
         "statistics": result.statistics_rows,
         "review": with_duplicate(result.review, duplicate),
         "assay": result.assay,
+        "percent_cut": result.percent_cut,
         "labels": labels.hexdigest(),
     }
 

@@ -85,6 +85,7 @@ def gate_files(
     compensation: Any = None,
     min_confidence: float | None = None,
     adapt: bool | None = None,
+    drop_unsteady: bool | None = None,
     assay: Any = None,
     export: Sequence[str] = (),
     report: bool = True,
@@ -113,7 +114,9 @@ def gate_files(
     if not before and inputs is None:
         raise InputError(f"{folder} has no samples to gate again. Name some files or a folder.")
     check_jobs(jobs, scheduler)
-    shared = shared_choices(assay=assay, min_confidence=min_confidence, adapt=adapt)
+    shared = shared_choices(
+        assay=assay, min_confidence=min_confidence, adapt=adapt, drop_unsteady=drop_unsteady
+    )
     reading = reading_choices(samples, channel_map, compensation)
     sheet = read_sheet(samples) if reading.get("sheet") else None
     asked = Asked(reading, sheet, as_list(exclude), check_exports(export), report, jobs, scheduler)

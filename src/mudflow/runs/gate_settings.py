@@ -24,6 +24,7 @@ class Shared(msgspec.Struct, frozen=True):
     min_confidence: float = 0.0
     adapt: bool = True
     assay: Assay | None = None
+    drop_unsteady: bool = False
 
     @classmethod
     def of(cls, run: Mapping[str, Any]) -> "Shared":

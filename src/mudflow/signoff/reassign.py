@@ -50,7 +50,7 @@ def with_edits(
     """`adapt` and `assay` are what the sample was gated with."""
     model, prepared = result.model, result.prepared
     assert model is not None
-    sequence = sequence_for(model.panel, model.sequence, prepared, adapt=adapt)
+    sequence = sequence_for(model.panel, model.sequence, prepared, result.steadiness, adapt=adapt)
     projection = prepared.projection(model.panel.gated_axes)
     masks = result.packed.copy()
     unassigned, confidence, notes = result.unassigned.copy(), result.confidence.copy(), []
@@ -61,6 +61,7 @@ def with_edits(
             continue
         forced = _forced(model, edit)
         chosen: Integers = np.array(edit.events, np.int64)
+        chosen = chosen[result.analysed[chosen]]
         for events in (chosen[tile] for tile in tiles(len(chosen))):
             values = projection.scaled(take_rows(result.sample, events))
             before = {path: masks.at(path, events) for path in masks}

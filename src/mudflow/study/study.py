@@ -15,7 +15,9 @@ from mudflow.core.membership import Membership
 from mudflow.core.sample import Sample
 from mudflow.core.text import counted
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
+from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand, Unsupported
+from mudflow.gates.timing import limits_on
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import CompensationChoice
@@ -101,22 +103,27 @@ class Study:
 
     def is_time_gate(self, path: PopulationPath) -> bool:
         gate = self.definitions.get(path)
-        return isinstance(gate, Gate) and any(self.role(axis) == Role.TIME for axis in gate.axes)
+        return isinstance(gate, Gate) and bool(self.time_axes(gate))
+
+    def time_axes(self, gate: Gate) -> list[int]:
+        return [at for at, axis in enumerate(gate.axes) if self.role(axis) == Role.TIME]
+
+    def without_time(self, gate: Gate) -> Gate | None:
+        """A Time gate's limits on its other axes, if it has any."""
+        return limits_on(gate, set(range(len(gate.axes))) - set(self.time_axes(gate)))
 
     def membership(self, each: StudySample) -> Membership:
-        """A sample's manual labels, with what they leave unknown, for every population."""
+        """A sample's manual labels, with what they leave unknown, for every population.
+
+        A Time gate is known for every event. What lies under it is not, outside its limits in time.
+        """
         manual = each.labelled()
         masks, unavailable = dict(manual.masks), dict(manual.unavailable)
         unknown: dict[PopulationPath, Mask] = {}
+        untimely = {p: self._untimely(each, masks, p) for p in masks if self.is_time_gate(p)}
         for path in PopulationTree(masks):
-            doubts = [
-                m for m in (unknown.get(path[:-1]), manual.unknown.get(path)) if m is not None
-            ]
-            if self.is_time_gate(path):
-                doubts.append(
-                    ~masks[path] if path[:-1] == ROOT else masks[path[:-1]] & ~masks[path]
-                )
-            if doubts:
+            above = unknown.get(path[:-1]), untimely.get(path[:-1])
+            if doubts := [m for m in (*above, manual.unknown.get(path)) if m is not None]:
                 unknown[path] = doubts[0] if len(doubts) == 1 else np.logical_or.reduce(doubts)
         for path in self.tree:
             source = self.flattened.get(path, path)
@@ -127,6 +134,22 @@ class Study:
             if source in unknown:
                 unknown[path] = unknown[source]
         return Membership(masks, unavailable, unknown)
+
+    def _untimely(
+        self, each: StudySample, masks: Mapping[PopulationPath, Mask], path: PopulationPath
+    ) -> Mask:
+        """The events that a Time gate cut for their time alone."""
+        cut = ~masks[path] if path[:-1] == ROOT else masks[path[:-1]] & ~masks[path]
+        gate = each.gating.definitions.get(path) if each.gating else None
+        if (
+            each.gating
+            and isinstance(gate, Gate)
+            and gate.inside
+            and (rest := self.without_time(gate))
+        ):
+            alone = replace(each.gating, definitions={path[-1:]: rest})
+            cut &= apply_gating(each.sample, alone).masks[path[-1:]]
+        return cut
 
     @cached_property
     def _roles(self) -> dict[str, Role]:

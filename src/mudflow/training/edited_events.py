@@ -15,7 +15,7 @@ from mudflow.model.result import Result
 from mudflow.predict.learned_edits import EditedPredictor
 from mudflow.predict.passes import sequence_for
 from mudflow.predict.sequence import GatingSequence
-from mudflow.predict.steps import Drawn, Learned, Step, decided_by, decided_with
+from mudflow.predict.steps import Drawn, Learned, Step, decided_by, decided_with, time_gates
 from mudflow.preprocess.panel import Prepared
 from mudflow.training.quotas import thin
 
@@ -65,7 +65,8 @@ def opened(sequence: GatingSequence, position: int) -> tuple[Learned, EditedPred
 def _last_decisions(steps: Sequence[Step]) -> list[int]:
     """The position of the last step that has a say on each set of exclusive siblings."""
     last = {decided_with(s): at for at, s in enumerate(steps) if isinstance(s, Drawn | Learned)}
-    return sorted(last.values())
+    timed = time_gates(steps)
+    return sorted(at for paths, at in last.items() if timed.isdisjoint(paths))
 
 
 def lessons(

@@ -7,12 +7,14 @@ import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.channels import Role, name_key
 from mudflow.core.parallel import map_threads
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Definition, Gate
 from mudflow.gates.shapes import Shape
+from mudflow.gates.timing import limits_on
 from mudflow.model.model import Model, Reference
 from mudflow.model.placers import placer_for, placer_from_reference
 from mudflow.model.result import Result
@@ -27,7 +29,7 @@ from mudflow.placement.learning import (
 )
 from mudflow.placement.placer import Placer
 from mudflow.predict.sequence import GatingSequence
-from mudflow.predict.steps import Drawn
+from mudflow.predict.steps import Drawn, time_gates
 from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.training.plan import TrainingPlan
 
@@ -36,7 +38,11 @@ def learn_placer(
     plan: TrainingPlan, panel: Panel, prepared: Sequence[Prepared], reference: Reference, seed: int
 ) -> Placer | None:
     """None if no gate was drawn. A large study gives samples from all along it."""
-    drawn = [step for step in plan.steps if isinstance(step, Drawn)]
+    # Classifiers leave only the Time gates to be placed.
+    timed = time_gates(plan.steps)
+    drawn = [
+        s for s in plan.steps if isinstance(s, Drawn) and (plan.keeps_gates or s.path in timed)
+    ]
     if not drawn:
         return None
     gatings = [each.gating.definitions if each.gating else {} for each in plan.study.samples]
@@ -122,6 +128,7 @@ def _own_shapes(
 ) -> dict[PopulationPath, Shape]:
     """A sample's gates on the model's axes. One that was drawn on other channels is left out."""
     shapes = {}
+    clocks = {name_key(c.detector) for c in prepared.sample.channels if c.role == Role.TIME}
     for step in drawn:
         gate = definitions.get(step.path)
         if (
@@ -130,6 +137,8 @@ def _own_shapes(
             and can_be_dragged(gate.shape)
         ):
             axes = [prepared.own_axis(panel.axes[at]) for at in step.features]
-            if shape := on_axes(gate, axes):
+            timeless = [at for at, a in enumerate(gate.axes) if name_key(a.detector) not in clocks]
+            own = gate if len(timeless) == len(gate.axes) else limits_on(gate, timeless)
+            if own and (shape := on_axes(own, axes)):
                 shapes[step.path] = shape
     return shapes

@@ -20,7 +20,7 @@ from mudflow.model.model import Model, Population
 from mudflow.model.result import Result
 from mudflow.model.scores import compare, mean_f1
 from mudflow.predict.sequence import Decider, GatingSequence
-from mudflow.predict.steps import Learned, Passing, decided_by
+from mudflow.predict.steps import Learned, Timed, decided_by
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.study.study import Study, StudySample
@@ -31,6 +31,7 @@ from mudflow.training.examples import learn_placer
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
 from mudflow.training.plan import FEWEST_TO_BEAT_A_GATE, TrainingPlan
+from mudflow.training.time_gates import time_gate_notes
 
 TEMPLATE = "template"
 _HELD_OUT_EVERY = 3
@@ -174,7 +175,7 @@ def _fit(
 
     deciders = map_tracked(decider, range(len(learned)), "Training", progress)
     panel = Panel(channels, axes, gated_count, design.compensation_rule(), profile)
-    places = keeps_gates and method != TEMPLATE
+    places = method != TEMPLATE
     placer = learn_placer(plan, panel, prepared, reference, settings.seed) if places else None
     sequence = GatingSequence(tuple(steps), dict(zip(learned, deciders, strict=True)), placer)
     model = Model(
@@ -213,13 +214,8 @@ def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[
 
 def _notes(plan: TrainingPlan, sequence: GatingSequence, incomplete: int) -> Iterator[str]:
     for step in sequence.steps:
-        if isinstance(step, Passing):
-            known = [each for each in plan.labels if each.has(step.path)]
-            cut = sum(each.count(step.path[:-1]) - each.count(step.path) for each in known)
-            yield (
-                f"{path_text(step.path)} is a Time gate. The {counted(cut, 'event')} that it cut "
-                "were left out of training. On new files it lets every event through."
-            )
+        if isinstance(step, Timed):
+            yield from time_gate_notes(plan.study, plan.labels, step)
     if plan.scarce:
         yield (
             f"Too few events to learn (under {FEWEST_TO_BEAT_A_GATE} inside or outside the gate), "

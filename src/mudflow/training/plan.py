@@ -16,10 +16,11 @@ from mudflow.gates.gating import (
     evaluation_order,
 )
 from mudflow.gates.geometry import drawn_apart
-from mudflow.predict.steps import Combined, Drawn, Learned, Passing, Step, decided_by
+from mudflow.predict.steps import Combined, Drawn, Learned, Step, decided_by
 from mudflow.study.study import Study
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
+from mudflow.training.time_gates import timed_step
 
 FEWEST_TO_LEARN = 5
 FEWEST_TO_BEAT_A_GATE = 50
@@ -96,7 +97,10 @@ class TrainingPlan:
         elif isinstance(definition, Boolean):
             self._add(Combined(path, definition))
         elif definition and self.study.is_time_gate(path):
-            self._add(Passing(path))
+            timed = timed_step(self.study, self.labels, path)
+            if timed.narrows:
+                self._add_drawn(path)
+            self._add(timed)
         else:
             siblings = [other for other in needs if other[:-1] == path[:-1]]
             for rivals in self._rivals(list(filter(self._is_learnable, siblings))):
@@ -191,6 +195,8 @@ class TrainingPlan:
 
     def _add_drawn(self, path: PopulationPath, apart: tuple[PopulationPath, ...] = ()) -> None:
         gate = self.gate(path)
+        if gate and self.study.is_time_gate(path):
+            gate = self.study.without_time(gate)
         assert gate is not None
         features = tuple(at for axis in gate.axes for at in self.design.features([axis]))
         self._add(Drawn(path, gate, features, apart))

@@ -62,7 +62,7 @@ export async function correctView({ folder, details, asked, change, edit }) {
 function moving({ events, within }, drawn, populations, move, cancel) {
   if (!events) return [h("b", "No events in this polygon"), h(".actions", button("Clear", cancel))];
   const buttons = h(".actions"), available = populations.map(treeOption).filter(([at]) => within[at] !== null);
-  const shown = drawn.panel.populations.map(({ index }) => index).filter((at) => within[at] !== null).toSorted((a, b) => within[b] - within[a]);
+  const shown = drawn.panel.populations.map(({ index }) => index).filter((at) => at !== null && within[at] !== null).toSorted((a, b) => within[b] - within[a]);
   const target = choice(available, shown[0] ?? Math.max(drawn.parent, 0), offer, { "aria-label": "Population to correct" });
   function offer() {
     const at = Number(target.value), inside = within[at];

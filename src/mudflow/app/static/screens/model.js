@@ -60,9 +60,8 @@ export async function modelScreen({ main, signal }) {
   rows[first].scrollIntoView({ block: "nearest" });
 }
 
-function verdictOf({ f1, timed, unavailable }, model) {
+function verdictOf({ f1, unavailable }, model) {
   if (unavailable) return ["failed", "Not available", unavailable];
-  if (timed) return ["plain", "Time gate", "A Time gate belongs to one run, so it is not learned. An unsteady run is flagged for review instead."];
   if (f1 === null) {
     const why = model.samples < 2 ? "There was only one sample, so none could be held out." : "It had too few events in the held-out samples, or was not part of that check.";
     return ["plain", "Not measured", `${why} Look at this gate when you review.`];
