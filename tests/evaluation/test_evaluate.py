@@ -197,7 +197,8 @@ def test_a_workspace_with_overlapping_gates_and_a_gate_that_one_sample_lacks(tmp
     summary = evaluation.summary.set_index("method")
     assert 0.8 < summary["mean_f1"]["template"] < 1
     assert np.isnan(summary["calibration_error"]["template"])
-    assert not any(study.is_time_gate(path) for path in evaluation.paths)
+    # The simulated operator always trims the start, which is too mild a fault to be cut.
+    assert scores.loc[(lacking.name, "Time"), "f1"].between(0.95, 0.99).all()
 
 
 def test_short_names_tell_populations_apart():

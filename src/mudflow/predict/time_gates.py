@@ -33,15 +33,10 @@ class Clocked:
 
 
 def clock_of(sample: Sample, steadiness: Steadiness) -> Axis | None:
-    """A run that could not be checked may still have a Time axis, unless that has gaps."""
-    columns = [at for at, channel in enumerate(sample.channels) if channel.role == Role.TIME]
-    if steadiness.clock is not None:
-        columns = [steadiness.clock]
-    elif columns:
-        rows = sample.read_rows(0, min(sample.event_count, TILE_EVENTS))
-        columns = [at for at in columns if np.isfinite(rows[:, at]).all()]
-    channels = [sample.channels[at] for at in columns]
-    return Axis(channels[0].detector, channels[0].compensated) if channels else None
+    """A run that could not be checked may still have a Time axis."""
+    timed = [channel for channel in sample.channels if channel.role == Role.TIME]
+    own = timed if steadiness.clock is None else [sample.channels[steadiness.clock]]
+    return Axis(own[0].detector, own[0].compensated) if own else None
 
 
 def axis_beside_time(panel: Panel) -> int | None:
@@ -64,6 +59,8 @@ def clocked(
     has_time_gate = any(isinstance(step, Timed) for step, _ in pairs)
     if not has_time_gate or (clock := clock_of(sample, steadiness)) is None:
         return Clocked(sequence, axes, {})
+    if steadiness.clock is None and _has_gaps(sample, clock):
+        return Clocked(sequence, axes, {})
     spare = None if (at := axis_beside_time(panel)) is None else axes[at]
     axes.append(clock)
 
@@ -83,6 +80,12 @@ def clocked(
             pairs[position] = msgspec.structs.replace(step, gate=gate, features=features), None
     own = GatingSequence.of(pairs, None)
     return Clocked(replace(sequence, steps=own.steps, deciders=own.deciders), axes, gates)
+
+
+def _has_gaps(sample: Sample, clock: Axis) -> bool:
+    """A gate on a blank Time column would hold nothing."""
+    rows = sample.read_rows(0, min(sample.event_count, TILE_EVENTS))
+    return not np.isfinite(Projection(sample, [clock], None).unscaled(rows)).all()
 
 
 def _extremes(sample: Sample, projection: Projection) -> Floats:
