@@ -42,11 +42,12 @@ def discover(
     group: options.Group = None,
     channel_map: options.ChannelMap = None,
     compensation: options.Compensation = None,
+    panel: options.PanelFile = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
 ) -> None:
     """Find the populations that nobody gated. All the samples share one embedding."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import say, show_channels, show_notes, working
     from mudflow.discovery import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -71,11 +72,13 @@ def discover(
             group=group,
             channel_map=read_channel_map(channel_map or ()),
             compensation=compensation,
+            panel=panel,
             progress=progress,
         )
         progress("Writing the results", 0, 1)
         notes = found.save(output, kinds, report=not no_report)
     say(f"{found}\n")
+    show_channels(found.pool.view.model.panel.channels, found.pool.view.axes)
     show_notes([*found.notes, *notes])
     say(f"Wrote findings.csv and the event tables to {output}")
     if not no_report:

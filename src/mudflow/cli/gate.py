@@ -41,6 +41,7 @@ def gate(
     ] = None,
     channel_map: options.ChannelMap = None,
     compensation: options.Compensation = None,
+    panel: options.PanelFile = None,
     min_confidence: Annotated[
         float | None, Option(metavar="P", help="Leave events less certain than this unassigned.")
     ] = None,
@@ -67,7 +68,8 @@ def gate(
     """Apply a model to new samples, and write a result folder. Run it again to resume.
 
     The folder remembers its samples and options. Another model gates them all again. To drop an
-    option, give --samples none, --assay none, --channel-map none or --compensation auto.
+    option, give --samples none, --assay none, --panel none, --channel-map none or
+    --compensation auto.
     """
     from mudflow.cli.display import say, show_notes, working
     from mudflow.formats.matrix_choice import read_channel_map
@@ -85,6 +87,7 @@ def gate(
             pattern=pattern,
             channel_map=mapped,
             compensation=compensation,
+            panel=panel,
             min_confidence=min_confidence,
             adapt=adapt,
             drop_unsteady=drop_unsteady,
@@ -110,9 +113,11 @@ def gate(
 
 
 def show_run(run: "GatingRun") -> None:
-    from mudflow.cli.display import indented, number, say, show_notes, show_table
+    from mudflow.cli.display import indented, number, say, show_channels, show_notes, show_table
     from mudflow.core.text import counted, listed, unique_names
 
+    if run.panel:
+        show_channels(run.panel.channels, run.panel.gated_axes)
     shown = list(islice(run.each_record(), _MOST_SAMPLES_SHOWN))
     say("Percent of parent" + (f", first {len(shown)} samples" if run.names[len(shown) :] else ""))
     names = unique_names(r.name if len(r.name) <= 16 else f"..{r.name[-14:]}" for r in shown)

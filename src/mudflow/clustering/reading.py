@@ -85,7 +85,7 @@ class Reader:
         channels = tuple(_renamed(channel, new_names) for channel in channels)
         axes = tuple(_renamed(axis, new_names) for axis in axes)
         rule, unprofiled = CompensationRule("acquisition", again=False), ValueProfile(0, (), ())
-        panel = Panel(channels, axes, len(design.gated_axes), rule, unprofiled, choices.panel)
+        panel = Panel(channels, axes, len(design.gated_axes), rule, unprofiled)
         root_axes = {path: tuple(axes[at] for at in places) for path, places in drawn.items()}
         return cls(panel, width, top, root_axes, choices, gates)
 
@@ -105,6 +105,8 @@ class Reader:
             compensation=self.choices.compensation,
             own_matrix=each.gating.spillover if source.own_matrix and each.gating else None,
         )
+        if prepared.absent:
+            raise self.panel.mismatch(prepared)
         if self.root == ROOT:
             return Opened(prepared, {}, np.ones(each.sample.event_count, bool))
         gated = each.labelled()
@@ -169,7 +171,7 @@ def _usual_channels(samples: Sequence[StudySample], choices: ChannelChoices) -> 
     if not usual:
         raise InputError(f"{source} has no channel to cluster on. Name some with --channels.")
     for each, offered in zip(samples[1:], others, strict=True):
-        matched = match_channels(usual, [], offered, choices.channel_map, each.sample.source)
+        matched = match_channels(usual, offered, choices.channel_map, each.sample.source)
         if missing := [channel for channel in usual if channel.detector not in matched]:
             raise ChannelError(
                 f"{each.sample.source} lacks {titles(missing)}, which {source} has. Cluster one "

@@ -2,11 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mudflow.core.arrays import Array, Integers, Mask
 from mudflow.core.tree import PopulationPath, PopulationTree
+
+Value = TypeVar("Value")
+
+
+class Nested(dict[PopulationPath, Value]):
+    """Something about each population that is available.
+
+    A gate can be skipped for want of a stain, and its children drawn on its own parent. It is then
+    not `in` this mapping, but whoever looks up a child's parent gets what the child lies within.
+    """
+
+    def __init__(self, values: Mapping[PopulationPath, Value], whole: Value) -> None:
+        super().__init__(values)
+        self.whole = whole
+
+    def __missing__(self, path: PopulationPath) -> Value:
+        if not path or not any(other[: len(path)] == path for other in self):
+            raise KeyError(path)
+        return self[path[:-1]] if path[1:] else self.whole
 
 
 class PackedMasks(Mapping[PopulationPath, Mask]):
@@ -14,21 +34,20 @@ class PackedMasks(Mapping[PopulationPath, Mask]):
 
     def __init__(self, paths: Iterable[PopulationPath], event_count: int) -> None:
         self.event_count = event_count
-        self.bits: dict[PopulationPath, Array] = {
-            path: np.zeros((event_count + 7) // 8, np.uint8) for path in paths
-        }
+        whole = np.packbits(np.ones(event_count, bool), bitorder="little")
+        self.bits: Nested[Array] = Nested({path: np.zeros_like(whole) for path in paths}, whole)
 
     @classmethod
     def of(cls, masks: Mapping[PopulationPath, Mask], event_count: int) -> "PackedMasks":
         if isinstance(masks, PackedMasks):
             return masks
         packed = cls((), event_count)
-        packed.bits = {path: np.packbits(mask, bitorder="little") for path, mask in masks.items()}
+        packed.bits |= {path: np.packbits(mask, bitorder="little") for path, mask in masks.items()}
         return packed
 
     def copy(self) -> "PackedMasks":
         packed = PackedMasks((), self.event_count)
-        packed.bits = {path: bits.copy() for path, bits in self.bits.items()}
+        packed.bits |= {path: bits.copy() for path, bits in self.bits.items()}
         return packed
 
     def count(self, path: PopulationPath) -> int:
@@ -53,6 +72,9 @@ class PackedMasks(Mapping[PopulationPath, Mask]):
 
     def __getitem__(self, path: PopulationPath) -> Mask:
         return self.tile(path, slice(0, self.event_count))
+
+    def get(self, path: PopulationPath, default: Any = None) -> Any:
+        return self[path] if path in self.bits else default
 
     def __contains__(self, path: object) -> bool:
         return path in self.bits

@@ -10,6 +10,7 @@ import numpy as np
 
 from mudflow.clustering.pooled import PooledOutcome, PooledResult
 from mudflow.core.arrays import Floats, Integers
+from mudflow.core.membership import Nested
 from mudflow.core.tables import Cell
 from mudflow.core.text import counted, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
@@ -99,7 +100,7 @@ class Discovery(PooledOutcome):
         place = self._place(sample)
         gated = self.pool.drawn[place].result or self.inputs[place].gate(self.pool.view.model)
         source = replace(gated.source, name=self.samples[place])
-        gated = replace(gated, source=source, model=self.model)
+        gated = replace(gated, source=source, model=self.model.for_sample(gated.prepared))
         if with_findings:
             gated = self._with_findings(gated, self.placements[place].clusters)
         parts = {each.name: getattr(gated, each.name) for each in fields(Result)}
@@ -148,7 +149,8 @@ class Discovery(PooledOutcome):
         }
 
     def _with_findings(self, gated: Result, clusters: Integers) -> Result:
-        masks, plot_axes = dict(gated.membership.masks), dict(gated.plot_axes)
+        masks = Nested(gated.membership.masks, np.ones(len(clusters), bool))
+        plot_axes = dict(gated.plot_axes)
         paths, axes = self.finding_paths(), self.pool.view.axes
         for each in self.findings:
             path = paths[each.number]

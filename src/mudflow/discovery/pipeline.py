@@ -20,6 +20,7 @@ from mudflow.discovery.pool import Pool, UngatedSamplesError, pool_events
 from mudflow.discovery.published import phate_plane, published_groups
 from mudflow.discovery.search import Search
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.formats.panel_file import read_panel
 from mudflow.model.inputs import Input, shared_view
 from mudflow.model.model import Model
 from mudflow.numerics.dbm import DETAILS
@@ -27,7 +28,7 @@ from mudflow.numerics.qfmatch import LINEAR_ABOVE
 from mudflow.numerics.umap import embed
 from mudflow.study.failures import FailedSamples
 from mudflow.study.sheet_rows import read_sheet
-from mudflow.study.sources import PathLike, find_sources
+from mudflow.study.sources import PathLike, find_sources, readable_channels
 
 EMBEDDINGS = ("guided", "umap", "phate")
 MOST_EVENTS = 500_000
@@ -80,6 +81,7 @@ def discover(
     group: str | None = None,
     channel_map: Mapping[str, str] | None = None,
     compensation: Any = None,
+    panel: Any = None,
     progress: Progress = silent,
 ) -> Discovery:
     """Find the populations that nobody gated. All the samples share one embedding.
@@ -92,25 +94,29 @@ def discover(
     detail, multiplier : as in `dbm`, with `published`.
     exclude : channels to leave out, such as barcodes.
     max_events : how many to cluster, the rare ones first. The others follow their neighbours.
-    samples, group, channel_map, compensation : as in `gate_files`.
+    samples, group, channel_map, compensation, panel : as in `gate_files`.
 
     A sample that cannot be read or gated is left out, and is listed in `Discovery.failures`.
     """
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(published, embedding, detail, multiplier, left_out, max_events, seed)
     sheet = read_sheet(samples)
-    sources, notes = find_sources(inputs, group=group, ignore=(samples, compensation), damaged=True)
+    sources, notes = find_sources(
+        inputs, group=group, ignore=(samples, compensation, panel), damaged=True
+    )
     options = {
         "channel_map": dict(channel_map or {}),
         "compensation": read_compensation(compensation),
+        "panel": (described := read_panel(panel)),
     }
+    notes += described.check(readable_channels(sources))
     given: list[Input] = []
     failed = FailedSamples()
     parts = failed.samples_in(sources, sheet, notes)
     for done, part in enumerate(parts):
         progress("Reading", done, len(parts))
         with failed.attempt(part):
-            (each := Input(part, options)).prepare(model.panel)
+            model.for_sample((each := Input(part, options)).prepare(model.panel))
             given.append(each)
     while given:
         try:

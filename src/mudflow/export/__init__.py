@@ -86,7 +86,7 @@ class Exporter:
         self.check_inputs([result.source.path, result.source.workspace])
         written = []
         for export in self._exports:
-            written += (files := export.add(result))
+            written += (files := export.add(result.as_drawn() if export.nests else result))
             export.ledger.samples[result.name] = Exported(stamp, [file.name for file in files])
         return written
 

@@ -14,6 +14,7 @@ class Export(ABC):
     """Writes into `folder` and nowhere else. `finish` writes the ledger's rows as `table`."""
 
     table: str | None = None
+    nests = False  # whether its format needs every population's parent
 
     def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
         self.folder, self.scheme = folder, scheme

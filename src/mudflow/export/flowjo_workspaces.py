@@ -33,6 +33,8 @@ NEW_WORKSPACE = "mudflow"
 class WorkspaceExport(Export):
     """A copy of each workspace that samples came from, and a new one for all other samples."""
 
+    nests = True
+
     def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
         super().__init__(folder, scheme, made_with)
         self._writers: dict[str | None, WorkspaceWriter] = {}

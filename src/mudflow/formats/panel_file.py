@@ -38,10 +38,10 @@ def read_panel(given: Any) -> ChannelSheet:
     if given is None or isinstance(given, ChannelSheet):
         return given or ChannelSheet()
     if isinstance(given, str | os.PathLike):
-        from mudflow.formats.sample_sheet import _read_table
+        from mudflow.formats.sample_sheet import read_table
 
         source = Path(given).name
-        names, rows = _read_table(Path(given), _COLUMNS["channel"])
+        names, rows = read_table(Path(given), _COLUMNS["channel"])
     elif hasattr(given, "itertuples"):
         source, names = "The panel", list(map(str, given.columns))
         cells = given.astype("string").fillna("").itertuples(index=False)

@@ -95,7 +95,7 @@ class SampleSheet:
 def read_sample_sheet(path: Path | str) -> SampleSheet:
     """Values stay text as it was typed."""
     path = Path(path)
-    names, rows = _read_table(path, _FILE_COLUMNS)
+    names, rows = read_table(path, _FILE_COLUMNS)
     with_files = [
         name
         for at, name in enumerate(names)
@@ -140,7 +140,7 @@ def read_tree(path: Path | str) -> dict[str, PopulationPath]:
     A parent needs no row of its own.
     """
     path = Path(path)
-    names, rows = _read_table(path, ("parent",))
+    names, rows = read_table(path, ("parent",))
     child_column, parent_column = _named(names, _POPULATION_COLUMNS), _named(names, ("parent",))
     if not child_column or not parent_column:
         raise InputError(
@@ -190,7 +190,7 @@ def _named(names: list[str], keys: Collection[str]) -> str | None:
     return next((name for key in keys for name in names if name_key(name) == key), None)
 
 
-def _read_table(path: Path, header_keys: Collection[str]) -> tuple[list[str], list[Row]]:
+def read_table(path: Path, header_keys: Collection[str]) -> tuple[list[str], list[Row]]:
     """The column names, and the rows below them with a stripped cell for each."""
     rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in _read_rows(path)]
     if not rows:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
+from mudflow.core.channels import name_key
 from mudflow.core.limits import MAX_DEPTH, MAX_POPULATIONS
 from mudflow.core.sample import Spillover
 from mudflow.core.tree import PopulationPath, PopulationTree
@@ -107,6 +108,17 @@ class Gating:
     @property
     def tree(self) -> PopulationTree:
         return PopulationTree(self.definitions)
+
+
+def on_detectors(definition: Definition, names: Mapping[str, str]) -> Definition:
+    """With some of its detectors renamed. `names` is keyed by `name_key`."""
+    if not (names and isinstance(definition, Gate)):
+        return definition
+    axes = (
+        msgspec.structs.replace(axis, detector=names.get(name_key(axis.detector), axis.detector))
+        for axis in definition.axes
+    )
+    return msgspec.structs.replace(definition, axes=tuple(axes))
 
 
 def dependencies_of(path: PopulationPath, definition: object = None) -> list[PopulationPath]:

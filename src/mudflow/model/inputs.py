@@ -8,17 +8,18 @@ import numpy as np
 from msgspec.structs import replace as replace_fields
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import Channel, Role, name_key
+from mudflow.core.channels import Channel, Role, Use, name_key
 from mudflow.core.membership import deepest_population
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.text import listed
 from mudflow.model.model import Model
 from mudflow.model.result import Result
-from mudflow.preprocess.auto_scale import choose_scales
+from mudflow.preprocess.auto_scale import choose_scales, stated_scale
 from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.matching import find_channel, titles
-from mudflow.preprocess.panel import Panel, Prepared, unmixed_channels
+from mudflow.preprocess.panel import Panel, Prepared, detectors_of, unmixed_channels
 from mudflow.preprocess.scales import Linear
 from mudflow.study.sources import Source
 
@@ -68,7 +69,8 @@ def shared_view(model: Model, inputs: Sequence[Input], exclude: Sequence[str] = 
         (p for each in inputs if (p := each.prepare(trained)).sample.event_count),
         inputs[0].prepare(trained),
     )
-    added = _added_axes(trained, first)
+    trained = model.for_sample(first).panel
+    added = _added_axes(trained, first, inputs[0].options.get("panel") or ChannelSheet())
     # A detector that now carries another marker is another channel.
     channels = {c.detector: c for c in (*trained.channels, *added)}
     replaced = {channel.detector for channel in added}
@@ -77,17 +79,22 @@ def shared_view(model: Model, inputs: Sequence[Input], exclude: Sequence[str] = 
     panel = replace_fields(trained, channels=tuple(channels.values()), axes=axes)
 
     missing: set[Axis] = set()
+    absent: set[Channel] = set()
     unused: set[str] = set()
     for each in inputs:
         prepared = each.prepare(panel)
         missing |= _missing_axes(panel, prepared)
-        matched = prepared.matched.values()
-        unused |= {c.title for c in _offered(prepared) if c.stained and c not in matched}
-    unused |= {channels[axis.detector].title for axis in missing}
+        absent.update(prepared.absent)
+        used = [own for key, own in prepared.matched.items() if key in detectors_of(axes)]
+        unused |= {
+            c.title for own, c in _offered(prepared).items() if c.stained and own not in used
+        }
+    unused |= {channels[axis.detector].title for axis in missing} | {c.title for c in absent}
     kept = [place for place in kept if trained.axes[place] not in missing]
     panel = replace_fields(panel, axes=tuple(axis for axis in axes if axis not in missing))
     reference = replace(model.reference, values=model.reference.values[:, kept])
     excluded = {find_channel(name, panel.channels, "The panel").detector for name in exclude}
+    excluded |= {c.detector for c in panel.channels if c in absent or c.use == Use.IGNORE}
 
     notes = (
         [f"Left out, since not every sample has it: {listed(sorted(unused))}."] if unused else []
@@ -98,17 +105,19 @@ def shared_view(model: Model, inputs: Sequence[Input], exclude: Sequence[str] = 
     return View(widened, _one_per_channel(panel, excluded), tuple(notes))
 
 
-def _offered(prepared: Prepared) -> list[Channel]:
+def _offered(prepared: Prepared) -> dict[Channel, Channel]:
+    """The sample's channels to discover on, each with the model's for it if there is one."""
+    known = {own: prepared.known[key] for key, own in prepared.matched.items()}
     offered = unmixed_channels(prepared.sample, prepared.compensation.matrix)
     scatter = {name_key(c.detector): c for c in offered if c.role == Role.SCATTER}
     # Enough scatter to tell debris and doublets by. More would outweigh the stains.
     wanted = [next((scatter[n] for n in names if n in scatter), None) for names in _SCATTER]
-    return [channel for channel in offered if channel.stained or channel in wanted]
+    return {c: known.get(c, c) for c in offered if known.get(c, c).described or c in wanted}
 
 
-def _added_axes(panel: Panel, prepared: Prepared) -> dict[Channel, Axis]:
-    matched = {channel.detector for channel in prepared.matched.values()} | set(prepared.matched)
-    added = [channel for channel in _offered(prepared) if channel.detector not in matched]
+def _added_axes(panel: Panel, prepared: Prepared, sheet: ChannelSheet) -> dict[Channel, Axis]:
+    taken = detectors_of(panel.gated_axes) | (detectors_of(panel.axes) & prepared.matched.keys())
+    added = {own: c for own, c in _offered(prepared).items() if c.detector not in taken}
     stains = [axis for axis in panel.axes if panel.channel_of(axis).stained and not axis.ratio]
     choice = "none" if stains and all(axis.scale == Linear() for axis in stains) else "auto"
     # Scales are judged with all the channels in view. A spectral dye is in no column of the file.
@@ -116,10 +125,14 @@ def _added_axes(panel: Panel, prepared: Prepared) -> dict[Channel, Axis]:
     scales = (
         dict(zip(own, choose_scales([prepared.sample], own, choice), strict=True)) if added else {}
     )
+    for detector, row in sheet.by_detector(prepared.sample.channels).items():
+        if row.scale:
+            scales[detector] = stated_scale(row, [prepared.sample], detector)
     usual = stains[0].scale if stains else Linear()
     compensated = prepared.compensation.matrix is not None or any(a.compensated for a in stains)
     return {
-        c: Axis(c.detector, compensated and c.stained, scales.get(c.detector, usual)) for c in added
+        c: Axis(c.detector, compensated and c.stained, scales.get(found.detector, usual))
+        for found, c in added.items()
     }
 
 

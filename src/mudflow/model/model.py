@@ -11,18 +11,23 @@ import msgspec
 
 from mudflow.classify.contract import Settings
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
-from mudflow.core.text import counted, unused_name
+from mudflow.core.text import counted, listed, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.formats.matrix_choice import read_compensation
-from mudflow.gates.gating import Gate
+from mudflow.formats.panel_file import read_panel
+from mudflow.gates.gating import Definition, Gate
 from mudflow.model.gates import Gates, Placement, PopulationName
 from mudflow.model.result import AppliedDriftCorrection, Result
+from mudflow.predict.missing_stains import without_stains
 from mudflow.predict.passes import gate_sample
 from mudflow.predict.recounting import affected_by
 from mudflow.predict.sequence import GatingSequence
 from mudflow.predict.steps import Combined, Drawn, Learned, decided_by, shaped, time_gates
+from mudflow.preprocess.markers import antigen
+from mudflow.preprocess.matching import titles
 from mudflow.preprocess.panel import Panel, Prepared
 from mudflow.quality.baseline import Baseline
 from mudflow.study.sources import PathLike, Source
@@ -32,13 +37,17 @@ if TYPE_CHECKING:
 
 
 class Population(msgspec.Struct, frozen=True):
-    """`plot_axes` index the panel's axes. `unavailable` says why it cannot be gated, if so."""
+    """`plot_axes` index the panel's axes. `unavailable` says why it cannot be gated, if so.
+
+    It is `skippable` if the lab gated its children without it, in samples that lacked its stain.
+    """
 
     path: PopulationPath
     training_events: int
     plot_axes: tuple[int, ...] = ()
     unavailable: str = ""
     held_out_f1: float | None = None
+    skippable: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,7 @@ class Model:
         *,
         channel_map: Mapping[str, str] | None = None,
         compensation: Any = None,
+        panel: Any = None,
         min_confidence: float = 0.0,
         adapt: bool = True,
         assay: Any = None,
@@ -117,6 +127,7 @@ class Model:
         ----------
         channel_map : the sample's name for each of the model's channels that it has renamed.
         compensation : "acquisition", "training", "none", or a file that holds a matrix.
+        panel : a panel file that describes the sample's channels.
         min_confidence : an event whose best class is less likely than this is `unassigned`.
         adapt : whether the model may adapt to this sample. See `Result.corrections`.
         assay : "lst" or an assay file. See `Result.assay`.
@@ -131,29 +142,33 @@ class Model:
             channel_map=channel_map,
             compensation=read_compensation(compensation),
             own_matrix=source.own_matrix,
+            panel=read_panel(panel),
         )
+        own = self.for_sample(prepared)
         gated = gate_sample(
-            self.panel,
-            self.sequence,
+            own.panel,
+            own.sequence,
             prepared,
-            self.available,
+            own.available,
             adapt=adapt,
             min_confidence=max(min_confidence, self.settings.rejection),
             drop_unsteady=drop_unsteady and not self._cuts_unsteady,
         )
-        own = {p: _renamed(gate, prepared) for p, gate in self._gates_of(gated.sequence).items()}
-        own |= {path or self.steady_path: gate for path, gate in gated.time_gates.items()}
+        placed = {p: _renamed(gate, prepared) for p, gate in self._gates_of(gated.sequence).items()}
+        placed |= {path or self.steady_path: gate for path, gate in gated.time_gates.items()}
         incomplete = counted(gated.incomplete_count, "event")
         note = f"{source.file_name}: {incomplete} with missing values (NaN) left unassigned."
         result = replace(
-            self.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
+            own.result(source, prepared, gated.masks, gated.confidence, gated.unassigned),
             corrections=tuple(self._corrections(gated.sequence)),
-            notes=(note,) if gated.incomplete_count else (),
-            placements={p: Placement(gate, doubt=gated.doubts.get(p)) for p, gate in own.items()},
+            notes=(*self._panel_notes(own, prepared), *([note] if gated.incomplete_count else [])),
+            placements={
+                p: Placement(gate, doubt=gated.doubts.get(p)) for p, gate in placed.items()
+            },
             known_steadiness=gated.steadiness,
         )
         if keep_manual:
-            result = result.with_gates(self._manual_gates(source), source="manual", adapt=adapt)
+            result = result.with_gates(own._manual_gates(source), source="manual", adapt=adapt)
         result = result.with_gates(gates or {}, adapt=adapt)
         if assay is None:
             return result
@@ -161,6 +176,33 @@ class Model:
 
         result, outcome = load_assay(assay).apply(result)
         return replace(result, assay=outcome)
+
+    def for_sample(self, prepared: Prepared) -> Model:
+        """The model with the roles that a sample's panel file gives, and without the populations
+        that need a stain which the sample lacks. Raises `ChannelError` if none is left."""
+        channels = tuple(prepared.known.get(each.detector, each) for each in self.panel.channels)
+        if channels == self.panel.channels and not prepared.absent:
+            return self
+        panel = msgspec.structs.replace(self.panel, channels=channels)
+        absent = {
+            at: panel.channel_of(axis).title
+            for at, axis in enumerate(panel.gated_axes)
+            if not prepared.has(axis)
+        }
+        skippable = {each.path for each in self.populations if each.skippable}
+        sequence, lost = without_stains(self.sequence, absent, skippable)
+        reasons = {
+            path: f"It needs {stain}, which the sample lacks." for path, stain in lost.items()
+        }
+        populations = tuple(
+            msgspec.structs.replace(each, unavailable=reasons[each.path], plot_axes=())
+            if each.path in lost
+            else each
+            for each in self.populations
+        )
+        if all(each.unavailable for each in populations):
+            raise panel.mismatch(prepared)
+        return replace(self, panel=panel, populations=populations, sequence=sequence)
 
     def result(
         self,
@@ -171,7 +213,8 @@ class Model:
         unassigned: Mask,
     ) -> Result:
         """A sample's labels, however they were come by, with this model's tree and axes."""
-        unavailable = {each.path: each.unavailable for each in self.populations if each.unavailable}
+        own = self.for_sample(prepared)
+        unavailable = {each.path: each.unavailable for each in own.populations if each.unavailable}
         axes = self.panel.axes
         stains = {
             axis.detector: prepared.own_axis(axis)
@@ -181,8 +224,8 @@ class Model:
         }
         plot_axes = {
             each.path: tuple(prepared.own_axis(axes[at]) for at in each.plot_axes)
-            for each in self.populations
-            if each.plot_axes
+            for each in own.populations
+            if each.plot_axes and all(prepared.has(axes[at]) for at in each.plot_axes)
         }
         return Result(
             source,
@@ -193,7 +236,7 @@ class Model:
             unassigned,
             plot_axes,
             tuple(stains.values()),
-            model=self,
+            model=own,
         )
 
     def discover(self, inputs: Any, **options: Any) -> Discovery:
@@ -240,7 +283,33 @@ class Model:
         drawn = source.entry.gating.definitions if source.entry else {}
         steps = (step for step in self.sequence.steps if not isinstance(step, Combined))
         paths = (path for step in steps for path in decided_by(step))
-        return {path: gate for path in paths if isinstance(gate := drawn.get(path), Gate)}
+        skipped = {each.path for each in self.populations if each.skippable and each.unavailable}
+
+        def as_drawn(path: PopulationPath) -> Definition | None:
+            kept = (name for depth, name in enumerate(path, 1) if path[:depth] not in skipped)
+            return drawn.get(path) or drawn.get(tuple(kept))
+
+        return {path: gate for path in paths if isinstance(gate := as_drawn(path), Gate)}
+
+    def _panel_notes(self, own: Model, prepared: Prepared) -> Iterator[str]:
+        name = prepared.sample.source
+        for channel in self.panel.gated_channels:
+            found = prepared.matched.get(channel.detector, channel)
+            if (
+                antigen(found)
+                and antigen(channel)
+                and name_key(found.detector) != name_key(channel.detector)
+            ):
+                yield f"{name}: {channel.title} is read from {found.detector}."
+        if lost := set(self.available) - set(own.available):
+            first = [
+                path_text(path) for path in self.tree if path in lost and path[:-1] not in lost
+            ]
+            yield (
+                f"{name} lacks {titles(prepared.absent)}. Not available: {listed(first)}, "
+                f"{counted(len(lost), 'population')} in all. If the channel was only renamed, say "
+                "so with --channel-map or --panel."
+            )
 
     def _corrections(self, sequence: GatingSequence) -> Iterator[AppliedDriftCorrection]:
         for change in sequence.undoing:

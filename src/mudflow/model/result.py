@@ -12,11 +12,11 @@ import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.errors import InputError
-from mudflow.core.membership import Membership, PackedMasks, deepest_population
+from mudflow.core.membership import Membership, Nested, PackedMasks, deepest_population
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.tables import Cell
-from mudflow.core.text import unique_names
+from mudflow.core.text import unique_names, unused_name
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Review
 from mudflow.gates.apply import apply_gating
@@ -220,6 +220,26 @@ class Result:
             },
         )
 
+    def as_drawn(self) -> Result:
+        """With the children of a skipped gate directly under its parent, as a lab draws them."""
+        masks = self.membership.masks
+        if all(path[:-1] in masks for path in masks if path[1:]):
+            return self
+        places: dict[PopulationPath, PopulationPath] = {}
+        for path in filter(masks.__contains__, self.tree):
+            above = next(
+                (places[path[:n]] for n in range(len(path))[::-1] if path[:n] in places), ROOT
+            )
+            taken = {place[-1].casefold() for place in places.values() if place[:-1] == above}
+            places[path] = (*above, unused_name(path[-1], taken))
+        return replace(
+            self,
+            tree=PopulationTree(places.values()),
+            membership=Membership({place: masks[path] for path, place in places.items()}),
+            plot_axes={places[p]: axes for p, axes in self.plot_axes.items() if p in places},
+            placements={places[p]: each for p, each in self.placements.items() if p in places},
+        )
+
     def mask(self, population: str | Sequence[str]) -> Mask:
         """Which events are in a population, given by its path or by a name that only it has."""
         path = self.tree.find(population)
@@ -232,7 +252,8 @@ class Result:
     def counts(self) -> dict[PopulationPath, int]:
         """Events per available population. The empty path has the `analysed` ones."""
         counts = {path: self.packed.count(path) for path in self.tree if path in self.packed}
-        return {ROOT: int(np.count_nonzero(self.analysed)), **counts}
+        whole = int(np.count_nonzero(self.analysed))
+        return Nested({ROOT: whole, **counts}, whole)
 
     @cached_property
     def review(self) -> Review:
@@ -291,7 +312,7 @@ class Result:
         # A gate that drops nothing has its parent's medians.
         same_as = {ROOT: ROOT}
         for path in filter(counts.__contains__, self.tree):
-            whole = len(path) > 1 and counts[path] == counts[path[:-1]]
+            whole = len(path) > 1 and counts[path] == counts.get(path[:-1])
             same_as[path] = same_as[path[:-1]] if whole else path
         distinct = [path for path, same in same_as.items() if path == same != ROOT]
         found = population_medians(

@@ -1,6 +1,6 @@
 """Everything that a model knows about where its gates go, and placing them on one sample."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -81,8 +81,8 @@ def piles_of(positions: Floats) -> Floats:
 class Placing:
     """One sample, seen as the examples were: with any change of instrument undone."""
 
-    def __init__(self, placer: Placer, summary: Floats) -> None:
-        """`summary` is `(axes, events)`, scaled, in random order."""
+    def __init__(self, placer: Placer, summary: Floats, absent: Collection[int] = ()) -> None:
+        """`summary` is `(axes, events)`, scaled, in random order. `absent` axes say nothing."""
         self._placer, rulers = placer, placer.rulers
         summary = summary[: len(rulers)]
         self._complete = np.isfinite(summary).all(axis=0)
@@ -90,14 +90,19 @@ class Placing:
             summary = summary[:, self._complete]
         positions = positions_of(rulers, summary)
         self._piles = piles_of(positions)
-        self.changes: dict[int, InstrumentChange] = instrument_changes(
-            rulers, placer.counts, placer.events, positions
+        seen = [axis for axis in range(len(rulers)) if axis not in absent]
+        changes = instrument_changes(
+            [rulers[at] for at in seen],
+            placer.counts[:, seen],
+            placer.events[:, seen],
+            positions[seen],
         )
+        self.changes: dict[int, InstrumentChange] = {seen[at]: each for at, each in changes.items()}
         for axis, change in self.changes.items():
             positions[axis] = change.undone(rulers[axis], positions[axis])
         self._bins = to_bins(positions)
         gaps = placer.profiles - profiles(marginal_counts(positions)[:, None])
-        self._misfits = np.log(np.square(gaps).sum(axis=(2, 3)) + 1e-9).mean(axis=1)
+        self._misfits = np.log(np.square(gaps).sum(axis=(2, 3)) + 1e-9)[:, seen].mean(axis=1)
 
     def undoing(self) -> Iterator[tuple[int, float, float]]:
         """Each changed axis, with the gain and offset that about undo it on its scaled values."""

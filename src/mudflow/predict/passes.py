@@ -56,7 +56,8 @@ def sequence_for(
         return sequence
     if (steadiness := steadiness or find_steadiness(sample)).gaps:
         rows = rows[steadiness.keeps_rows(rows)]
-    return sequence.adapted(projection.scaled(rows))
+    absent = [at for at, axis in enumerate(panel.gated_axes) if not prepared.has(axis)]
+    return sequence.adapted(projection.scaled(rows), absent)
 
 
 def gate_sample(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -204,9 +204,12 @@ class GatingSequence:
     def adapts(self) -> bool:
         return bool(self.placer) or any(decider.adapts for decider in self.deciders.values())
 
-    def adapted(self, summary: Floats) -> GatingSequence:
-        """The sequence for one sample, given some of its events in random order."""
-        placing = self.placer and Placing(self.placer, summary)
+    def adapted(self, summary: Floats, absent: Collection[int] = ()) -> GatingSequence:
+        """The sequence for one sample, given some of its events in random order.
+
+        `absent` are the axes whose stain it lacks.
+        """
+        placing = self.placer and Placing(self.placer, summary, absent)
         undoing = tuple(DriftCorrection(*line) for line in placing.undoing()) if placing else ()
         plots = self.placer.plot_of if self.placer else {}
         needed = {path for step in self.steps for path in needed_by(step)}

@@ -9,7 +9,7 @@ from itertools import permutations
 import msgspec
 
 from mudflow.core.tree import PopulationPath
-from mudflow.gates.gating import Boolean, Gate
+from mudflow.gates.gating import Boolean, Gate, Operand
 
 
 class Timed(msgspec.Struct, frozen=True, tag="passing"):
@@ -61,6 +61,11 @@ class Learned(msgspec.Struct, frozen=True, tag="learned"):
 
 
 Step = Timed | Drawn | Combined | Learned
+
+
+def skipping(path: PopulationPath) -> Combined:
+    """The step of a gate that is left out, so that its children are drawn on its parent."""
+    return Combined(path, Boolean("and", (Operand(path[:-1]),)))
 
 
 def decided_by(step: Step) -> tuple[PopulationPath, ...]:

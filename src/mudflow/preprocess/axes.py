@@ -18,6 +18,9 @@ _BLOCK_EVENTS = 256
 _WORST_CONDITION = 1e9
 _ROUNDING_NOISE = 1e-13
 
+# The detector of an axis whose stain a sample lacks. It reads 0, and nothing may be decided on it.
+ABSENT = "(not stained)"
+
 Weights = dict[int, float]
 
 
@@ -123,6 +126,8 @@ class _Mixer:
         self.sample = sample
 
     def weights(self, name: str, compensated: bool, matrix: Spillover | None) -> Weights:
+        if name == ABSENT:
+            return {}
         if (column := self._column(name, compensated)) is not None:
             return {column: 1.0}
         if compensated and matrix and (dye := self._find(name, matrix.dyes)) is not None:

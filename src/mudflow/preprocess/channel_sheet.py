@@ -71,8 +71,14 @@ class ChannelSheet(msgspec.Struct, frozen=True):
 
     def check(self, panels: Iterable[Sequence[Channel]]) -> list[str]:
         """A note on the rows that fit none of these samples' channels. An error if all do not."""
-        distinct = dict.fromkeys(map(tuple, panels)) if self else {}
-        used = {row for channels in distinct for row in self.by_detector(channels).values()}
+        distinct: dict[tuple[Channel, ...], None] = {}
+        used: set[ChannelRow] = set()
+        for channels in map(tuple, panels if self else ()):
+            if channels not in distinct:
+                distinct[channels] = None
+                used.update(self.by_detector(channels).values())
+            if used.issuperset(self.rows):
+                break  # the other files need not be opened
         if distinct and not used:
             ours, theirs = (
                 (r.channel for r in self.rows),

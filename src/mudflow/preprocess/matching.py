@@ -80,44 +80,50 @@ def _is_same_stain(ours: Channel, theirs: Channel) -> bool:
 
 def match_channels(
     wanted: Sequence[Channel],
-    required: Sequence[Channel],
     offered: Sequence[Channel],
     channel_map: Mapping[str, str],
     source: str,
-    owner: str = "the model",
 ) -> dict[str, Channel]:
-    """The sample's channel for each wanted detector. Only the `required` ones must be found."""
+    """The sample's channel for each wanted detector that has one."""
     matched: dict[str, Channel] = {}
     for ours, theirs in channel_map.items():
         if not channels_called(ours, wanted) and channels_called(theirs, wanted):
             ours, theirs = theirs, ours
         # One map serves a batch in which only some files need it.
         if channels_called(theirs, offered) and channels_called(ours, wanted):
-            detector = find_channel(ours, wanted, owner.capitalize()).detector
+            detector = find_channel(ours, wanted, "The model").detector
             matched[detector] = find_channel(theirs, offered, source)
-    problems = []
     found_for = {each: matched.get(each.detector) or counterpart(each, offered) for each in wanted}
 
-    def claim(channel: Channel) -> tuple[bool, bool]:
+    def is_unsure(channel: Channel) -> bool:
         """One whose marker is borne out goes before one that has only its detector's name."""
         found = found_for[channel]
-        named = isinstance(found, Channel) and bool(antigen(channel) and antigen(found))
-        return not named, channel not in required
+        return not (isinstance(found, Channel) and antigen(channel) and antigen(found))
 
-    for channel in sorted(wanted, key=claim):
+    for channel in sorted(wanted, key=is_unsure):
         found = found_for[channel]
-        others = [other for detector, other in matched.items() if detector != channel.detector]
-        if isinstance(found, Channel) and found not in others:
+        if isinstance(found, Channel) and found not in matched.values():
             matched[channel.detector] = found
-        elif channel in required:
-            problems.append(found if isinstance(found, str) else f"{found.title} is needed twice")
-    if problems:
-        raise ChannelError(
-            f"The channels of {source} do not match those of {owner}: "
-            f"{'; '.join(problems)}.\n  Needed: {titles(required)}\n  Found:  {titles(offered)}\n"
-            "If a channel was only renamed, say so with --channel-map 'NEEDED=FOUND'."
-        )
     return matched
+
+
+def mismatch(
+    absent: Sequence[Channel],
+    required: Sequence[Channel],
+    offered: Sequence[Channel],
+    source: str,
+    owner: str = "the model",
+) -> ChannelError:
+    found = (counterpart(channel, offered) for channel in absent)
+    problems = (
+        each if isinstance(each, str) else f"{each.title} is needed twice" for each in found
+    )
+    return ChannelError(
+        f"The channels of {source} do not match those of {owner}: "
+        f"{'; '.join(problems)}.\n  Needed: {titles(required)}\n  Found:  {titles(offered)}\n"
+        "If a channel was only renamed, say so with --channel-map 'NEEDED=FOUND'. If it carries "
+        "another stain, confirm that with a --panel that names it."
+    )
 
 
 def titles(channels: Iterable[Channel]) -> str:

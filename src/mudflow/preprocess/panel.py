@@ -7,27 +7,24 @@ import msgspec
 from msgspec.structs import replace
 
 from mudflow.core.channels import Channel, name_key
+from mudflow.core.errors import ChannelError
 from mudflow.core.sample import Sample, Spillover
-from mudflow.preprocess.axes import Axis, Projection
+from mudflow.preprocess.axes import ABSENT, Axis, Projection
 from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import Compensation, CompensationChoice, CompensationRule
-from mudflow.preprocess.matching import distinct_channels, match_channels
+from mudflow.preprocess.markers import antigen
+from mudflow.preprocess.matching import distinct_channels, match_channels, mismatch
 from mudflow.preprocess.value_profile import Shape, ValueProfile
 
 
 class Panel(msgspec.Struct, frozen=True):
-    """The first `gated_count` axes are classified on. The others are the remaining stains.
-
-    `sheet` is a panel file that was given for the new samples. One given in training is in
-    `channels` and `axes`, and so never overrules what a new file says of itself.
-    """
+    """The first `gated_count` axes are classified on. The others are the remaining stains."""
 
     channels: tuple[Channel, ...]
     axes: tuple[Axis, ...]
     gated_count: int
     compensation: CompensationRule
     profile: ValueProfile
-    sheet: ChannelSheet = ChannelSheet()
 
     def __post_init__(self) -> None:
         known = {channel.detector for channel in self.channels}
@@ -46,16 +43,6 @@ class Panel(msgspec.Struct, frozen=True):
     def channel_of(self, axis: Axis) -> Channel:
         return next(channel for channel in self.channels if channel.detector == axis.detector)
 
-    def described_by(self, sheet: ChannelSheet) -> "Panel":
-        """For samples that a panel file describes. Its roles hold for the same stains here."""
-        stated = [row.applied(Channel(row.channel, row.channel)) for row in sheet.rows]
-        uses = match_channels(self.channels, [], stated, {}, "--panel")
-        channels = (
-            replace(channel, use=uses.get(channel.detector, channel).use or channel.use)
-            for channel in self.channels
-        )
-        return replace(self, channels=tuple(channels), sheet=sheet)
-
     def prepare(
         self,
         sample: Sample,
@@ -63,22 +50,32 @@ class Panel(msgspec.Struct, frozen=True):
         channel_map: Mapping[str, str] | None = None,
         compensation: CompensationChoice | None = None,
         own_matrix: Spillover | None = None,
+        panel: ChannelSheet | None = None,
     ) -> "Prepared":
-        """Match a new sample's channels to these, and choose its matrix."""
-        sample = self.sheet.applied(sample)
+        """Match a new sample's channels to these, and choose its matrix.
+
+        `panel` describes the sample. The one that was given in training is in `channels` and
+        `axes`, and so never overrules what a new file says of itself.
+        """
+        sheet = panel or ChannelSheet()
+        sample = sheet.applied(sample)
         given = compensation if isinstance(compensation, Spillover) else None
         edited = [precedent.used for precedent in self.compensation.precedents]
         # Only a spectral matrix adds channels, and any matrix that may apply names the same dyes.
         spectral = [m for m in (given, own_matrix, *edited) if m and m.dyes != m.detectors]
         offered = unmixed_channels(sample, spectral[0] if spectral else None, keep_detectors=True)
-        matched = match_channels(
-            self.channels, self.gated_channels, offered, channel_map or {}, sample.source
-        )
+        gated = self.gated_channels
+        gated_first = sorted(self.channels, key=lambda channel: channel not in gated)
+        matched = match_channels(gated_first, offered, channel_map or {}, sample.source)
+        absent = [channel for channel in gated if channel.detector not in matched]
+        if absent and (absent == gated or not _surely_absent(absent, offered, matched, sheet)):
+            raise mismatch(absent, gated, offered, sample.source)
         unstated = self.compensation.kind == "unstated"
         needed = any(
             not (channel := matched[axis.detector]).compensated
             and (channel.stained if unstated else axis.compensated and not axis.matrix)
             for axis in self.gated_axes
+            if axis.detector in matched
         )
         rule = self.compensation
         if rule.again is None and Shape(self.profile).compact_axes.any():
@@ -87,21 +84,56 @@ class Panel(msgspec.Struct, frozen=True):
         chosen = rule.choose(sample, compensation, own_matrix, needed)
         if chosen.matrix and (chosen.source == "training" or compensation == "training"):
             chosen = chosen._replace(matrix=_renamed(chosen.matrix, sample, matched))
-        return Prepared(sample, matched, chosen, {c.detector: c for c in self.channels}, unstated)
+        known = {
+            c.detector: replace(c, use=matched.get(c.detector, c).use or c.use)
+            for c in self.channels
+        }
+        return Prepared(sample, matched, chosen, known, unstated, tuple(absent))
+
+    def mismatch(self, prepared: "Prepared") -> ChannelError:
+        """For work that cannot do without the sample's `absent` channels."""
+        offered = unmixed_channels(prepared.sample, prepared.compensation.matrix)
+        return mismatch(prepared.absent, self.gated_channels, offered, prepared.sample.source)
+
+
+def _surely_absent(
+    absent: list[Channel],
+    offered: list[Channel],
+    matched: Mapping[str, Channel],
+    sheet: ChannelSheet,
+) -> bool:
+    """An unknown marker on a stain's detector may be only another name for it."""
+    named = {name for name, row in sheet.by_detector(offered).items() if row.marker}
+    spare = [c for c in offered if c not in matched.values() and c.detector not in named]
+    return not any(
+        name_key(ours.detector) == name_key(theirs.detector)
+        or antigen(ours) == antigen(theirs) != ""
+        for ours in absent
+        for theirs in spare
+    )
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A sample as a model sees it. `matched` has its channel for each of the model's detectors."""
+    """A sample as a model sees it. `matched` has its channel for each of the model's detectors.
+
+    `absent` has the gated channels that it lacks.
+    """
 
     sample: Sample
     matched: Mapping[str, Channel]
     compensation: Compensation
     known: Mapping[str, Channel] = field(default_factory=dict)
     compensate_all: bool = False
+    absent: tuple[Channel, ...] = ()
+
+    def has(self, axis: Axis) -> bool:
+        return detectors_of((axis,)) <= self.matched.keys()
 
     def own_axis(self, axis: Axis) -> Axis:
         """One of the model's axes, under the names that this sample uses."""
+        if not self.has(axis):
+            return Axis(ABSENT, scale=axis.scale)
         ratio = axis.ratio
         return replace(
             axis,

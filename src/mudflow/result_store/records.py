@@ -22,6 +22,7 @@ from mudflow.core.verdict import Reason, Review
 from mudflow.formats.read import natural_order
 from mudflow.model.gates import Placement
 from mudflow.model.result import AppliedDriftCorrection
+from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.result_store.place import RECORDS_FOLDER, Locate, locator
 from mudflow.signoff.history import EditNote
 from mudflow.study.failures import Failure
@@ -79,6 +80,7 @@ class Record(msgspec.Struct, frozen=True):
     version: str = ""
     shown: str = ""
     channel_map: dict[str, str] | None = None
+    panel: ChannelSheet | None = None
     placements: tuple[tuple[PopulationPath, Placement], ...] = ()
     percent_cut: float = 0.0
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from mudflow.core.files import atomic_path
 from mudflow.core.sample import Spillover
 from mudflow.formats.read import natural_order
+from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import CompensationChoice
 from mudflow.result_store.place import RECORDS_FOLDER, Locate, locator
 from mudflow.result_store.records import Identity, Record, read_failures, readable_records
@@ -30,6 +31,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     compensation: CompensationChoice | None = None
     channel_map: dict[str, str] = {}
     sheet: str | None = None
+    panel: ChannelSheet | None = None
 
     def located(self, locate: Locate) -> "Reading":
         return replace(self, sheet=self.sheet and locate(self.sheet))
@@ -55,7 +57,12 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def recipe(self, made_with: str) -> str:
         """A hash of everything that its automatic result depends on."""
-        own = self.matrix, self.reading.compensation, self.reading.channel_map
+        own = (
+            self.matrix,
+            self.reading.compensation,
+            self.reading.channel_map,
+            *(self.reading.panel or ChannelSheet()).rows,
+        )
         parts = made_with, self.input.sha256, own, list(self.info.items())
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
@@ -95,7 +102,7 @@ def write_register(folder: Path, register: Register) -> None:
 
 def _entry_of(record: Record, reading: Reading) -> Entry:
     if record.channel_map is not None:
-        reading = replace(reading, channel_map=record.channel_map)
+        reading = replace(reading, channel_map=record.channel_map, panel=record.panel)
     matrix = record.matrix if record.compensation == "workspace" else None
     return Entry(
         record.key, record.name, record.input, reading, record.workspace, matrix, record.info

@@ -77,7 +77,7 @@ class Stored:
         record = self.record
         prepared = model.panel.prepare(source.read(), **self._options())
         columns = dict(zip(model.tree, flag_columns(model.tree), strict=True))
-        masks = PackedMasks(model.available, record.events)
+        masks = PackedMasks(model.for_sample(prepared).available, record.events)
         for path in masks:
             masks.set_tile(path, slice(0, record.events), self.column([columns[path]]))
         named = self._column(["population"]).combine_chunks()
@@ -102,7 +102,11 @@ class Stored:
     def _options(self) -> dict[str, Any]:
         own = self.record.channel_map
         channel_map = self.channel_map if own is None else own
-        return {"channel_map": channel_map, "compensation": self.record.matrix or "none"}
+        return {
+            "channel_map": channel_map,
+            "compensation": self.record.matrix or "none",
+            "panel": self.record.panel,
+        }
 
     def _column(self, wanted: Sequence[str]) -> Any:
         located = edited_table_path if self.record.automatic else event_table_path

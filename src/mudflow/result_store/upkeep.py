@@ -85,6 +85,7 @@ def _migrate_sample(folder: Path, record: Record, entry: Entry) -> Identity:
         input=identity,
         recipe=entry.recipe(record.made_with),
         channel_map=entry.reading.channel_map,
+        panel=entry.reading.panel,
     )
     if record.edits == tuple(edit.note() for edit in history.edits):
         record = replace(record, edits_hash=edits_hash(history.edits))

@@ -97,6 +97,7 @@ def write_result(
         key=key,
         version=__version__,
         channel_map=entry.reading.channel_map if entry else None,
+        panel=entry.reading.panel if entry else None,
         **described,
     )
     return write_record(folder, record)

@@ -19,6 +19,7 @@ from mudflow.export import Exporter, check_exports, outdated_exports
 from mudflow.export.scheme import GatingScheme
 from mudflow.formats.read import natural_order
 from mudflow.model.model import Model
+from mudflow.preprocess.panel import Panel
 from mudflow.result_store.folder import check_folder, write_run
 from mudflow.result_store.place import note_place
 from mudflow.result_store.records import Record, read_records, readable_records
@@ -39,7 +40,14 @@ from mudflow.runs.reporting import write_report
 from mudflow.signoff.history import history_path
 from mudflow.study.failures import Failure
 from mudflow.study.sheet_rows import read_sheet
-from mudflow.study.sources import PathLike, Source, as_list, find_sources, one_per_sample
+from mudflow.study.sources import (
+    PathLike,
+    Source,
+    as_list,
+    find_sources,
+    one_per_sample,
+    readable_channels,
+)
 
 if TYPE_CHECKING:
     from mudflow.formats.sample_sheet import SampleSheet
@@ -63,6 +71,7 @@ class GatingRun:
     notes: list[str] = field(default_factory=list)
     exported: list[Path] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
+    panel: Panel | None = None
 
     def each_record(self) -> Iterator[Record]:
         return map(read_records(self.folder).__getitem__, self.names)
@@ -83,6 +92,7 @@ def gate_files(
     pattern: str | None = None,
     channel_map: Mapping[str, str] | None = None,
     compensation: Any = None,
+    panel: Any = None,
     min_confidence: float | None = None,
     adapt: bool | None = None,
     drop_unsteady: bool | None = None,
@@ -103,7 +113,7 @@ def gate_files(
     samples : a sample sheet, or "none" to drop the folder's.
     exclude : samples to leave out of this run. Wildcards are allowed.
     pattern : how the names of per-population files read. Each sample's files are gated as one.
-    compensation, assay : as for `Model.gate`. "auto" and "none" drop the folder's.
+    compensation, panel, assay : as for `Model.gate`. "auto" and "none" drop the folder's.
     jobs : how many files to gate at once. By default, as many as are worth starting.
     scheduler : the address of a Dask cluster to gate on.
 
@@ -117,7 +127,7 @@ def gate_files(
     shared = shared_choices(
         assay=assay, min_confidence=min_confidence, adapt=adapt, drop_unsteady=drop_unsteady
     )
-    reading = reading_choices(samples, channel_map, compensation)
+    reading = reading_choices(samples, channel_map, compensation, panel)
     sheet = read_sheet(samples) if reading.get("sheet") else None
     asked = Asked(reading, sheet, as_list(exclude), check_exports(export), report, jobs, scheduler)
     settings, sources, notes = settings_for(folder, before, model, shared), None, list[str]()
@@ -127,12 +137,14 @@ def gate_files(
             inputs,
             group=group,
             workspaces=pattern is None,
-            ignore=(samples, compensation, *sheets),
+            ignore=(samples, compensation, panel, *sheets),
             damaged=True,
         )
         sources = [
             each.absolute() for each in (one_per_sample(sources, pattern) if pattern else sources)
         ]
+        if described := reading.get("panel"):
+            notes += described.check(readable_channels(sources))
     with changing(folder) as now:
         if now.get("made_with") != before.get("made_with"):  # another run came between
             settings = settings_for(folder, now, model, shared)
@@ -164,7 +176,7 @@ def bring_up_to_date(
 ) -> GatingRun:
     """Add `sources` to a folder that is being held. None stands for all the files that it has."""
     model, made_with = settings.model, settings.made_with
-    run = GatingRun(folder, model.tree)
+    run = GatingRun(folder, model.tree, panel=model.panel)
     exporter = Exporter(folder, asked.exports, GatingScheme.of(model), made_with)
     exporter.check_inputs(path for each in sources or () for path in (each.path, each.workspace))
     register, earlier = read_register(folder, before), _earlier_records(folder, run.notes)

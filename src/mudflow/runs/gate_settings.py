@@ -11,6 +11,7 @@ import msgspec
 from mudflow.assay import Assay, load_assay
 from mudflow.core.errors import InputError
 from mudflow.formats.matrix_choice import read_compensation
+from mudflow.formats.panel_file import read_panel
 from mudflow.model.model import Model, check_confidence
 from mudflow.result_store.records import model_copy_path
 from mudflow.result_store.register import Reading
@@ -65,7 +66,10 @@ def shared_choices(
 
 
 def reading_choices(
-    samples: PathLike | None, channel_map: Mapping[str, str] | None, compensation: Any
+    samples: PathLike | None,
+    channel_map: Mapping[str, str] | None,
+    compensation: Any,
+    panel: Any,
 ) -> dict[str, Any]:
     """The fields of `Reading` that the user has set."""
     chosen: dict[str, Any] = {}
@@ -73,6 +77,8 @@ def reading_choices(
         chosen["sheet"] = None if is_word(samples, "none") else str(Path(samples).resolve())
     if channel_map is not None:
         chosen["channel_map"] = dict(channel_map)
+    if panel is not None:
+        chosen["panel"] = None if is_word(panel, "none") else read_panel(panel)
     if compensation is not None:
         usual = is_word(compensation, "auto")
         chosen["compensation"] = None if usual else read_compensation(compensation)

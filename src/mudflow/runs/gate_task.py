@@ -76,6 +76,7 @@ def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
         replace(source, name=entry.name, info=entry.info, matrix=entry.matrix),
         channel_map=reading.channel_map,
         compensation=reading.compensation,
+        panel=reading.panel,
         **job.options,
     )
     history = read_history(job.folder, entry.key)

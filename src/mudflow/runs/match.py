@@ -147,7 +147,7 @@ class _Reader:
                 self.channels = [c for c in offered if c.stained or c.role == Role.SCATTER]
                 own = [c.detector for c in self.channels if c in sample.channels]
                 self._scales = dict(zip(own, choose_scales([sample], own), strict=True))
-            matched = match_channels(self.channels, [], offered, {}, sample.source)
+            matched = match_channels(self.channels, offered, {}, sample.source)
             self._matched[_key(each)] = matched
             if not (shared := [c for c in self.channels if c.detector in matched]):
                 raise ChannelError(

@@ -1,6 +1,6 @@
 """Reading a study: finding its samples and where their labels come from."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
@@ -26,9 +25,11 @@ from mudflow.formats.population_files import group_population_files, merge_study
 from mudflow.formats.read import find_files, is_workspace, natural_order
 from mudflow.formats.sample_sheet import SampleSheet, read_tree
 from mudflow.gates.apply import apply_gating
-from mudflow.gates.gating import Gate, Gating
+from mudflow.gates.gating import Gating, on_detectors
 from mudflow.preprocess.compensation import chosen_matrix
+from mudflow.preprocess.markers import antigen
 from mudflow.preprocess.matching import channels_called
+from mudflow.study.shared_tree import with_one_tree
 from mudflow.study.sheet_rows import read_sheet, with_sheet_rows
 from mudflow.study.sources import (
     PathLike,
@@ -128,7 +129,11 @@ def read_study(
         replace(each, source=replace(source, name=name))
         for each, source, name in zip(found, joined, names, strict=True)
     ]
-    whole, excluded_channels = _excluding(PopulationTree(paths), found, unused)
+    study = Study(tuple(found), PopulationTree(paths), choices=choices)
+    if study.has_gates:
+        study = with_one_tree(study)
+        notes += _panel_notes(study)
+    whole, excluded_channels = _excluding(study.tree, found, unused)
     if not 0 < len(whole) <= MAX_LEARNED_POPULATIONS:
         raise InputError(
             f"{listed((each.sample.source for each in found), 3)}: the labels give "
@@ -136,7 +141,31 @@ def read_study(
         )
     kept, flattened = _leaves_only(whole, root, as_list(populations))
     choices = replace(choices, excluded=excluded_channels)
-    return Study(tuple(found), kept, flattened, choices, tuple(dict.fromkeys(notes)))
+    return replace(
+        study, tree=kept, flattened=flattened, choices=choices, notes=tuple(dict.fromkeys(notes))
+    )
+
+
+def _panel_notes(study: Study) -> Iterator[str]:
+    """What was made of the samples that are stained otherwise than most."""
+    concerned: dict[str, list[str]] = {}
+    for each in study.samples:
+        shared, lacking = study.channels_of(each), study.lacking(each)
+        facts = [
+            f"{own.title} is taken for {usual.title}"
+            for own in study.offered(each)
+            if (usual := shared[own.detector]).title != usual.marker and antigen(own)
+            if name_key(own.detector) != name_key(usual.detector) or antigen(own) != antigen(usual)
+        ]
+        if lacking:
+            names = listed(path_text(path) for path in study.tree if path in lacking)
+            facts.append(f"a stain is missing for {names}")
+        if each.skipped:
+            names = listed(map(path_text, each.skipped))
+            facts.append(f"the gates that were drawn without {names} count as lying under it")
+        if facts:
+            concerned.setdefault("; ".join(facts), []).append(each.name)
+    return (f"In {listed(names, 4)}: {facts}." for facts, names in concerned.items())
 
 
 def find_gated_sources(
@@ -190,18 +219,7 @@ def _on_renamed_channels(gating: Gating, sample: Sample, channel_map: Mapping[st
         if not channels_called(drawn_on, sample.channels)
         if (found := channels_called(given, sample.channels))
     }
-
-    def renamed(gate: Gate) -> Gate:
-        axes = (
-            structs.replace(axis, detector=names.get(name_key(axis.detector), axis.detector))
-            for axis in gate.axes
-        )
-        return structs.replace(gate, axes=tuple(axes))
-
-    definitions = {
-        path: renamed(each) if isinstance(each, Gate) else each
-        for path, each in gating.definitions.items()
-    }
+    definitions = {path: on_detectors(each, names) for path, each in gating.definitions.items()}
     return replace(gating, definitions=definitions)
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mudflow.core.channels import Channel
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
 from mudflow.core.sample import Sample, Spillover
@@ -220,6 +222,13 @@ def one_per_sample(sources: Sequence[Source], pattern: str) -> list[Source]:
         files.setdefault(each.sample, []).append(each.path.absolute())
     merged = [Source(name, own[0], own[0], pieces=tuple(own)) for name, own in files.items()]
     return merged + [source for source in sources if not source.path]
+
+
+def readable_channels(sources: Iterable[Source]) -> Iterator[tuple[Channel, ...]]:
+    """Those of each sample that can be read. The others fail where they are used."""
+    for source in sources:
+        with suppress(InputError):
+            yield source.read().channels
 
 
 def group_names(sources: Iterable[Source]) -> list[str]:

@@ -10,17 +10,27 @@ from functools import cached_property
 import numpy as np
 
 from mudflow.core.arrays import Mask
-from mudflow.core.channels import Role, name_key, role_of
-from mudflow.core.membership import Membership
-from mudflow.core.sample import Sample
+from mudflow.core.channels import Channel, Role, name_key, role_of
+from mudflow.core.membership import Membership, Nested
+from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import counted
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.gates.apply import apply_gating
-from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand, Unsupported
+from mudflow.gates.gating import (
+    Boolean,
+    Definition,
+    Gate,
+    Gating,
+    Operand,
+    Unsupported,
+    on_detectors,
+)
 from mudflow.gates.timing import limits_on
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import CompensationChoice
+from mudflow.preprocess.panel import unmixed_channels
+from mudflow.study.shared_channels import SharedChannels, shared_channels
 from mudflow.study.sources import Source
 
 _NOT_GATED = "The sample has no such gate."
@@ -28,12 +38,17 @@ _NOT_GATED = "The sample has no such gate."
 
 @dataclass(frozen=True, repr=False)
 class StudySample:
-    """A gated sample. `gating` holds its drawn gates, if its labels came from any."""
+    """A gated sample. `gating` holds its drawn gates, if its labels came from any.
+
+    They are on its own channels, and under the study's paths. `skipped` has the populations on
+    the way to those that were left out for want of a stain.
+    """
 
     source: Source
     sample: Sample
     labelled: Callable[[], Membership]
     gating: Gating | None = None
+    skipped: tuple[PopulationPath, ...] = ()
 
     @property
     def name(self) -> str:
@@ -65,6 +80,7 @@ class Study:
     """`tree` holds the populations to learn.
 
     In the leaf-only set-up, `flattened` gives the path that each leaf has in the lab's own tree.
+    `panels` and `skippable` are what the whole study shows of its stains, which a subset keeps.
     """
 
     samples: tuple[StudySample, ...]
@@ -72,6 +88,8 @@ class Study:
     flattened: Mapping[PopulationPath, PopulationPath] = field(default_factory=dict)
     choices: ChannelChoices = ChannelChoices()
     notes: tuple[str, ...] = ()
+    panels: Mapping[tuple[Channel, ...], SharedChannels] = field(default_factory=dict)
+    skippable: frozenset[PopulationPath] = frozenset()
 
     @property
     def has_gates(self) -> bool:
@@ -84,19 +102,54 @@ class Study:
 
     @cached_property
     def definitions(self) -> dict[PopulationPath, Definition]:
-        """Each drawn population's commonest definition: in a tie, the earliest sample's."""
-        votes: dict[PopulationPath, Counter[Definition]] = {}
+        """Each drawn population's usual definition, on the study's channels."""
+        drawn: dict[PopulationPath, list[Definition]] = {}
         for each in self.samples:
-            for path, definition in each.gating.definitions.items() if each.gating else ():
-                votes.setdefault(path, Counter())[definition] += not isinstance(
-                    definition, Unsupported
-                )
-        usual = {path: counts.most_common(1)[0][0] for path, counts in votes.items()}
+            names = self.shared_names(each)
+            for path, own in each.gating.definitions.items() if each.gating else ():
+                drawn.setdefault(path, []).append(on_detectors(own, names))
+        usual = {path: _usual(definitions) for path, definitions in drawn.items()}
         return usual | {
             path: Boolean("and", (Operand(source),))
             for path, source in self.flattened.items()
             if path != source
         }
+
+    def channels_of(self, each: StudySample) -> SharedChannels:
+        """The study's channel for each of a sample's detectors."""
+        return self._channels[tuple(self.offered(each))]
+
+    def shared_names(self, each: StudySample) -> dict[str, str]:
+        """By `name_key`, a sample's detectors that the study knows under other names."""
+        pairs = self.channels_of(each).items()
+        return {
+            name_key(own): c.detector for own, c in pairs if name_key(own) != name_key(c.detector)
+        }
+
+    def lacking(self, each: StudySample) -> set[PopulationPath]:
+        """The populations whose usual gate needs a channel that only other samples have."""
+        absent = self._roles.keys() - {
+            name_key(c.detector) for c in self.channels_of(each).values()
+        }
+        gates = self.definitions.items() if absent else ()
+        return {path for path, gate in gates if absent & _detectors(gate)}
+
+    @cached_property
+    def _channels(self) -> dict[tuple[Channel, ...], SharedChannels]:
+        gatings = [each.gating for each in self.samples]
+        panels = [tuple(self.offered(each)) for each in self.samples]
+        if self.panels.keys() >= set(panels):
+            return dict(self.panels)
+        found = shared_channels(panels, gatings, self.choices.channel_map)
+        return dict(zip(panels, found, strict=True))
+
+    def offered(self, each: StudySample) -> list[Channel]:
+        """A sample's channels, with the dyes of a spectral matrix beside its raw detectors."""
+        given = (
+            self.choices.compensation if isinstance(self.choices.compensation, Spillover) else None
+        )
+        matrix = each.gating.spillover if each.gating else given
+        return unmixed_channels(each.sample, matrix, keep_detectors=True)
 
     def role(self, axis: Axis) -> Role:
         return self._roles.get(name_key(axis.detector)) or role_of(axis.detector)
@@ -119,6 +172,8 @@ class Study:
         """
         manual = each.labelled()
         masks, unavailable = dict(manual.masks), dict(manual.unavailable)
+        if each.skipped:
+            masks = Nested(masks, np.ones(each.sample.event_count, bool))
         unknown: dict[PopulationPath, Mask] = {}
         untimely = {p: self._untimely(each, masks, p) for p in masks if self.is_time_gate(p)}
         for path in PopulationTree(masks):
@@ -154,7 +209,7 @@ class Study:
     @cached_property
     def _roles(self) -> dict[str, Role]:
         """A channel that is a stain in one sample is one, however blank it is in another."""
-        channels = (channel for each in self.samples for channel in each.sample.channels)
+        channels = (channel for each in self._channels.values() for channel in each.values())
         return {name_key(c.detector): c.role for c in sorted(channels, key=lambda c: c.stained)}
 
     def _repr_html_(self) -> str:
@@ -166,3 +221,15 @@ class Study:
         leaves = ", ".join(path_text(path[-1:]) for path in self.tree.leaves()[:4])
         sizes = f"{counted(len(self.samples), 'sample')}, {counted(len(self.tree), 'population')}"
         return f"<Study: {sizes} ({leaves}, ...)>"
+
+
+def _usual(definitions: list[Definition]) -> Definition:
+    """The commonest of those on the commonest channels. In a tie, the earliest."""
+    usable = [each for each in definitions if not isinstance(each, Unsupported)] or definitions
+    [(plot, _)] = Counter(map(_detectors, usable)).most_common(1)
+    return Counter(each for each in usable if _detectors(each) == plot).most_common(1)[0][0]
+
+
+def _detectors(definition: Definition) -> frozenset[str]:
+    axes = definition.axes if isinstance(definition, Gate) else ()
+    return frozenset(name_key(axis.detector) for axis in axes)

@@ -88,6 +88,11 @@ class EventDrawer:
         )
         typical = random_events(labels.event_count, max(_PROFILE_EVENTS // len(plan.labels), 100))
 
+        # A sample that was gated on other channels has no values to teach such a step with.
+        draws = [
+            draw if all(prepared.has(self._axes[at]) for at in step.features) else _none_of(draw)
+            for step, draw in zip(self.steps, draws, strict=True)
+        ]
         gated = prepared.projection(self._axes[:gated_count])
         features, incomplete = self._features(prepared.sample, gated, draws)
         described = np.union1d(typical, kept.events)
@@ -133,7 +138,7 @@ class EventDrawer:
 
 def _class_counts(step: Learned, labels: SampleLabels) -> list[int]:
     counts = [labels.count(path) for path in step.classes if path]
-    rest = labels.count(step.parent) - sum(counts) if labels.has(decided_by(step)[0]) else 0
+    rest = labels.count_within(step.parent) - sum(counts) if labels.has(decided_by(step)[0]) else 0
     return [*counts, max(rest, 0)] if None in step.classes else counts
 
 
@@ -160,6 +165,21 @@ def join_references(parts: Sequence[Reference]) -> Reference:
             for name, axis in event_axis.items()
         }
     )
+
+
+def with_usual_values(
+    reference: Reference, axes: Sequence[Axis], prepared: Sequence[Prepared]
+) -> Reference:
+    """Where a sample lacks a stain, its events get the median of the others'."""
+    for column, axis in zip(reference.values.T, axes, strict=True):
+        stained = np.array([each.has(axis) for each in prepared])[reference.samples]
+        if stained.any() and not stained.all():
+            column[~stained] = np.median(column[stained])
+    return reference
+
+
+def _none_of(draw: Draw) -> Draw:
+    return Draw(draw.events[:0], draw.labels[:0], draw.weights[:0], draw.rare_only)
 
 
 def _complete(draw: Draw, features: Floats) -> tuple[Draw, Floats]:

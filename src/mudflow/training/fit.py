@@ -26,7 +26,7 @@ from mudflow.preprocess.value_profile import check_same_scale, profile_values
 from mudflow.study.study import Study, StudySample
 from mudflow.training.baseline import learn_baseline
 from mudflow.training.deciders import fit_decider
-from mudflow.training.events import EventDrawer, SampleEvents, join_references
+from mudflow.training.events import EventDrawer, SampleEvents, join_references, with_usual_values
 from mudflow.training.examples import learn_placer
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
@@ -165,9 +165,12 @@ def _fit(
     )
     titles = {channel.detector: channel.title for channel in channels}
     _check_values(study, drawn, [titles[axis.detector] for axis in design.gated_axes])
-    profile = profile_values(np.concatenate([each.unscaled for each in drawn], axis=1))
+    whole = [each for each, own in zip(drawn, prepared, strict=True) if not own.absent] or drawn
+    profile = profile_values(np.concatenate([each.unscaled for each in whole], axis=1))
 
-    reference = join_references([each.reference for each in drawn])
+    reference = with_usual_values(
+        join_references([each.reference for each in drawn]), axes, prepared
+    )
 
     def decider(number: int) -> Decider:
         parts = [each.decisions[number] for each in drawn]
@@ -193,10 +196,10 @@ def _fit(
 
 def _population(path: PopulationPath, plan: TrainingPlan) -> Population:
     gate = plan.study.definitions.get(plan.study.flattened.get(path, path))
-    reason, axes = plan.unavailable.get(path, ""), tuple[int, ...]()
+    reason, axes = plan.reason(path), tuple[int, ...]()
     if not reason and isinstance(gate, Gate) and plan.design.are_features(gate.axes):
         axes = plan.design.features(gate.axes)
-    return Population(path, plan.count(path), axes, reason)
+    return Population(path, plan.count(path), axes, reason, skippable=path in plan.study.skippable)
 
 
 def _check_values(study: Study, drawn: Sequence[SampleEvents], titles: Sequence[str]) -> None:

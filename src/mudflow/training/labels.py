@@ -16,6 +16,7 @@ class SampleLabels:
     """Unknown events are in no mask, and `known` says which they are.
 
     `rows` has the row of `packed` for each population, and `unknown_rows` for its unknown events.
+    A `skipped` population is not known, and its mask is what its children were drawn on.
     """
 
     event_count: int
@@ -24,6 +25,7 @@ class SampleLabels:
     unknown_rows: dict[PopulationPath, int]
     counts: list[int]
     unavailable: dict[PopulationPath, str]
+    skipped: tuple[PopulationPath, ...] = ()
 
     @classmethod
     def read(cls, study: Study, each: StudySample) -> "SampleLabels":
@@ -36,7 +38,13 @@ class SampleLabels:
             packed[rows[path]] &= ~packed[unknown_rows[path]]
         counts = [int(np.bitwise_count(packed[row]).sum()) for row in rows.values()]
         return cls(
-            count, SpilledArray(packed), rows, unknown_rows, counts, dict(membership.unavailable)
+            count,
+            SpilledArray(packed),
+            rows,
+            unknown_rows,
+            counts,
+            dict(membership.unavailable),
+            each.skipped,
         )
 
     def has(self, path: PopulationPath) -> bool:
@@ -45,11 +53,17 @@ class SampleLabels:
     def count(self, path: PopulationPath) -> int:
         return self.counts[self.rows[path]] if self.has(path) else 0
 
+    def count_within(self, parent: PopulationPath) -> int:
+        """How many events its children were drawn on."""
+        return self.count_within(parent[:-1]) if parent in self.skipped else self.count(parent)
+
     def bits(self, path: PopulationPath) -> Array:
         """The packed flags of a population that the sample has."""
         return self._row(self.rows[path])
 
     def mask(self, path: PopulationPath) -> Mask:
+        if path in self.skipped:
+            return self.mask(path[:-1])
         if not self.has(path):
             return np.zeros(self.event_count, bool)
         return np.unpackbits(self.bits(path), count=self.event_count).view(bool)

@@ -1,6 +1,6 @@
 """Choosing a model's channels, scales and compensation from its study."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -19,8 +19,7 @@ from mudflow.preprocess.compensation import (
     Precedent,
     chosen_matrix,
 )
-from mudflow.preprocess.markers import antigen
-from mudflow.preprocess.matching import channels_called, counterpart, find_channel, match_channels
+from mudflow.preprocess.matching import channels_called, find_channel, mismatch
 from mudflow.preprocess.panel import Prepared, detectors_of, unmixed_channels
 from mudflow.preprocess.scales import Linear, Scale
 from mudflow.study.sources import group_names
@@ -44,11 +43,16 @@ class PanelDesign:
         self.gated_axes: list[Axis] = []
         self._judged: dict[tuple[Channel, ...], dict[str, Scale]] = {}
         self._matrices = [self._matrix(each) for each in study.samples]
-        self._offered = [
-            unmixed_channels(each.sample, matrix)
-            for each, matrix in zip(study.samples, self._matrices, strict=True)
+        self._matched = [
+            {study.channels_of(each)[own.detector].detector: own for own in study.offered(each)}
+            for each in study.samples
         ]
-        self.channels = self._merged_channels()
+        shared = (
+            study.channels_of(each)[own.detector]
+            for each, matrix in zip(study.samples, self._matrices, strict=True)
+            for own in unmixed_channels(each.sample, matrix)
+        )
+        self.channels = list(dict.fromkeys(shared))
 
     def features(self, axes: Iterable[Axis]) -> tuple[int, ...]:
         """The place of each axis in the panel, without repeats."""
@@ -82,21 +86,24 @@ class PanelDesign:
     def finish(self) -> tuple[tuple[Channel, ...], tuple[Axis, ...], list[Prepared]]:
         """The panel's channels and axes, and each training sample matched to them."""
         used = detectors_of(tuple(self.gated_axes))
-        required = [channel for channel in self.channels if channel.detector in used]
-        wanted = [c for c in self.channels if c.stained or c.use or c in required]
-        matches = [self._match(each, wanted, required) for each in self.study.samples]
-        channels = tuple(c for c in wanted if all(c.detector in matched for matched in matches))
+        channels = tuple(c for c in self.channels if c.stained or c.use or c.detector in used)
+        known = {channel.detector: channel for channel in channels}
         others = [
             self._axis(channel)
             for channel in channels
-            if channel.described and channel not in required
+            if channel.described and channel.detector not in used
+            if all(channel.detector in matched for matched in self._matched)
         ]
-        prepared = [
-            Prepared(each.sample, matched, Compensation(matrix, "training"))
-            for each, matched, matrix in zip(
-                self.study.samples, matches, self._matrices, strict=True
+        prepared = []
+        for each, matched, matrix in zip(
+            self.study.samples, self._matched, self._matrices, strict=True
+        ):
+            self._check_panels(each, matched)
+            own = {detector: matched[detector] for detector in known if detector in matched}
+            absent = tuple(c for c in channels if c.detector in used - own.keys())
+            prepared.append(
+                Prepared(each.sample, own, Compensation(matrix, "training"), known, absent=absent)
             )
-        ]
         return channels, (*self.gated_axes, *others), prepared
 
     def compensation_rule(self) -> CompensationRule:
@@ -120,25 +127,17 @@ class PanelDesign:
             return None if spent else each.gating.spillover
         return chosen_matrix(each.sample, self.study.choices.compensation)
 
-    def _merged_channels(self) -> list[Channel]:
-        """The first sample's channels and any that later ones add, with blank markers filled in."""
-        merged = list(self._offered[0])
-        for offered in dict.fromkeys(map(tuple, self._offered[1:])):
-            seen = set()
-            for place, channel in enumerate(merged):
-                if isinstance(other := counterpart(channel, offered), Channel):
-                    seen.add(other)
-                    if other.detector == channel.detector and not antigen(channel):
-                        merged[place] = replace(channel, marker=other.marker or channel.marker)
-            names = {name_key(channel.detector) for channel in merged}
-            merged += [c for c in offered if c not in seen and name_key(c.detector) not in names]
-        return merged
-
     @cached_property
     def _compensated(self) -> set[str]:
-        dyes = (dye for matrix in set(self._matrices) if matrix for dye in matrix.dyes)
-        ready = (c.detector for offered in self._offered for c in offered if c.compensated)
-        return set(map(name_key, (*dyes, *ready)))
+        found = set()
+        for matched, matrix in zip(self._matched, self._matrices, strict=True):
+            dyes = set(map(name_key, matrix.dyes if matrix else ()))
+            found |= {
+                name_key(detector)
+                for detector, own in matched.items()
+                if own.compensated or name_key(own.detector) in dyes
+            }
+        return found
 
     def _channel(self, name: str) -> Channel:
         """A raw detector of a spectral file is offered only once a gate is drawn on it."""
@@ -166,11 +165,18 @@ class PanelDesign:
 
     @cached_property
     def _stated_scales(self) -> dict[str, Scale]:
-        return {
-            detector: stated_scale(row, self._samples_with([detector]), detector)
-            for detector, row in self.study.choices.panel.by_detector(self.channels).items()
-            if row.scale
-        }
+        scales = {}
+        for detector, row in self.study.choices.panel.by_detector(self.channels).items():
+            if row.scale and (owner := self._owner(detector)):
+                scales[detector] = stated_scale(row, self._samples_with([owner[1]]), owner[1])
+        return scales
+
+    def _owner(self, detector: str) -> tuple[Sample, str] | None:
+        """The first sample that has one of the study's channels in its file, and its name there."""
+        for each, matched in zip(self.study.samples, self._matched, strict=True):
+            if matched.get(detector) in each.sample.channels:
+                return each.sample, matched[detector].detector
+        return None
 
     def _samples_with(self, detectors: Iterable[str]) -> list[Sample]:
         wanted, samples = set(detectors), (each.sample for each in self.study.samples)
@@ -179,8 +185,9 @@ class PanelDesign:
     @cached_property
     def _workspace_scales(self) -> dict[tuple[str, bool], Scale]:
         return {
-            (name_key(detector), compensated): scale
+            (name_key(names.get(name_key(detector), detector)), compensated): scale
             for each in reversed(self.study.samples)
+            for names in [self.study.shared_names(each)]
             for (detector, compensated), scale in (
                 each.gating.scales if each.gating else {}
             ).items()
@@ -191,8 +198,8 @@ class PanelDesign:
     def _automatic_scale(self, detector: str) -> Scale:
         if detector in self._stated_scales:
             return self._stated_scales[detector]
-        owner = next(iter(self._samples_with([detector])), None)
-        return self._scales_like(owner.channels).get(detector, Linear()) if owner else Linear()
+        owner = self._owner(detector)
+        return self._scales_like(owner[0].channels).get(owner[1], Linear()) if owner else Linear()
 
     def _scales_like(self, channels: tuple[Channel, ...]) -> dict[str, Scale]:
         """Scales are judged with all of a sample's channels in view."""
@@ -236,20 +243,29 @@ class PanelDesign:
             raise InputError(f"{source} has no channel to learn from. Name some with --channels.")
         return usable
 
-    def _match(
-        self, each: StudySample, wanted: list[Channel], required: list[Channel]
-    ) -> dict[str, Channel]:
-        offered = unmixed_channels(each.sample, self._matrix(each), keep_detectors=True)
-        channel_map = self.study.choices.channel_map
-        try:
-            return match_channels(
-                wanted, required, offered, channel_map, each.sample.source, "the other samples"
+    def _check_panels(self, each: StudySample, matched: Mapping[str, Channel]) -> None:
+        """A sample may lack a stain that gates use. It may not lack one that all its labels are
+        learned from, nor have its own gate drawn on another marker in that stain's place."""
+        used = detectors_of(tuple(self.gated_axes))
+        required = [channel for channel in self.channels if channel.detector in used]
+        absent = [channel for channel in required if channel.detector not in matched]
+        if each.gating and not self.study.choices.channels:
+            own = each.gating.definitions
+            in_its_place = {
+                name_key(axis.detector)
+                for path in self.study.lacking(each)
+                for axis in getattr(own.get(path), "axes", ())
+            } & {name_key(channel.detector) for channel in each.sample.channels}
+            absent = [channel for channel in absent if name_key(channel.detector) in in_its_place]
+        if absent:
+            offered, groups = (
+                self.study.offered(each),
+                group_names(s.source for s in self.study.samples),
             )
-        except ChannelError as error:
-            groups = group_names(each.source for each in self.study.samples)
+            error = mismatch(absent, required, offered, each.sample.source, "the other samples")
             advice = (
                 f"The workspace mixes panels. Train on one with --group: {listed(groups, 20)}."
                 if groups
                 else "Otherwise leave the file out with --exclude, or choose with --channels."
             )
-            raise ChannelError(f"{error}\n{advice}") from None
+            raise ChannelError(f"{error}\n{advice}")

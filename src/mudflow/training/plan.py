@@ -16,7 +16,7 @@ from mudflow.gates.gating import (
     evaluation_order,
 )
 from mudflow.gates.geometry import drawn_apart
-from mudflow.predict.steps import Combined, Drawn, Learned, Step, decided_by
+from mudflow.predict.steps import Combined, Drawn, Learned, Step, decided_by, skipping
 from mudflow.study.study import Study
 from mudflow.training.labels import SampleLabels
 from mudflow.training.panel_design import PanelDesign
@@ -83,6 +83,11 @@ class TrainingPlan:
         definition = self.definition(path)
         return definition if isinstance(definition, Gate) else None
 
+    def reason(self, path: PopulationPath) -> str:
+        """Why a population is not available, if so."""
+        unseen = path in self.study.skippable and not self._is_labelled(path)
+        return self.unavailable.get(path, "No training sample has its stain." if unseen else "")
+
     def _plan(
         self, path: PopulationPath, needs: dict[PopulationPath, list[PopulationPath]]
     ) -> None:
@@ -91,6 +96,8 @@ class TrainingPlan:
             self.unavailable[path] = (
                 f"It depends on {path_text(blocked[0])}, which is not available."
             )
+        elif not self._is_labelled(path) and path in self.study.skippable:
+            self._add(skipping(path))
         elif not self._is_labelled(path):
             reasons = (each.unavailable.get(path) for each in self.labels)
             self.unavailable[path] = next(filter(None, reasons), "No training sample has it.")
@@ -166,7 +173,7 @@ class TrainingPlan:
                 self._add_drawn(path, tuple(rivals.paths))
             return
         parent = rivals.paths[0][:-1]
-        total = sum(each.count(parent) for each in rivals.samples)
+        total = sum(each.count_within(parent) for each in rivals.samples)
         learned, drawn = [], []
         for path in rivals.paths:
             count, gate = self.count(path), self.gate(path)
