@@ -160,19 +160,15 @@ def test_files_that_a_workspace_names_outside_count_as_missing(app, scratch):
     assert found(files="training") == [True] * 4
 
 
-def test_an_export_does_not_look_outside_for_a_workspaces_other_samples(app, scratch):
-    """Found there, its address would be written into the exported workspace."""
+def test_an_export_gives_no_address_of_a_workspaces_other_samples(app, scratch):
     (scratch / "moved.fcs").symlink_to(app.outside / "training" / "donor_01.fcs")
     shutil.copy(app.folder / "training" / "donor_02.fcs", scratch)
     workspace = Path(shutil.copy(app.folder / "training" / "gates.wsp", scratch))
     inputs = [workspace, scratch / "donor_02.fcs"]
     mudflow.gate_files(app.folder / "lab.mudflow", inputs, scratch / "out", report=False)
     assert app.run(kind="export", results="scratch/out", kinds=["flowjo"])["state"] == "done"
-    ours = (scratch / "out" / "flowjo" / "gates.wsp").read_text()
-    shutil.rmtree(scratch / "out" / "flowjo")
-    mudflow.open_results(scratch / "out").export("flowjo")
-    unconfined = (scratch / "out" / "flowjo" / "gates.wsp").read_text()
-    assert ['"file:donor_01.fcs"' in text for text in (ours, unconfined)] == [True, False]
+    exported = (scratch / "out" / "flowjo" / "gates.wsp").read_text()
+    assert re.findall('<DataSet uri="(.*?)"', exported) == ["donor_02.fcs"]
 
 
 def test_a_workspace_that_takes_a_parameter_from_outside_is_refused(app, scratch):

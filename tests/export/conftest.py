@@ -33,3 +33,9 @@ def table(tmp_path_factory):
 def table_model(table):
     study = mudflow.read_study(table, label_column="label", scale="none")
     return mudflow.train(study, "cart", check=False)
+
+
+@pytest.fixture(scope="session")
+def placing(study):
+    """A model whose results are gates."""
+    return mudflow.train(mudflow.read_study(study.workspace), check=False)

@@ -67,9 +67,14 @@ def test_our_reader_finds_the_very_same_events(mixed, route):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_manual_gates_and_samples_that_were_not_gated_are_kept(mixed, study, route):
-    copy = own_counts(mixed[0] / route / "gates.wsp")
-    assert {name: manual(tree) for name, tree in copy.items()} == stored_counts(study.workspace)
+def test_the_manual_gates_of_the_gated_sample_are_kept(mixed, study, route):
+    ((name, tree),) = own_counts(mixed[0] / route / "gates.wsp").items()
+    assert manual(tree) == stored_counts(study.workspace)[name]
+
+
+def test_copies_are_named_by_relative_references_that_have_a_path(mixed):
+    uri = etree.parse(mixed[0] / "flowjo" / "mudflow.wsp").find(".//DataSet").get("uri")
+    assert uri == "donor_03.fcs"
 
 
 def test_polygons_state_the_agreement_that_they_have(mixed):
@@ -144,8 +149,9 @@ def test_a_rerun_replaces_its_workspace_unless_the_user_has_edited_it(tmp_path, 
     workspace.write_text(edited)
     results, exporter = export(tmp_path, "flowjo", model, study.new_files[0])
     assert workspace.read_text() == edited
-    assert "mudflow.wsp was changed" in exporter.notes[0]
-    assert automatic_counts(own_counts(workspace.with_stem("mudflow_2"))) == reported(results)
+    assert "mudflow.wsp was changed" in " ".join(exporter.notes)
+    renewed = automatic_counts(own_counts(workspace.with_stem("mudflow_2")))
+    assert list(renewed.values()) == list(reported(results).values())
 
 
 def test_a_later_batch_joins_the_earlier_samples(tmp_path, study, model):

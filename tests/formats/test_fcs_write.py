@@ -91,3 +91,27 @@ def test_copies_of_real_files_keep_values_matrix_and_keywords(shared_data, tmp_p
             np.testing.assert_allclose(values, original.to_numpy(), 1e-6, err_msg=path.name)
         copied += 1
     assert copied > 20
+
+
+@pytest.mark.parametrize(
+    ("said", "labelled", "expected"),
+    [
+        ({}, False, "NonDataModified"),
+        ({}, True, "Appended"),
+        ({"$ORIGINALITY": "DataModified"}, True, "DataModified"),
+        ({"$DATATYPE": "I", "$P1G": "4"}, True, "Appended"),
+        ({"$DATATYPE": "I", "$P1E": "4,1"}, True, "DataModified"),
+    ],
+)
+def test_a_copy_says_how_it_differs_and_keeps_values_under_a_gain(
+    tmp_path, said, labelled, expected
+):
+    first = Sample.from_array("a", (parse_channel("FL1-H"),), np.array([[1], [10]], np.float32))
+    original = write_fcs(tmp_path / "a.fcs", first)
+    assert "$ORIGINALITY" not in original.keywords
+    keywords = {**original.keywords, "$ORIGINALITY": "Original", **said}
+    extra = {"AutoLabel": np.ones(2)} if labelled else None
+    write_fcs(tmp_path / "b.fcs", replace(original, keywords=keywords), extra)
+    copy = flowio.FlowData(tmp_path / "b.fcs")
+    assert copy.text["originality"] == expected
+    assert copy.as_array(preprocess=False)[1, 0] == 10 * int(said.get("$P1G", 1))

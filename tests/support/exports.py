@@ -6,6 +6,8 @@ from mudflow.export import Exporter
 from mudflow.export.scheme import GatingScheme
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
+from mudflow.formats.gatingml import read_gatingml
+from mudflow.formats.xml import attribute, read_xml
 from mudflow.gates.apply import apply_gating
 from mudflow.result_store.writing import open_model
 from mudflow.study.sources import find_sources
@@ -73,3 +75,21 @@ def manual(by_path):
 
 def reported(results):
     return {f"{result.name}.fcs": counts_of(result.membership.masks) for result in results}
+
+
+def flowkit_gatingml_counts(xml, file):
+    """Counts by path. FlowKit first checks the file against the standard's schema."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import flowkit
+
+        report = flowkit.parse_gating_xml(str(xml)).gate_sample(flowkit.Sample(str(file))).report
+    names = {attribute(gate, "id"): attribute(gate, "name") for gate in read_xml(xml)}
+    return {
+        tuple(map(names.get, (*row["gate_path"][1:], row["gate_name"]))): row["count"]
+        for row in report.to_dict("records")
+    }
+
+
+def own_gatingml_masks(xml, sample):
+    return apply_gating(sample, read_gatingml(xml).gating_for(sample)).masks

@@ -19,9 +19,13 @@ def export(
 
     results = open_results(folder)
     with working() as progress:
-        exported = results.export(kinds or (), progress=progress)
+        exported = results.export(kinds or results.outdated_exports, progress=progress)
         report = None if no_report else results.write_report(progress=progress)
-    show_notes(exported.notes)
+    outdated = [
+        f"{folder / kind} is out of date. `mudflow export {folder} {kind}` renews it."
+        for kind in results.outdated_exports
+    ]
+    show_notes(exported.notes + outdated)
     for each in dict.fromkeys(file.parent for file in exported.files):
         say(f"Exported {each}")
     if report:

@@ -44,7 +44,7 @@ Compensation = Annotated[
 PanelFile = Annotated[
     Path | None, _text("FILE", "A table of channel, and any of marker, role, scale and cofactor.")
 ]
-KINDS = "Any of flowjo, flowjo-csv, flowjo-polygons, fcs, csv, h5ad, xlsx."
+KINDS = "Any of flowjo, flowjo-csv, flowjo-polygons, gatingml, fcs, csv, h5ad, xlsx."
 Export = Annotated[list[str] | None, _text("KINDS", KINDS)]
 Scheduler = Annotated[str | None, _text("ADDRESS", "Run on the Dask cluster at this address.")]
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.")]

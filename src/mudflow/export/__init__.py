@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mudflow.core.errors import InputError, OutputError
+from mudflow.core.text import listed
 
 if TYPE_CHECKING:
     from mudflow.export.contract import Export
@@ -19,12 +21,14 @@ _WRITERS = {
     "flowjo": "flowjo.LabelChannelWorkspace",
     "flowjo-csv": "flowjo.CsvParameterWorkspace",
     "flowjo-polygons": "flowjo_polygons.PolygonWorkspace",
+    "gatingml": "gatingml.GatingMLFiles",
     "fcs": "event_files.FcsFiles",
     "csv": "event_files.CsvFiles",
     "h5ad": "h5ad.H5adFiles",
     "xlsx": "xlsx.Workbook",
 }
 EXPORTS = tuple(_WRITERS)
+OUTDATED_FILE = "OUT_OF_DATE.txt"
 
 
 def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
@@ -52,6 +56,7 @@ class Exporter:
     ) -> None:
         self.kinds = check_exports(kinds)
         self._exports: list[Export] = []
+        self._left_out: Mapping[str, str] = {}
         for kind in self.kinds:
             module, name = _WRITERS[kind].split(".")
             writer = getattr(import_module(f"{__name__}.{module}"), name)
@@ -67,6 +72,11 @@ class Exporter:
                         "it. Give another folder for the results."
                     )
 
+    @property
+    def names(self) -> set[str]:
+        """The samples that any kind holds, or held before this model."""
+        return {name for export in self._exports for name in export.held_before}
+
     def keep_only(self, stamps: Mapping[str, str]) -> None:
         """Drop the samples that were exported with another stamp than they have here."""
         for export in self._exports:
@@ -81,40 +91,61 @@ class Exporter:
         return [e.folder / file for e in self._exports for file in e.ledger.samples[name].files]
 
     def add(self, result: Result, stamp: str = "") -> list[Path]:
-        from mudflow.export.ledger import Exported
-
         self.check_inputs([result.source.path, result.source.workspace])
         written = []
         for export in self._exports:
-            written += (files := export.add(result.as_drawn() if export.nests else result))
-            export.ledger.samples[result.name] = Exported(stamp, [file.name for file in files])
+            known = export.ledger.samples.get(result.name)
+            if stamp and known and known.stamp == stamp and export.holds(result.name):
+                written += [export.folder / file for file in known.files]
+            else:
+                written += export.add(result.as_drawn() if export.nests else result, stamp)
         return written
 
-    def finish(self) -> list[Path]:
-        """Write what covers all samples: workspaces, keys and the workbook."""
-        written = []
-        for export in self._exports:
-            written += export.finish()
-            if export.ledger.samples or export.folder.is_dir():
-                export.ledger.write(export.folder)
-        return written
+    def finish(self, left_out: Mapping[str, str] | None = None) -> list[Path]:
+        """Write what covers all samples: workspaces, keys and the workbook.
+
+        `left_out` has the reason for each sample that could not be gated or exported.
+        """
+        self._left_out = left_out or {}
+        return [path for export in self._exports for path in export.finish(self._left_out)]
 
     @property
     def notes(self) -> list[str]:
         """What to tell the user after `finish`, such as how well the polygons agree."""
-        return [note for export in self._exports for note in export.notes]
+        notes = [note for export in self._exports for note in export.notes]
+        if self._exports and self._left_out:
+            notes.append(f"The exports lack {listed(self._left_out)}. Their left_out.txt says why.")
+        return notes
 
     @property
     def agreement(self) -> dict[str, float]:
-        """After `finish`: each population's F1 as polygons, over the events of all samples."""
+        """After `finish`: each population's F1 as gates, over the events of all samples."""
         return {name: f1 for export in self._exports for name, f1 in export.agreement.items()}
+
+
+def exports_in(folder: Path) -> list[str]:
+    return [kind for kind in EXPORTS if (folder / kind).is_dir()]
+
+
+def mark_outdated(folder: Path, outdated: Collection[str]) -> None:
+    """Say so in the export's own folder, for whoever opens that and sees no message."""
+    for kind in exports_in(folder):
+        mark = folder / kind / OUTDATED_FILE
+        with suppress(OSError):
+            if kind not in outdated:
+                mark.unlink(missing_ok=True)
+            elif not mark.exists():
+                mark.write_text(
+                    "Samples, corrections or approvals have changed since this export was made.\n"
+                    f"To renew it: mudflow export FOLDER {kind}\n"
+                )
 
 
 def outdated_exports(folder: Path, stamps: Callable[[], Mapping[str, str]]) -> list[str]:
     """The kinds in a result folder that do not hold exactly its samples, with these stamps."""
     from mudflow.export.ledger import Ledger
 
-    present = [kind for kind in EXPORTS if (folder / kind).is_dir()]
+    present = exports_in(folder)
     wanted = stamps() if present else {}
     return [
         kind

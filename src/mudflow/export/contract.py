@@ -1,32 +1,85 @@
 """What every kind of export offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
+from mudflow.core.files import atomic_path
 from mudflow.core.tables import write_csv
-from mudflow.core.text import safe_file_name, unused_name
-from mudflow.export.ledger import Ledger
+from mudflow.core.text import safe_file_name
+from mudflow.export.custody import Custody, unchanged_since_export
+from mudflow.export.ledger import Exported, Ledger, Written
 from mudflow.export.scheme import GatingScheme
+from mudflow.formats.flowjo.folders import folded
 from mudflow.model.result import Result
 
 
 class Export(ABC):
-    """Writes into `folder` and nowhere else. `finish` writes the ledger's rows as `table`."""
+    """Writes into `folder` and nowhere else, and only to paths that `claim` gave.
+
+    `write_shared` writes the ledger's rows as `table`.
+    """
 
     table: str | None = None
     nests = False  # whether its format needs every population's parent
 
     def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
         self.folder, self.scheme = folder, scheme
-        self.ledger = Ledger.read(folder, made_with)
+        self.ledger = Ledger.read(folder)
+        self.custody = Custody(folder, self.ledger, self.unchanged_format_1_files())
         self.notes: list[str] = []
         self.agreement: dict[str, float] = {}
-        self._stems: dict[str, set[str]] = {}
-        self._table_path = self.claim(self.table, ".csv") if self.table else None
+        self.left_out: Mapping[str, str] = {}
+        self.held_before = set(self.ledger.samples)
+        self._writing = Written("")
+        self._claims: dict[Path, Written] = {}
+        self._reserved = {folded(f) for each in self.ledger.samples.values() for f in each.files}
+        for name, known in list(self.ledger.samples.items()):
+            redone = not self.custody.interrupted.keys().isdisjoint(known.files)
+            if redone or self.ledger.made_with != made_with:
+                self.drop(name)
+        self.ledger.made_with = made_with
 
     @abstractmethod
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         """Write one sample's files, and return them."""
+
+    def write_shared(self) -> list[Path]:
+        """Write the files that cover all samples, and return them."""
+        rows = self.ledger.table()
+        return [write_csv(self.claim(self.table, ".csv"), rows)] if self.table and rows else []
+
+    def add(self, result: Result, stamp: str) -> list[Path]:
+        self.drop(result.name)
+        self._writing = Written("", result.name, stamp)
+        try:
+            files = self.write_sample(result)
+        except BaseException:
+            self.drop(result.name)
+            self._claims = dict.fromkeys(self._claims, Written(""))  # old or new: not to be reused
+            raise
+        finally:
+            self._writing = Written("")
+            self._record_claims()
+        self.ledger.samples[result.name] = Exported(stamp, [file.name for file in files])
+        return files
+
+    def finish(self, left_out: Mapping[str, str]) -> list[Path]:
+        """`left_out` says why each of the folder's other samples is not here."""
+        self.left_out = left_out
+        try:
+            shared = self.write_shared()
+            if left_out:
+                with atomic_path(listing := self.claim("left_out", ".txt")) as partial:
+                    lines = (f"{name}: {' '.join(why.split())}\n" for name, why in left_out.items())
+                    partial.write_text("".join(lines), "utf-8", errors="replace")
+                shared.append(listing)
+        finally:
+            self._record_claims()
+        own = {file for each in self.ledger.samples.values() for file in each.files}
+        self.custody.sweep(self.ledger, own | {path.name for path in shared})
+        self.notes[:0] = self.custody.notes
+        return shared
 
     def holds(self, name: str) -> bool:
         """Whether the sample's files from an earlier run are all still there."""
@@ -34,18 +87,29 @@ class Export(ABC):
         return known is not None and all((self.folder / file).exists() for file in known.files)
 
     def drop(self, name: str) -> None:
-        """Take a sample out, since its result has changed or gone."""
-        for file in self.ledger.samples[name].files:
-            (self.folder / Path(file).name).unlink(missing_ok=True)
+        """Take a sample out, since its result has changed or gone. `finish` removes its files."""
+        if known := self.ledger.samples.get(name):
+            self._reserved -= set(map(folded, known.files))
         self.ledger.forget(name)
 
-    def finish(self) -> list[Path]:
-        rows = self.ledger.table()
-        return [write_csv(self._table_path, rows)] if self._table_path and rows else []
+    def claim(self, name: str, suffix: str, labels: str = "") -> Path:
+        """A path in the folder that may be written, whatever `name` holds."""
+        about = Written("", self._writing.sample, self._writing.stamp, labels)
+        stem = safe_file_name(name)
+        if about.sample is not None and (folded(stem), suffix) == (self.table, ".csv"):
+            stem += "_2"
+        path = self.custody.claim(stem, suffix, self._reserved, about)
+        self._claims[path] = about
+        return path
 
-    def claim(self, name: str, suffix: str) -> Path:
-        """A file in the folder that this export has not used yet, whatever `name` holds."""
-        taken = self._stems.setdefault(suffix, set())
-        stem = unused_name(safe_file_name(name), taken)
-        taken.add(stem.casefold())
-        return self.folder / (stem + suffix)
+    def unchanged_format_1_files(self) -> list[str]:
+        if self.ledger.files is not None:
+            return []
+        own = [file for each in self.ledger.samples.values() for file in each.files]
+        return unchanged_since_export(self.folder, [*own, f"{self.table}.csv"])
+
+    def _record_claims(self) -> None:
+        while self._claims:
+            path, about = self._claims.popitem()
+            if path.is_file():
+                self.custody.record(path, about)

@@ -20,13 +20,14 @@ from mudflow.core.tree import PopulationPath, path_text
 from mudflow.export.contract import Export
 from mudflow.export.labels import label_channels
 from mudflow.formats.fcs_write import write_fcs
+from mudflow.formats.former_names import former_names, spells_name
 from mudflow.model.result import Result
 
 
 class FcsFiles(Export):
     table = "key"
 
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.scheme.steps)
         path = self.claim(result.name, ".fcs")
         write_fcs(path, sample_to_copy(result), labels.columns)
@@ -39,7 +40,7 @@ class CsvFiles(Export):
 
     table = "key"
 
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         masks = result.membership.masks
         paths = [path for path in result.tree if path in masks]
         columns = dict(zip(_column_names(paths), paths, strict=True))
@@ -59,11 +60,24 @@ class CsvFiles(Export):
 
 
 def sample_to_copy(result: Result) -> Sample:
-    """Its times are by the workspace's time step, where the user has corrected the file's."""
+    """Without the keywords that spell a former name. Its times are by the workspace's time step,
+    where the user has corrected the file's."""
+    entry, sample, former = result.source.entry, result.sample, names_given_up(result)
+    keywords = {k: v for k, v in sample.keywords.items() if not spells_name(k, v, former)}
+    if "$FIL" in sample.keywords:
+        keywords.setdefault("$FIL", sample.source)
+    if entry and "$TIMESTEP" in entry.keywords:
+        keywords["$TIMESTEP"] = entry.keywords["$TIMESTEP"]
+    return replace(sample, keywords=keywords)
+
+
+def names_given_up(result: Result) -> set[str]:
+    """What the sample's file was called, as far as its keywords and its workspace remember."""
     entry, sample = result.source.entry, result.sample
-    if entry is None or "$TIMESTEP" not in entry.keywords:
-        return sample
-    return replace(sample, keywords={**sample.keywords, "$TIMESTEP": entry.keywords["$TIMESTEP"]})
+    keywords = [sample.keywords, entry.keywords] if entry else [sample.keywords]
+    recorded = [each.get(key, "") for each in keywords for key in ("$FIL", "FILENAME")]
+    recorded += [entry.name, entry.uri] if entry else []
+    return former_names(recorded, [result.name, sample.source])
 
 
 def write_numbers(path: Path, columns: Mapping[str, Array]) -> None:

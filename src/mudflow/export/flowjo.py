@@ -18,9 +18,9 @@ class LabelChannelWorkspace(WorkspaceExport):
 
     table = "key"
 
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.scheme.steps, _derived_names(result))
-        editor, path = self.place_copy(result, labels.columns)
+        editor, path = self.place_copy(result, labels)
         _add_tree(editor, result, labels)
         self.ledger.rows[result.name] = labels.key_rows(result)
         return [path]
@@ -31,9 +31,9 @@ class CsvParameterWorkspace(WorkspaceExport):
 
     table = "key"
 
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         labels = label_channels(result, self.scheme.steps, _derived_names(result))
-        path = self.claim(result.name, ".csv")
+        path = self.claim(result.name, ".csv", labels.meaning(result))
         write_numbers(path, labels.columns)
         editor, copies = self.place_original(result)
         scales = _label_scales(labels)
@@ -57,7 +57,7 @@ def _label_scales(labels: LabelChannels) -> dict[str, Linear]:
 
 
 def _add_tree(editor: SampleEditor, result: Result, labels: LabelChannels) -> None:
-    scales, placed = _label_scales(labels), automatic_paths(result, editor)
+    scales, placed = _label_scales(labels), automatic_paths({p: p for p in labels.ranges}, editor)
     editor.set_scales(scales)
     gates = {
         placed[path]: Gate((Axis(channel),), Rectangle((first - 0.5,), (last + 0.5,)))

@@ -1,145 +1,70 @@
-"""Workspaces with ordinary gates fitted to the automatic populations: adjustable, not exact."""
+"""Workspaces of ordinary gates, on the user's own files."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.core.f1 import f1_score
-from mudflow.core.parallel import tiles
-from mudflow.core.tables import Cell
-from mudflow.core.text import listed, unused_name
-from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
-from mudflow.export.scheme import GatingScheme
-from mudflow.formats.flowjo.write_sample import SampleEditor
+from mudflow.export.drawing import Drawing, GateExport, drawn_tree
+from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths, display_scales
 from mudflow.gates.apply import apply_gating
-from mudflow.gates.fitting import fit_outlines
-from mudflow.gates.gating import Boolean, Definition, Gate, Gating, Operand
-from mudflow.gates.shapes import Rectangle
+from mudflow.gates.gating import Gate, Gating
+from mudflow.gates.redrawing import has_outline, redrawn
+from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle
+from mudflow.gates.values import AxisValues
 from mudflow.model.result import Result
-from mudflow.predict.steps import Combined, Drawn, Timed, decided_by
-from mudflow.preprocess.axes import Axis, Projection
-
-_COUNTS = ("in_both", "count", "polygon_count")
-_GOOD_F1 = 0.95
-_FAR_BELOW = -1e9
+from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.compensation import same_matrix
+from mudflow.preprocess.scales import Biex
 
 
-class PolygonWorkspace(WorkspaceExport):
-    table = "agreement"
-
-    def add(self, result: Result) -> list[Path]:
-        editor, copies = self.place_original(result)
-        placed, earlier = automatic_paths(result, editor), editor.top_level_names
-        editor.add_gating(Gating(_Drawing(self.scheme, result, editor, placed).definitions()))
+class PolygonWorkspace(GateExport, WorkspaceExport):
+    def write_sample(self, result: Result) -> list[Path]:
+        axes = [axis for gate in result.gates.values() for axis in gate.axes]
+        editor, copies = self.place_original(result, apart=_needs_other_matrix(result, axes))
+        if lacking := [a for a in axes if editor.parameter(a) not in editor.scaled_parameters]:
+            scales = display_scales(result, lacking)
+            editor.add_scales({editor.parameter(Axis(*key)): s for key, s in scales.items()})
+        placed, earlier = automatic_paths(drawn_tree(result), editor), editor.top_level_names
+        values = AxisValues(result.sample, result.spillover)
+        redrawing = partial(_as_flowjo_has_it, editor.shown_axes(axes))
+        drawing = Drawing(self.scheme, result, placed, values, editor.shown_axes, redrawing)
+        editor.add_gating(Gating(drawing.definitions()))
         # Read back what was written, so that the counts are those of the file's own numbers.
         written = editor.read_gating()
         tops = editor.top_level_names - earlier
         own = {path: gate for path, gate in written.definitions.items() if path[0] in tops}
         masks = apply_gating(editor.sample, replace(written, definitions=own)).masks
         editor.set_counts({path: int(np.count_nonzero(mask)) for path, mask in masks.items()})
-        rows = self.ledger.rows[result.name] = []
-        for path, place in placed.items():
-            if place in masks:
-                found, wanted = masks[place], result.membership.masks[path]
-                counts = [int(np.count_nonzero(mask)) for mask in (found & wanted, wanted, found)]
-                cells: list[Cell] = [
-                    result.name,
-                    path_text(path),
-                    *counts,
-                    f1_score(*counts, empty=1.0),
-                ]
-                rows.append(dict(zip(("sample", "population", *_COUNTS, "f1"), cells, strict=True)))
+        self.compare(result, {path: masks[at] for path, at in placed.items() if at in masks})
         return copies
 
-    def finish(self) -> list[Path]:
-        written = super().finish()
-        totals: dict[str, Floats] = defaultdict(lambda: np.zeros(len(_COUNTS)))
-        for row in self.ledger.table():
-            totals[str(row["population"])] += np.array([row[name] for name in _COUNTS], float)
-        if not totals:
-            return written
-        self.agreement = {name: f1_score(*counts, empty=1.0) for name, counts in totals.items()}
-        scores = sorted((f1, name) for name, f1 in self.agreement.items())
-        poor = listed(f"{name} ({f1:.2f})" for f1, name in scores if f1 < _GOOD_F1)
-        self.notes.append(
-            f"The polygons agree with the automatic populations at F1 {scores[0][0]:.3f} to "
-            f"{scores[-1][0]:.3f}."
-            + (f" Below {_GOOD_F1}: {poor}." if poor else "")
-            + f" See {written[-1]}."
-        )
-        return written
+
+def _needs_other_matrix(result: Result, axes: list[Axis]) -> bool:
+    """A sample has one matrix in FlowJo, and the lab's own gates need the one that it has."""
+    entry, axes = result.source.entry, axes or [a for on in result.plot_axes.values() for a in on]
+    compensated = not axes or any(axis.compensated for axis in axes)
+    return bool(entry and compensated and not same_matrix(entry.gating.spillover, result.spillover))
 
 
-class _Drawing:
-    """One sample's gates, fitted on the scales and compensation that its workspace shows."""
-
-    def __init__(
-        self,
-        scheme: GatingScheme,
-        result: Result,
-        editor: SampleEditor,
-        placed: dict[PopulationPath, PopulationPath],
-    ) -> None:
-        self.result, self.editor, self.placed = result, editor, placed
-        self.steps = {path: step for step in scheme.steps for path in decided_by(step)}
-        self.model_axes = list(map(result.prepared.own_axis, scheme.axes))
-        shown = editor.shown_axes([axis for axis in self.model_axes if not axis.ratio])
-        self.shown = shown or editor.shown_axes([Axis(editor.sample.channels[0].detector)])
-        self.axes = list(dict.fromkeys(self.shown.values()))
-        sample = editor.sample
-        projection = Projection(sample, self.axes, editor.read_gating().spillover)
-        self.points = np.empty((len(self.axes), sample.event_count), np.float32)
-        for tile in tiles(sample.event_count):
-            self.points[:, tile] = projection.scaled(sample.read_rows(tile.start, tile.stop))
-        self.masks = {ROOT: np.ones(sample.event_count, bool)}
-
-    def definitions(self) -> dict[PopulationPath, Definition]:
-        definitions: dict[PopulationPath, Definition] = {}
-        for path, place in self.placed.items():
-            parent, wanted = self.masks[path[:-1]], self.result.membership.masks[path]
-            if (known := self._without_fitting(path)) is not None:
-                definitions[place], self.masks[path] = known, parent & wanted
-                continue
-            drawn = [self.shown[a] for a in self.result.plot_axes.get(path, ()) if a in self.shown]
-            axes = list(dict.fromkeys(drawn)) or self.axes
-            points = self.points[[self.axes.index(axis) for axis in axes]]
-            gates = []
-            for outline in fit_outlines(points, parent, wanted):
-                parent = parent & outline.contains(points)
-                on = tuple(axes[row] for row in outline.rows)
-                gates.append(Gate(on, outline.shape, outline.inside))
-            self.masks[path] = parent
-            if len(gates) == 1:
-                definitions[place] = gates[0]
-            else:
-                parts = dict(zip(self._part_paths(place), gates, strict=False))
-                definitions |= parts | {place: Boolean("and", tuple(map(Operand, parts)))}
-        return definitions
-
-    def _without_fitting(self, path: PopulationPath) -> Definition | None:
-        match self.steps.get(path):
-            case Timed():
-                clock = Axis(self.editor.clock() or self.axes[0].detector)
-                return Gate(
-                    (clock,), Rectangle((0.0 if self.editor.clock() else _FAR_BELOW,), (None,))
-                )
-            case Combined(boolean=boolean):
-                parts = (Operand(self.placed[part.path], part.negated) for part in boolean.operands)
-                return Boolean(boolean.operator, tuple(parts))
-            case Drawn(gate=gate, features=features) if len(features) <= 2:
-                axes = tuple(self.model_axes[at] for at in features)
-                if all(axis in self.shown for axis in axes):
-                    return msgspec.structs.replace(gate, axes=axes)
-        return None
-
-    def _part_paths(self, place: PopulationPath) -> Iterator[PopulationPath]:
-        taken = {path[-1].casefold() for path in self.placed.values()}
-        for number in count(1):
-            yield (*place[:-1], unused_name(f"{place[-1]}, gate {number}", taken))
+def _as_flowjo_has_it(shown: dict[Axis, Axis], gate: Gate, values: Floats) -> list[Gate]:
+    """On the workspace's scales, and on no more than two axes at a time."""
+    shape = gate.shape
+    if not shown.keys() >= set(gate.axes) or (
+        isinstance(shape, Ellipsoid) and not has_outline(shape)
+    ):
+        return []
+    scales = [shown[axis].scale for axis in gate.axes]
+    gate = redrawn(gate, scales, values)
+    if isinstance(gate.shape, Polygon) and any(isinstance(scale, Biex) for scale in scales):
+        # FlowJo moves a corner that lies off a biex axis onto its end, which would turn the edges.
+        ends = tuple((0.0, 1.0) if isinstance(s, Biex) else (None, None) for s in scales)
+        gate = redrawn(msgspec.structs.replace(gate, bounds=ends), scales, values)
+    if not isinstance(shape := gate.shape, Rectangle) or shape.dimensions <= 2:
+        return [gate]
+    pairs = (slice(at, at + 2) for at in range(0, shape.dimensions, 2))
+    parts = [Gate(gate.axes[at], Rectangle(shape.low[at], shape.high[at])) for at in pairs]
+    return parts if gate.inside else []

@@ -9,19 +9,22 @@ from pathlib import Path
 
 import numpy as np
 
-from mudflow.core.arrays import Array
 from mudflow.core.files import file_hash
-from mudflow.core.parallel import TILE_EVENTS
+from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
+from mudflow.core.text import listed, safe_file_name
 from mudflow.core.tree import PopulationPath
 from mudflow.export.contract import Export
-from mudflow.export.event_files import sample_to_copy
+from mudflow.export.event_files import names_given_up, sample_to_copy
+from mudflow.export.labels import LabelChannels
 from mudflow.export.ledger import Placement, WorkspaceRecord
 from mudflow.export.scheme import GatingScheme
 from mudflow.formats.fcs import read_fcs_data_sets
 from mudflow.formats.fcs_write import write_fcs
+from mudflow.formats.flowjo.folders import folded
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.formats.flowjo.write_sample import SampleEditor
+from mudflow.formats.former_names import spells_name
 from mudflow.gates.gating import Gating
 from mudflow.model.result import Result
 from mudflow.preprocess.axes import Axis, Projection
@@ -36,127 +39,148 @@ class WorkspaceExport(Export):
     nests = True
 
     def __init__(self, folder: Path, scheme: GatingScheme, made_with: str) -> None:
-        super().__init__(folder, scheme, made_with)
         self._writers: dict[str | None, WorkspaceWriter] = {}
         self._placed: dict[str | None, dict[str, Placement]] = defaultdict(dict)
         self._outdated: set[str | None] = set()
+        super().__init__(folder, scheme, made_with)
 
     def holds(self, name: str) -> bool:
         return super().holds(name) and any(name in each.samples for each in self._intact.values())
 
     def drop(self, name: str) -> None:
-        """A workspace that was changed by hand still needs the sample's files."""
-        homes = [each for each in self._intact.values() if name in each.samples]
-        if homes:
-            super().drop(name)
-        self.ledger.forget(name)
-        for record in homes:
-            self._outdated.add(record.original)
-            del record.samples[name]
+        super().drop(name)
+        for placed in self._placed.values():
+            placed.pop(name, None)
+        for record in self._intact.values():
+            if record.samples.pop(name, None):
+                self._outdated.add(record.original)
 
     @cached_property
-    def _intact(self) -> dict[Path, WorkspaceRecord]:
+    def _intact(self) -> dict[str, WorkspaceRecord]:
         """The earlier workspaces that nobody has changed."""
-        earlier = {self.folder / file: record for file, record in self.ledger.workspaces.items()}
-        return {p: r for p, r in earlier.items() if p.exists() and file_hash(p) == r.sha256}
+        known = self.custody.files
+        return {
+            file: record
+            for file, record in self.ledger.workspaces.items()
+            if self.custody.is_as_written(file) and known[file].sha256 == record.sha256
+        }
 
-    def finish(self) -> list[Path]:
-        for original in self._outdated:
-            self._writer(original)
-        for original, writer in self._writers.items():
-            samples = self._carried_over(writer) | self._placed[original]
-            record = WorkspaceRecord(original, file_hash(writer.save()), samples)
-            self.ledger.workspaces[writer.path.name] = record
-        kept = [path for path, record in self._intact.items() if record.samples]
-        written = [writer.path for writer in self._writers.values()]
-        return [*dict.fromkeys(written + kept), *super().finish()]
+    def write_shared(self) -> list[Path]:
+        changed = self._outdated | self._writers.keys()
+        current = {f: r for f, r in self._intact.items() if r.samples and r.original not in changed}
+        # All are read before any is replaced, since one may take another's file name.
+        members = {
+            key: self._carried_over(key) | self._placed[key] for key in sorted(changed, key=str)
+        }
+        self._reserved |= set(map(folded, current))
+        for original, samples in members.items():
+            if samples:
+                writer = self._writer(original)
+                gone = writer.keep_only({place.sample_id for place in samples.values()})
+                writer.path = self.claim(Path(original or NEW_WORKSPACE).stem, ".wsp")
+                current[writer.path.name] = WorkspaceRecord(
+                    original, file_hash(writer.save()), samples
+                )
+                if gone and original:
+                    self.notes.append(
+                        f"{writer.path} holds only the samples that were gated. Left out, so as to "
+                        f"tell nothing of the others: {listed(gone)}."
+                    )
+        self.ledger.workspaces = current
+        held = {name for record in current.values() for name in record.samples}
+        for name in self.ledger.samples.keys() - held:
+            super().drop(name)
+        return [*(self.folder / file for file in current), *super().write_shared()]
 
-    def _carried_over(self, writer: WorkspaceWriter) -> dict[str, Placement]:
-        """Take the samples that this run has not gated from the workspace that it replaces."""
-        record = self.ledger.workspaces.get(writer.path.name)
-        if record is None or not writer.path.exists():
-            return {}
-        redone = {name for placed in self._placed.values() for name in placed}
-        kept = {name: place for name, place in record.samples.items() if name not in redone}
-        names = {place.sample_id: place.original_name for place in kept.values()}
-        ids = writer.adopt_samples(writer.path, names) if kept else {}
-        return {name: Placement(ids[p.sample_id], p.original_name) for name, p in kept.items()}
+    def _carried_over(self, original: str | None) -> dict[str, Placement]:
+        """Take the samples that this run has not exported from the workspace that it replaces."""
+        carried = {}
+        for file, record in self._intact.items():
+            if record.original == original and record.samples:
+                places = {place.sample_id: place.identity for place in record.samples.values()}
+                ids = self._writer(original).adopt_samples(self.folder / file, places)
+                for name, place in record.samples.items():
+                    carried[name] = Placement(ids[place.sample_id], place.identity)
+        return carried
 
-    def place_copy(self, result: Result, labels: Mapping[str, Array]) -> tuple[SampleEditor, Path]:
+    def place_copy(
+        self, result: Result, labels: LabelChannels | None, *, apart: bool = False
+    ) -> tuple[SampleEditor, Path]:
         """Enter the sample as an FCS copy beside the workspace, with these channels added."""
-        path = self.claim(result.name, ".fcs")
-        editor = self._place(result, write_fcs(path, sample_to_copy(result), labels), relative=True)
+        path = self.claim(result.name, ".fcs", labels.meaning(result) if labels else "")
+        copy = write_fcs(path, sample_to_copy(result), labels.columns if labels else None)
+        editor = self._place(result, copy, relative=True, apart=apart)
         editor.rename(path.name)
         editor.drop_derived_channels()
         return editor, path
 
-    def place_original(self, result: Result) -> tuple[SampleEditor, list[Path]]:
-        """Enter the sample where it lies, or as a copy unless it is an FCS file to itself."""
-        source = result.source
-        if source.entry or _is_whole_file(result.sample):
-            editor = self._place(result, sample_to_copy(result), relative=False)
-            if not source.entry:
-                editor.rename(self.claim(result.name, ".fcs").name)
-            return editor, []
-        editor, path = self.place_copy(result, {})
-        return editor, [path]
+    def place_original(
+        self, result: Result, *, apart: bool = False
+    ) -> tuple[SampleEditor, list[Path]]:
+        """Enter the sample where it lies, or as a copy unless it is an FCS file to itself.
 
-    def _place(self, result: Result, sample: Sample, *, relative: bool) -> SampleEditor:
+        `apart` puts it into the new workspace, even if it came from one of the user's.
+        """
+        entry = None if apart else result.source.entry
+        if not (entry or _is_whole_file(result.sample)):
+            editor, path = self.place_copy(result, None, apart=apart)
+            return editor, [path]
+        editor = self._place(result, sample_to_copy(result), relative=False, apart=apart)
+        if not entry or spells_name("", entry.name, names_given_up(result)):
+            editor.rename(f"{safe_file_name(result.name)}.fcs")
+        return editor, []
+
+    def _place(
+        self, result: Result, sample: Sample, *, relative: bool, apart: bool
+    ) -> SampleEditor:
         entry, workspace = result.source.entry, result.source.workspace
-        original = str(workspace.resolve()) if entry and workspace else None
-        writer = self._writer(original)
-        if entry and original:
+        # A template has no samples to edit.
+        original = str(workspace.resolve()) if entry and workspace and not apart else None
+        if entry and original and entry.sample_id in self._writer(original).identities:
+            writer = self._writer(original)
             editor = writer.edit_sample(entry.sample_id, sample, relative=relative)
         else:
-            gated = map(result.prepared.own_axis, self.scheme.axes)
-            scales = _display_scales(result, [*result.stained_axes, *gated])
-            editor = writer.add_sample(
-                sample, Gating({}, result.spillover, scales), relative=relative
-            )
-        self._placed[original][result.name] = Placement(
-            editor.sample_id, entry.name if entry else None
-        )
+            original, writer = None, self._writer(None)
+            gated = self.scheme.own_axes(result)
+            drawn = (axis for gate in result.gates.values() for axis in gate.axes)
+            scales = display_scales(result, [*result.stained_axes, *gated, *drawn])
+            gating = Gating({}, result.spillover, scales)
+            editor = writer.add_sample(sample, gating, relative=relative)
+        editor.forget_names(names_given_up(result))
+        identity = writer.identities.get(editor.sample_id)
+        self._placed[original][result.name] = Placement(editor.sample_id, identity)
         return editor
 
     def _writer(self, original: str | None) -> WorkspaceWriter:
         if original not in self._writers:
-            source = Path(original) if original else None
-            stem = source.stem if source else NEW_WORKSPACE
-            while not self._may_replace(path := self.claim(stem, ".wsp"), original):
-                pass
-            self._writers[original] = WorkspaceWriter(path, source)
+            source = Path(original) if original and Path(original).is_file() else None
+            self._writers[original] = WorkspaceWriter(self.folder / NEW_WORKSPACE, source)
         return self._writers[original]
 
-    def _may_replace(self, path: Path, original: str | None) -> bool:
-        """People nudge gates in an exported workspace and save it. A rerun must not undo that."""
-        if not path.exists():
-            return True
-        record = self.ledger.workspaces.get(path.name)
-        if record is None or record.sha256 != file_hash(path):
-            self.notes.append(f"{path} was changed after it was exported, so it is kept.")
-            return False
-        return record.original == original or not record.samples
 
-
-def automatic_paths(result: Result, editor: SampleEditor) -> dict[PopulationPath, PopulationPath]:
-    """Where each available population goes: the tree's top names are marked as automatic."""
-    paths = [path for path in result.tree if path in result.membership.masks]
+def automatic_paths(
+    tree: Mapping[PopulationPath, PopulationPath], editor: SampleEditor
+) -> dict[PopulationPath, PopulationPath]:
+    """The same places, with the top names marked as automatic."""
     marks = (" (auto)" if number == 1 else f" (auto {number})" for number in count(1))
     taken = editor.top_level_names
     mark = next(mark for mark in marks if not any(name.endswith(mark) for name in taken))
-    return {path: (path[0] + mark, *path[1:]) for path in paths}
+    return {path: (place[0] + mark, *place[1:]) for path, place in tree.items()}
 
 
-def _display_scales(result: Result, axes: list[Axis]) -> dict[tuple[str, bool], Scale]:
+def display_scales(result: Result, axes: list[Axis]) -> dict[tuple[str, bool], Scale]:
     """The model's scales. FlowJo also needs the ends of an axis, which some do not have."""
     axes = [axis for axis in axes if not axis.ratio]
-    rows = result.sample.read_rows(0, min(TILE_EVENTS, result.sample.event_count))
-    unscaled = Projection(result.sample, axes, result.spillover).unscaled(rows)
+    sample, projection = result.sample, Projection(result.sample, axes, result.spillover)
+    lowest, highest = np.zeros((2, len(axes)))
+    for tile in tiles(sample.event_count):
+        values = projection.unscaled(sample.read_rows(tile.start, tile.stop))
+        lowest = np.minimum(lowest, values.min(axis=1, initial=0, where=np.isfinite(values)))
+        highest = np.maximum(highest, values.max(axis=1, initial=0, where=np.isfinite(values)))
     scales: dict[tuple[str, bool], Scale] = {}
-    for axis, values in zip(axes, unscaled, strict=True):
-        finite = values[np.isfinite(values)]
-        low = 1.1 * float(finite.min(initial=0))
-        high = max(1.1 * float(finite.max(initial=0)), -1.1 * low) or 1.0
+    for axis, least, most in zip(axes, lowest.tolist(), highest.tolist(), strict=True):
+        low = 1.1 * least
+        high = max(1.1 * most, -1.1 * low) or 1.0
         scale = axis.scale
         if scale == Linear():
             scale = Linear(low, high)

@@ -21,7 +21,7 @@ from mudflow.preprocess.axes import Axis, Projection
 
 
 class H5adFiles(Export):
-    def add(self, result: Result) -> list[Path]:
+    def write_sample(self, result: Result) -> list[Path]:
         channels = result.sample.channels
         names = _keys(channel.marker or channel.name for channel in channels)
         var = pd.DataFrame(

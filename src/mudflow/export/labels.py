@@ -4,6 +4,7 @@ Populations are numbered depth first, so a parent's range holds those of its chi
 has one number per channel, so populations that may overlap go on different channels.
 """
 
+import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,11 +17,15 @@ from mudflow.core.arrays import Integers
 from mudflow.core.channels import name_key
 from mudflow.core.tables import Cell
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
+from mudflow.gates.gating import Bounds, Gate
+from mudflow.gates.shapes import Rectangle
 from mudflow.model.result import Result
-from mudflow.predict.steps import Step, rivals
+from mudflow.predict.steps import Step, rivals, shaped
+from mudflow.preprocess.axes import Axis
 
 KEY_COLUMNS = ("sample", "population", "channel", "first_label", "last_label", "count")
 _CHANNEL_NAME = "AutoLabel"
+_TELLING_EVENTS = 64  # no two acquisitions begin with the same
 
 
 class LabelRange(NamedTuple):
@@ -35,6 +40,13 @@ class LabelChannels:
 
     ranges: dict[PopulationPath, LabelRange]
     columns: dict[str, Integers]
+
+    def meaning(self, result: Result) -> str:
+        """Changes when a number comes to stand for another population, or a row another event."""
+        sample = result.sample
+        first = np.ascontiguousarray(sample.read_rows(0, min(sample.event_count, _TELLING_EVENTS)))
+        numbers = ascii([sample.event_count, *self.ranges.items()]).encode()
+        return hashlib.sha256(numbers + first.tobytes()).hexdigest()
 
     def key_rows(self, result: Result) -> list[dict[str, Cell]]:
         return [
@@ -51,7 +63,8 @@ def label_channels(
 ) -> LabelChannels:
     """Number the available populations, on channels named unlike the sample's and `taken`.
 
-    The numbers follow from the model's `steps` alone, so they are the same in every sample.
+    The numbers follow from the model's `steps` alone, so they are the same in every sample. Only
+    a population whose gate has come to overlap a neighbour's moves, to a channel of its own.
     """
     masks = result.membership.masks
     tree = PopulationTree(path for path in result.tree if path in masks)
@@ -64,7 +77,37 @@ def label_channels(
         if channel not in columns:
             columns[channel] = np.zeros(result.sample.event_count, np.int16)
         columns[channel][masks[path]] = first
+    for path, (channel, first, last) in list(ranges.items()):
+        if not np.array_equal(
+            (columns[channel] >= first) & (columns[channel] <= last), masks[path]
+        ):
+            ranges[path] = LabelRange(next(unused), 1, 1)
+            columns[ranges[path].channel] = masks[path].astype(np.int16)
     return LabelChannels({path: ranges[path] for path in tree}, columns)
+
+
+def _exclusive(steps: Sequence[Step]) -> set[tuple[PopulationPath, ...]]:
+    """Gates drawn apart may share a sliver. Rectangles on either side of a line do not."""
+    drawn = {path: step.gate for path, step in shaped(steps).items()}
+    return {
+        pair
+        for pair in rivals(steps)
+        if not drawn.keys() >= set(pair) or _divided(*map(drawn.__getitem__, pair))
+    }
+
+
+def _divided(first: Gate, second: Gate) -> bool:
+    def ranges(gate: Gate) -> dict[Axis, Bounds]:
+        if not (isinstance(shape := gate.shape, Rectangle) and gate.inside):
+            return {}
+        return dict(zip(gate.axes, zip(shape.low, shape.high, strict=True), strict=True))
+
+    ours, theirs = ranges(first), ranges(second)
+    return any(
+        low is not None and high is not None and high <= low
+        for axis in ours.keys() & theirs.keys()
+        for low, high in ((ours[axis][0], theirs[axis][1]), (theirs[axis][0], ours[axis][1]))
+    )
 
 
 class _Numbering:
@@ -72,7 +115,7 @@ class _Numbering:
 
     def __init__(self, tree: PopulationTree, steps: Sequence[Step], names: Iterator[str]) -> None:
         self._tree = tree
-        self._rivals = rivals(steps)
+        self._rivals = _exclusive(steps)
         self.ranges: dict[PopulationPath, LabelRange] = {}
         self._waiting = deque(self._exclusive_groups(ROOT))
         residents: dict[str, list[PopulationPath]] = {}

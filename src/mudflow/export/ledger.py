@@ -9,14 +9,14 @@ from mudflow.core.files import atomic_path
 from mudflow.core.tables import Cell
 from mudflow.formats.read import natural_order
 
-_FILE = ".exported.json"
+LEDGER_FILE = ".exported.json"
 
 
 class Placement(msgspec.Struct):
-    """A sample's ID in an exported workspace, and its name in the user's, if it came from one."""
+    """A sample's ID in an exported workspace, and its identity in the user's, if any."""
 
     sample_id: str
-    original_name: str | None = None
+    identity: str | None = None
 
 
 class WorkspaceRecord(msgspec.Struct):
@@ -32,28 +32,34 @@ class Exported(msgspec.Struct):
     files: list[str]
 
 
+class Written(msgspec.Struct):
+    """A file as an export left it. `labels` stands for what its label numbers mean, if it lies
+    under a workspace."""
+
+    sha256: str
+    sample: str | None = None
+    stamp: str = ""
+    labels: str = ""
+
+
 class Ledger(msgspec.Struct):
-    """`rows` has each sample's part of the export's table. `workspaces` go by file name."""
+    """`rows` has each sample's part of the export's table. `workspaces` and `files` go by file
+    name. Format 1 kept no `files`."""
 
     made_with: str
     rows: dict[str, list[dict[str, Cell]]] = {}
     workspaces: dict[str, WorkspaceRecord] = {}
     samples: dict[str, Exported] = {}
+    files: dict[str, Written] | None = None
 
     @classmethod
-    def read(cls, folder: Path, made_with: str | None = None) -> "Ledger":
-        """Samples that were not gated with `made_with` are forgotten."""
-        ledger = cls(made_with or "")
+    def read(cls, folder: Path) -> "Ledger":
         with suppress(OSError, msgspec.DecodeError):
-            ledger = msgspec.json.decode((folder / _FILE).read_bytes(), type=cls)
-        if made_with is not None and ledger.made_with != made_with:
-            ledger.made_with, ledger.rows = made_with, {}
-            for workspace in ledger.workspaces.values():
-                workspace.samples = {}
-        return ledger
+            return msgspec.json.decode((folder / LEDGER_FILE).read_bytes(), type=cls)
+        return cls("")
 
     def write(self, folder: Path) -> None:
-        with atomic_path(folder / _FILE) as partial:
+        with atomic_path(folder / LEDGER_FILE) as partial:
             partial.write_bytes(msgspec.json.encode(self))
 
     def forget(self, name: str) -> None:

@@ -6,6 +6,7 @@ from typing import Self
 
 from mudflow.core.tree import PopulationPath
 from mudflow.model.model import Model
+from mudflow.model.result import Result
 from mudflow.predict.steps import Learned, Step
 from mudflow.preprocess.axes import Axis
 
@@ -25,6 +26,10 @@ class GatingScheme:
     @classmethod
     def of(cls, model: Model) -> Self:
         return cls(model.method, model.panel.gated_axes, model.sequence.steps)
+
+    def own_axes(self, result: Result) -> list[Axis]:
+        """Those that the sample has, under its own names."""
+        return [result.prepared.own_axis(axis) for axis in self.axes if result.prepared.has(axis)]
 
 
 def exclusive_steps(paths: Collection[PopulationPath]) -> tuple[Step, ...]:

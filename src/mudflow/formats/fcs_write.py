@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import parse_number
-from mudflow.formats.fcs_text import HEADER_BYTES
+from mudflow.formats.fcs_data import Parameter, read_parameter
+from mudflow.formats.fcs_text import HEADER_BYTES, DataSet, FcsFault
 
 _LARGEST_HEADER_OFFSET = 99_999_999
 _NO_CHECKSUM = b"00000000"
@@ -99,8 +101,8 @@ def applicable_matrix(matrix: Spillover | None, channels: Sequence[Channel]) -> 
 def _storage_factor(sample: Sample, number: int, channel: Channel) -> float:
     """Stored value over scale value.
 
-    Clock ticks, and floats under a gain, go back as they came: programs differ in how they scale
-    them, and existing gates must still fit. Integers are stored decoded.
+    Clock ticks, and values under a gain, go back as they came: programs differ in how they scale
+    them, and existing gates must still fit. Logarithmic values are stored decoded.
     """
 
     def positive(keyword: str) -> float:
@@ -109,8 +111,34 @@ def _storage_factor(sample: Sample, number: int, channel: Channel) -> float:
 
     if _is_clock(sample, number, channel):
         return 1 / positive("$TIMESTEP")
-    was_float = sample.keywords.get("$DATATYPE", "").upper() in ("F", "D")
-    return positive(f"$P{number}G") if was_float and number <= len(sample.channels) else 1.0
+    stored = _storage(sample, number)
+    return positive(f"$P{number}G") if stored and not stored.decades else 1.0
+
+
+def _storage(sample: Sample, number: int) -> Parameter | None:
+    """How the channel was stored, if it came from an FCS file."""
+    if number <= len(sample.channels):
+        with suppress(FcsFault):
+            data_set = DataSet("", 0, (0, 0), (0, 0), sample.keywords)
+            return read_parameter(data_set, number, is_time=False)
+    return None
+
+
+def _originality(sample: Sample, channel_count: int) -> str:
+    """FCS 3.1's word for how a copy differs from the instrument's file. A first file has none."""
+    before = [each for n in range(len(sample.channels)) if (each := _storage(sample, n + 1))]
+    if not before:
+        return ""
+    said = sample.keywords.get("$ORIGINALITY", "").casefold()
+    if said == "datamodified" or any(map(_changes_as_float, before)):
+        return "DataModified"
+    return "Appended" if said == "appended" or channel_count > len(before) else "NonDataModified"
+
+
+def _changes_as_float(stored: Parameter) -> bool:
+    if stored.kind == "F":
+        return False
+    return bool(stored.decades) or stored.kind == "D" or (stored.range or 0) > 1 << 24
 
 
 def _stored(rows: Floats, factors: Floats) -> Array:
@@ -131,6 +159,7 @@ def _keywords(sample: Sample, channels: tuple[Channel, ...], factors: Floats) ->
     )
     keywords |= {"$BYTEORD": "1,2,3,4", "$DATATYPE": "F", "$MODE": "L"}
     keywords |= {"$PAR": str(len(channels)), "$TOT": str(sample.event_count)}
+    keywords["$ORIGINALITY"] = _originality(sample, len(channels))
     for number, (channel, factor) in enumerate(zip(channels, factors, strict=True), 1):
         key = f"$P{number}"
         keywords |= {f"{key}N": channel.name, f"{key}B": "32", f"{key}E": "0,0"}

@@ -1,17 +1,20 @@
 """Exporting a result folder's samples, with their corrections and approvals."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mudflow.core.errors import InputError
+from mudflow.core.errors import InputError, MudflowError
 from mudflow.core.progress import Progress
-from mudflow.core.text import unique_names
-from mudflow.export import Exporter
+from mudflow.core.text import counted, unique_names
+from mudflow.export import Exporter, exports_in, mark_outdated, outdated_exports
+from mudflow.export.ledger import Ledger
+from mudflow.export.scheme import GatingScheme
 from mudflow.model.model import Model
-from mudflow.result_store.records import Record, read_records
+from mudflow.result_store.folder import read_run
+from mudflow.result_store.records import Record, read_failures, read_records
 from mudflow.result_store.review_table import SIGN_OFF_COLUMNS, sign_off_cells
 from mudflow.result_store.sign_off import approval_of
 from mudflow.result_store.stored import Stored
@@ -31,33 +34,70 @@ def export_stored(
 
     `at_hand` gives a sample's source if the caller has it, with its workspace's entry if any.
     """
-    if not exporter.kinds:
+    if not (exporter.kinds or exports_in(folder)):
         return []
-    records, stamps, written = read_records(folder), export_stamps(folder), []
-    described = cache(lambda: _in_workspaces(records))
+    records, stamps = read_records(folder), export_stamps(folder)
+    left_out = {each.name: each.reason for each in read_failures(read_run(folder))}
+    left_out = {name: why for name, why in left_out.items() if name not in records}
+    inputs = [Path(p) for r in records.values() for p in (r.input.path, r.workspace) if p]
+    exporter.check_inputs(inputs)
+    for kind in exports_in(folder):
+        if kind not in exporter.kinds:
+            notes += _drop_departed(folder, kind, model, records.keys(), inputs, left_out)
+    described, written = cache(lambda: _in_workspaces(records)), list[Path]()
+    # What an export has once held stays in it, whichever samples this run was given.
+    names = [*dict.fromkeys([*names, *filter(exporter.names.__contains__, records)])]
     exporter.keep_only(stamps)
-    for done, name in enumerate(names):
+    for done, name in enumerate(names if exporter.kinds else ()):
         progress("Exporting", done, len(names))
         if (files := exporter.files_of(name)) is not None:
             written += files
             continue
         record = records[name]
-        sign_off = _sign_off(folder, record)
         stored = Stored(folder, record)
         try:
             source = at_hand(record) or stored.source()
+            if record.workspace and not source.entry:
+                source = described().get((record.input.path, record.input.stem), source)
+            result = stored.result(model, source)
         except InputError as error:
             notes.append(f"{name} was not exported. {error}")
+            left_out[name] = str(error)
             continue
-        if record.workspace and not source.entry:
-            source = described().get((record.input.path, record.input.stem), source)
-        result = stored.result(model, source)
-        result = replace(result, sign_off=sign_off).knowing(record.statistics, record.review)
-        written += exporter.add(result, stamps[name])
-    written += exporter.finish()
-    notes += exporter.notes
-    progress("Exporting", len(names), len(names))
+        result = replace(result, sign_off=_sign_off(folder, record))
+        written += exporter.add(result.knowing(record.statistics, record.review), stamps[name])
+    if exporter.kinds:
+        written += exporter.finish(left_out)
+        notes += exporter.notes
+        progress("Exporting", len(names), len(names))
+    mark_outdated(folder, outdated_exports(folder, lambda: stamps))
     return written
+
+
+def _drop_departed(
+    folder: Path,
+    kind: str,
+    model: Model,
+    names: Set[str],
+    inputs: Sequence[Path],
+    left_out: Mapping[str, str],
+) -> list[str]:
+    """A name that has left the folder leaves its exports too, even those that are not renewed."""
+    ledger = Ledger.read(folder / kind)
+    if not (departed := ledger.samples.keys() - names):
+        return []
+    try:
+        exporter = Exporter(folder, kind, GatingScheme.of(model), ledger.made_with)
+        exporter.check_inputs(inputs)
+        exporter.keep_only({n: each.stamp for n, each in ledger.samples.items() if n in names})
+        exporter.finish(left_out)
+    except MudflowError as error:
+        return [f"{folder / kind} still holds samples that are no longer results. {error}"]
+    return [
+        f"{folder / kind} has lost {counted(len(departed), 'sample')} that the results no longer "
+        "have under that name.",
+        *exporter.notes,
+    ]
 
 
 def _in_workspaces(records: Mapping[str, Record]) -> dict[tuple[str | None, str], Source]:
@@ -81,7 +121,13 @@ def export_stamps(folder: Path) -> dict[str, str]:
 
 def _stamp(folder: Path, record: Record) -> str:
     result = record.recipe, record.version, record.shown, record.edits_hash
-    parts = *result, record.input.path, record.workspace, _sign_off(folder, record)
+    parts = (
+        *result,
+        record.input.path,
+        record.input.sha256,
+        record.workspace,
+        _sign_off(folder, record),
+    )
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

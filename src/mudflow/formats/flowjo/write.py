@@ -3,8 +3,9 @@
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,28 +13,26 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from mudflow.core.channels import Channel, name_key
-from mudflow.core.files import atomic_path
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_write import applicable_matrix
 from mudflow.formats.flowjo.folders import Surroundings
 from mudflow.formats.flowjo.locate import locate_samples
+from mudflow.formats.flowjo.parameters import _between_gains, gains_of
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.formats.flowjo.write_elements import (
-    NAMESPACES,
-    add,
     add_graph,
     add_matrix,
     add_node,
     flowjo_name,
-    qualified,
 )
+from mudflow.formats.flowjo.write_pruning import ALL_SAMPLES, private_words, prune
 from mudflow.formats.flowjo.write_sample import SampleEditor, absolute_uri, child
 from mudflow.formats.xml import attribute, read_xml
+from mudflow.formats.xml_write import NAMESPACES, add, qualified, write_xml
 from mudflow.gates.gating import Gating
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Linear, Scale
 
-ALL_SAMPLES = "All Samples"
 _DEFAULT_TOP = 262_144.0
 
 
@@ -46,6 +45,14 @@ class WorkspaceWriter:
         taken = {attribute(element, "id") for element in self.root.iter("Gate")}
         self._gate_ids = (f"ID{n}" for n in itertools.count(1) if f"ID{n}" not in taken)
         self._samples = _samples_of(self.root)
+        # Hashed, so that a record of an export can hold one and give no name away.
+        self.identities = {
+            sample_id: sha256(
+                ascii(attribute(each.find("SampleNode"), "name")).encode()
+            ).hexdigest()
+            for sample_id, each in self._samples.items()
+        }
+        self._private = private_words(self._samples.values())
         self._sample_ids = (str(n) for n in itertools.count(1) if str(n) not in self._samples)
 
     def add_sample(self, sample: Sample, gating: Gating, *, relative: bool = True) -> SampleEditor:
@@ -56,7 +63,8 @@ class WorkspaceWriter:
         element = add(child(self.root, "SampleList"), "Sample")
         add(element, "DataSet", {"uri": ""})
         if matrix := applicable_matrix(gating.spillover, sample.channels):
-            add_matrix(element, matrix)
+            gains = {key: 1 / gain for key, gain in gains_of(sample.keywords).items()}
+            add_matrix(element, _between_gains(matrix, gains))
         add(element, "Transformations")
         add(element, "Keywords")
         add_node(element, "SampleNode", "", sample.event_count)
@@ -77,13 +85,15 @@ class WorkspaceWriter:
         editor.describe_file(self._uri(sample.path, relative))
         return editor
 
-    def adopt_samples(self, workspace: Path, names: Mapping[str, str | None]) -> dict[str, str]:
+    def adopt_samples(
+        self, workspace: Path, sample_ids: Mapping[str, str | None]
+    ) -> dict[str, str]:
         """Take samples over from a workspace in the same folder. Returns each one's ID here.
 
-        `names` has their IDs there. One replaces the sample of that ID and name here, if any.
+        `sample_ids` are theirs there, each with the `identity` of the sample here that it replaces.
         """
         theirs, ids = _samples_of(read_xml(workspace)), {}
-        for sample_id, name in names.items():
+        for sample_id, identity in sample_ids.items():
             element, ours = theirs[sample_id], self._samples.get(sample_id)
             renumbered: dict[str, str] = defaultdict(lambda: next(self._gate_ids))
             for gate in element.iter("Gate"):
@@ -91,7 +101,7 @@ class WorkspaceWriter:
                     if key in gate.attrib:
                         gate.set(key, renumbered[gate.get(key, "")])
             samples = child(self.root, "SampleList")
-            if ours is not None and attribute(ours.find("SampleNode"), "name") == name:
+            if ours is not None and identity and self.identities.get(sample_id) == identity:
                 samples.replace(ours, element)
                 ids[sample_id] = sample_id
             else:
@@ -99,18 +109,19 @@ class WorkspaceWriter:
                 ids[sample_id] = self._register(element)
         return ids
 
+    def keep_only(self, sample_ids: Collection[str]) -> list[str]:
+        """Take out all other samples, and whatever tells of them. Says what went."""
+        return prune(self.root, sample_ids, self._private)
+
     def save(self) -> Path:
-        etree.indent(self.root)
-        with atomic_path(self.path) as partial, partial.open("wb") as file:
-            etree.ElementTree(self.root).write(file, encoding="UTF-8", xml_declaration=True)
+        write_xml(self.path, self.root)
         return self.path
 
     def _uri(self, file: Path, relative: bool) -> str:
         if not relative:
             return absolute_uri(file)
-        return "file:" + quote(
-            os.fsencode(Path(os.path.relpath(file, self.path.parent)).as_posix())
-        )
+        # With `file:` before it, a relative path is an opaque URI, in which Java finds no path.
+        return quote(os.fsencode(Path(os.path.relpath(file, self.path.parent)).as_posix()))
 
     def _register(self, sample: Element) -> str:
         """Give a new sample an ID, and enter it and its matrix in the workspace's lists."""
@@ -158,6 +169,7 @@ def _linear(channel: Channel) -> Scale:
 def _copy_of(original: Path) -> Element:
     """The copy will lie elsewhere, so it says where files were found from the original."""
     root, surroundings = read_xml(original), Surroundings(original)
+    root.attrib.pop("nonAutoSaveFileName", None)  # where the original lies
     located = locate_samples(read_workspace(original)).found
     files = {entry.sample_id: sample.path for entry, sample in located}
     for data_set in root.iterfind("SampleList/Sample/DataSet"):

@@ -1,28 +1,22 @@
 """The XML that FlowJo 10 uses for scales, matrices, plots and gate shapes."""
 
 import math
-import re
 import uuid
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from lxml import etree
 from lxml.etree import _Element as Element
 
 from mudflow.core.sample import Spillover
+from mudflow.formats.xml_write import add, add_points
 from mudflow.gates.gating import Gate
-from mudflow.gates.shapes import Ellipsoid, Polygon, Rectangle
+from mudflow.gates.shapes import Ellipsoid, Rectangle
 from mudflow.preprocess.scales import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Scale
 
-NAMESPACES = {
-    "gating": "http://www.isac-net.org/std/Gating-ML/v2.0/gating",
-    "transforms": "http://www.isac-net.org/std/Gating-ML/v2.0/transformations",
-    "data-type": "http://www.isac-net.org/std/Gating-ML/v2.0/datatypes",
-}
 COMPENSATED_PREFIX = "Comp-"
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ELLIPSE_VERTICES = 128
+_DISPLAY_UNITS = 256
+_FAR_BELOW = -1e9  # a side with neither end is refused by some programs
 _GATE_LOOK = {
     "annoOffsetX": 0,
     "annoOffsetY": 0,
@@ -31,26 +25,6 @@ _GATE_LOOK = {
     "lineWeight": "Normal",
     "userDefined": 1,
 }
-
-
-def xml_text(text: str) -> str:
-    return _NOT_IN_XML.sub(" ", text)
-
-
-def qualified(parent: Element, name: str) -> str:
-    """`gating:id` in the document's own namespaces: early FlowJo 10 has Gating-ML 1.5's."""
-    prefix, _, local = name.rpartition(":")
-    return f"{{{parent.nsmap.get(prefix, NAMESPACES[prefix])}}}{local}" if prefix else name
-
-
-def add(parent: Element, tag: str, attributes: Mapping[str, object] | None = None) -> Element:
-    """Append an element. Attributes that are `None` are left out."""
-    written = {
-        qualified(parent, name): xml_text(str(value))
-        for name, value in (attributes or {}).items()
-        if value is not None
-    }
-    return etree.SubElement(parent, qualified(parent, tag), written)
 
 
 def add_node(parent: Element, tag: str, name: str, count: int, group: str = "") -> Element:
@@ -134,12 +108,16 @@ def flowjo_name(channel: str) -> str:
     return channel.replace("/", "_")
 
 
-def add_shape(holder: Element, gate: Gate, parameters: Sequence[str]) -> None:
-    """FlowJo stores corners unscaled, and joins them with straight lines on the scaled axes."""
+def add_shape(
+    holder: Element, gate: Gate, parameters: Sequence[str], scales: Sequence[Scale]
+) -> None:
+    """FlowJo stores corners unscaled, and joins them with straight lines on the scaled axes.
+
+    `scales` are the gate's own, in the workspace's units.
+    """
 
     def unscaled(axis: int, position: float | None) -> float | None:
-        scale = gate.axes[axis].scale
-        return None if position is None else float(scale.inverse(np.array([position]))[0])
+        return None if position is None else float(scales[axis].inverse(np.array([position]))[0])
 
     def add_dimension(axis: int, attributes: Mapping[str, object]) -> None:
         dimension = add(element, "gating:dimension", attributes)
@@ -149,20 +127,30 @@ def add_shape(holder: Element, gate: Gate, parameters: Sequence[str]) -> None:
     if isinstance(shape, Rectangle):
         element = add(holder, "gating:RectangleGate", look)
         for axis, (low, high) in enumerate(zip(shape.low, shape.high, strict=True)):
-            ends = {"gating:min": unscaled(axis, low), "gating:max": unscaled(axis, high)}
+            lowest = _FAR_BELOW if low is None and high is None else unscaled(axis, low)
+            ends = {"gating:min": lowest, "gating:max": unscaled(axis, high)}
             add_dimension(axis, ends | {"yRatio": 0.5 if len(parameters) == 1 else None})
         return
-    element = add(holder, "gating:PolygonGate", look | {"quadId": -1, "gateResolution": 256})
+    if isinstance(shape, Ellipsoid):
+        foci, edge, length = _ellipse_on_screen(shape)
+        element = add(holder, "gating:EllipsoidGate", look | {"gating:distance": length})
+    else:
+        element = add(holder, "gating:PolygonGate", look | {"quadId": -1, "gateResolution": 256})
     add_dimension(0, {})
     add_dimension(1, {})
-    for corner in (shape if isinstance(shape, Polygon) else _outline(shape)).vertices:
-        vertex = add(element, "gating:vertex")
-        for axis, position in enumerate(corner):
-            add(vertex, "gating:coordinate", {"data-type:value": unscaled(axis, position)})
+    if isinstance(shape, Ellipsoid):
+        add_points(add(element, "gating:foci"), foci)
+        add_points(add(element, "gating:edge"), edge)
+    else:
+        rows = zip(scales, np.array(shape.vertices, float).T, strict=True)
+        add_points(element, np.column_stack([scale.inverse(row) for scale, row in rows]).tolist())
 
 
-def _outline(ellipse: Ellipsoid) -> Polygon:
-    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
-    stretch = np.linalg.cholesky(np.array(ellipse.covariance) * ellipse.distance_square)
-    corners = (stretch @ [np.cos(angles), np.sin(angles)]).T + ellipse.mean
-    return Polygon(tuple(map(tuple, corners.tolist())))
+def _ellipse_on_screen(ellipse: Ellipsoid) -> tuple[list[list[float]], list[list[float]], float]:
+    """The foci, the ends of the long and then the short axis, and the long axis's length."""
+    squares, directions = np.linalg.eigh(np.array(ellipse.covariance) * ellipse.distance_square)
+    short, long = (directions * np.sqrt(squares)).T
+    # Programs take the ellipse's direction from its foci, so even a circle's must differ.
+    focus = long * max(math.sqrt(1 - squares[0] / squares[1]), 1e-6)
+    points = _DISPLAY_UNITS * (np.array([-focus, focus, long, -long, short, -short]) + ellipse.mean)
+    return points[:2].tolist(), points[2:].tolist(), 2 * _DISPLAY_UNITS * math.sqrt(squares[1])

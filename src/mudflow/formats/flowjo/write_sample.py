@@ -1,7 +1,7 @@
 """One sample of a workspace being written: its file, scales and population tree."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,20 +15,22 @@ from mudflow.formats.flowjo.parameters import Parameters, timestep_of
 from mudflow.formats.flowjo.populations import population_nodes, read_gating
 from mudflow.formats.flowjo.write_elements import (
     COMPENSATED_PREFIX,
-    add,
     add_graph,
     add_node,
     add_scale,
     add_shape,
     flowjo_name,
-    qualified,
 )
+from mudflow.formats.former_names import spells_name
 from mudflow.formats.xml import attribute, find
+from mudflow.formats.xml_write import add, qualified, xml_text
 from mudflow.gates.gating import Boolean, Gate, Gating, Operand
 from mudflow.preprocess.axes import Axis
-from mudflow.preprocess.scales import Linear, Scale
+from mudflow.preprocess.scales import Linear, Scale, in_units
 
-_ABOUT_THE_FILE = re.compile(r"\$(FIL|PAR|TOT|DATATYPE|BYTEORD|NEXTDATA|(BEGIN|END).*|P\d+[BERG])")
+_ABOUT_THE_FILE = re.compile(
+    r"\$(FIL|PAR|TOT|ORIGINALITY|DATATYPE|BYTEORD|NEXTDATA|(BEGIN|END).*|P\d+[BERG])"
+)
 _ABOUT_A_PARAMETER = re.compile(r"(\$?P)([0-9]{1,6})([A-Z]+)")
 
 
@@ -59,7 +61,18 @@ class SampleEditor:
         return {attribute(element, "name") for element in found}
 
     def rename(self, name: str) -> None:
-        self.node.set("name", name)
+        self.node.set("name", xml_text(name))
+
+    def forget_names(self, former: Collection[str]) -> None:
+        """Leave out the keywords that spell a name which the file no longer has."""
+        holder = child(self.element, "Keywords")
+        for keyword in holder.findall("Keyword"):
+            key, value = keyword.get("name", ""), keyword.get("value", "")
+            if spells_name(key, value, former):
+                if key.upper() == "$FIL":
+                    keyword.set("value", xml_text(self.sample.source))
+                else:
+                    holder.remove(keyword)
 
     def describe_file(self, uri: str) -> None:
         """Make the address and the keywords fit the file. What the user typed stays."""
@@ -88,12 +101,13 @@ class SampleEditor:
 
     def add_scales(self, scales: Mapping[str, Scale]) -> None:
         """Give a scale to each parameter that has none yet."""
-        present = self.scaled_parameters
+        present, parameters = self.scaled_parameters, self._parameters()
         timestep = timestep_of(self.sample.keywords)
         for parameter, scale in scales.items():
             if parameter not in present:
                 gain = timestep if parameter.casefold() == "time" else 1
-                add_scale(child(self.element, "Transformations"), parameter, scale, gain)
+                shown = in_units(scale, 1 / parameters.unit(parameter))
+                add_scale(child(self.element, "Transformations"), parameter, shown, gain)
 
     def set_scales(self, scales: Mapping[str, Scale]) -> None:
         for scale in self.element.findall("Transformations/*"):
@@ -134,13 +148,10 @@ class SampleEditor:
         prefix, suffix = matrix.get("prefix", COMPENSATED_PREFIX), matrix.get("suffix", "")
         return prefix + name + suffix if key in dyes else name
 
-    def clock(self) -> str | None:
-        return next((c.detector for c in self.sample.channels if c.role == Role.TIME), None)
-
     def shown_axes(self, axes: Sequence[Axis]) -> dict[Axis, Axis]:
         """Each axis with the scale that this workspace shows it on, where we can read that."""
         parameters, shown = self._parameters(), {}
-        for axis in axes:
+        for axis in (each for each in axes if not (each.ratio or each.matrix)):
             with suppress(ValueError):
                 shown[axis] = parameters.axis(self.parameter(axis))
         return shown
@@ -167,7 +178,7 @@ class SampleEditor:
         gates = {p: gate for p, gate in gating.definitions.items() if isinstance(gate, Gate)}
         self.add_scales({self.parameter(a): a.scale for gate in gates.values() for a in gate.axes})
         shown = {path: gate.axes for path, gate in gates.items()} | dict(views or {})
-        tree = gating.tree
+        tree, parameters = gating.tree, self._parameters()
 
         def plot(path: PopulationPath) -> list[str]:
             for candidate in (*tree.children(path), path):
@@ -194,7 +205,7 @@ class SampleEditor:
             nodes[path] = node
             add_graph(node, plot(path) if path in tree else self.first_plot())
             if gate:
-                self._add_gate(node, gate, nodes[path[:-1]])
+                self._add_gate(node, gate, nodes[path[:-1]], parameters)
             if operands:
                 dependents = add(node, "Dependents")
                 for operand in operands:
@@ -217,13 +228,16 @@ class SampleEditor:
         channels = sorted(self.sample.channels, key=lambda channel: channel.role != Role.SCATTER)
         return [flowjo_name(channel.name) for channel in channels[:2]]
 
-    def _add_gate(self, node: Element, gate: Gate, parent: Element) -> None:
+    def _add_gate(self, node: Element, gate: Gate, parent: Element, parameters: Parameters) -> None:
         above = parent.find("Gate")
         parent_id = None if above is None else above.get(qualified(above, "gating:id"))
         holder = add(
             node, "Gate", {"gating:id": next(self._gate_ids), "gating:parent_id": parent_id}
         )
-        add_shape(holder, gate, [self.parameter(axis) for axis in gate.axes])
+        names = [self.parameter(axis) for axis in gate.axes]
+        units = map(parameters.unit, names)
+        scales = [in_units(a.scale, 1 / unit) for a, unit in zip(gate.axes, units, strict=True)]
+        add_shape(holder, gate, names, scales)
 
 
 def absolute_uri(path: Path) -> str:

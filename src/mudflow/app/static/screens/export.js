@@ -11,7 +11,8 @@ import { isApproved } from "../review/queue.js";
 const KINDS = [
   ["flowjo", "FlowJo workspace", "The exact populations, with labelled copies of the FCS files."],
   ["xlsx", "Excel workbook", "Counts, percentages and medians."],
-  ["flowjo-polygons", "FlowJo workspace of polygons", "Close to the populations, and adjustable by hand."],
+  ["flowjo-polygons", "FlowJo workspace of gates", "Each sample's own gates, adjustable by hand."],
+  ["gatingml", "Gating-ML files", "Each sample's own gates, in the standard that other programs read."],
   ["flowjo-csv", "FlowJo workspace, no FCS copies", "The labels go in a CSV file per sample."],
   ["fcs", "FCS files with label channels", "For any other program."],
   ["csv", "CSV files of labels", "To drop onto samples in an open workspace."],
