@@ -9,6 +9,7 @@ import mudflow
 from mudflow.core.errors import ChannelError, InputError
 from mudflow.formats.panel_file import read_panel
 from mudflow.model.inputs import Input, shared_view
+from mudflow.plots.rendering import gating_views
 from mudflow.study.sources import Source
 
 FULL = {"A-A": "CD19", "B-A": "CD3", "C-A": "CD4"}
@@ -119,6 +120,19 @@ def test_a_result_folder_keeps_a_panel_and_reopens_a_sample_that_lacks_a_stain(m
     table = pd.read_csv(tmp_path / "r/statistics.csv").set_index(["population", "sample"])["count"]
     assert table["non-B/T/CD4"].tolist() == [500, 500]
     assert table["B"].isna().to_dict() == {"2": False, "new": True}
+
+
+def test_a_manual_gate_stays_on_its_detector_though_the_model_has_another_stain_there(
+    mixed, tmp_path
+):
+    on_cd45 = [range_gate("T", "C-A", 2000)]
+    scales = [scale("logicle", "C-A", T=262144, W=0.5, M=4.5, A=0)]
+    entry = workspace_sample("a.fcs", tube(tmp_path / "a.fcs", OTHER), on_cd45, scales=scales)
+    [each] = mudflow.read_study(write_workspace(tmp_path / "w.wsp", entry)).samples
+    result = mixed[2].gate(each.source, keep_manual=True)
+    assert result.counts[T] == 2000
+    assert result.with_gates({"T": result.gates[T]}).counts[T] == 2000
+    assert gating_views(result)[0].title == "All events"
 
 
 def test_discovery_leaves_out_a_stain_that_some_samples_lack_or_that_is_ignored(mixed):

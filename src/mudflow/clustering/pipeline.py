@@ -122,6 +122,7 @@ def cluster(
         "seed": seed,
         "channel_map": dict(choices.channel_map),
         "compensation": matrix,
+        "panel": choices.panel,
     }
     names, failures = pool.failed.named([each.source for each in members])
     return Clustering(

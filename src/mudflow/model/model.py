@@ -285,11 +285,11 @@ class Model:
         paths = (path for step in steps for path in decided_by(step))
         skipped = {each.path for each in self.populations if each.skippable and each.unavailable}
 
-        def as_drawn(path: PopulationPath) -> Definition | None:
+        def own_gate(path: PopulationPath) -> Definition | None:
             kept = (name for depth, name in enumerate(path, 1) if path[:depth] not in skipped)
             return drawn.get(path) or drawn.get(tuple(kept))
 
-        return {path: gate for path in paths if isinstance(gate := as_drawn(path), Gate)}
+        return {path: gate for path in paths if isinstance(gate := own_gate(path), Gate)}
 
     def _panel_notes(self, own: Model, prepared: Prepared) -> Iterator[str]:
         name = prepared.sample.source

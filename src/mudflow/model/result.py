@@ -187,9 +187,12 @@ class Result:
         model, prepared = self.model, self.prepared
         if model is None:
             raise InputError(f"{self.name} was not gated by a model, so it has no gates to set.")
-        given = {
-            model.settable(name): model.own_gate(gate, prepared) for name, gate in gates.items()
-        }
+        given = {}
+        for name, gate in gates.items():
+            path, renamed = model.settable(name), model.own_gate(gate, prepared)
+            # A detector can carry another stain here than in the model, so names alone mislead.
+            on_its_plot = path in self.placements and self.placements[path].gate.axes == gate.axes
+            given[path] = gate if source == "manual" or on_its_plot else renamed
         if not given:
             return self
         sequence, steps = model.sequence, model.sequence.steps

@@ -140,15 +140,18 @@ def _model_views(
 ) -> list[View]:
     """`own` gives each of the model's axes under the name that the gates use."""
     layout, names, views = layout_of(model), short_names(model.tree), []
+    skipped = {each.path for each in model.populations if each.unavailable}
     for step in layout.steps:
         x, y = step.pair
         axes = own(model.panel.axes[x]), own(model.panel.axes[y])
         shown_as = layout.axes[x], layout.axes[y]
-        paths = step.populations
+        paths, shown = step.populations, step.parent
+        while shown in skipped:
+            shown = shown[:-1]
         views.append(
             View(
                 "gate",
-                names[path_text(step.parent)] if step.parent else ALL_EVENTS,
+                names[path_text(shown)] if shown else ALL_EVENTS,
                 (step.parent,),
                 axes,
                 shown_as,
