@@ -21,7 +21,7 @@ from mudflow.placement.learning import (
 from mudflow.placement.placer import Placer
 from mudflow.placement.plot import DrawnGate, Plot
 from mudflow.placement.recovering import recovered_shapes
-from mudflow.placement.rulers import Ruler, ruler_for
+from mudflow.placement.rulers import Ruler, rulers_for
 from mudflow.predict.steps import Drawn, Step
 from mudflow.preprocess.panel import Panel
 
@@ -49,10 +49,8 @@ def placer_for(
         if len(set(step.features)) == len(step.features) and can_be_dragged(step.gate.shape):
             key = step.path[:-1], frozenset(step.features), holders.get(step.path)
             plots.setdefault(key, []).append(DrawnGate(step.path, step.gate, step.features))
-    rulers = [
-        ruler_for(axis, panel.channel_of(axis), values)
-        for axis, values in zip(panel.gated_axes, reference.values.T, strict=False)
-    ]
+    channels = list(map(panel.channel_of, panel.gated_axes))
+    rulers = rulers_for(panel.gated_axes, channels, reference.values[:, : panel.gated_count])
     return empty_placer(rulers, plots.values())
 
 

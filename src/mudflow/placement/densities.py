@@ -1,6 +1,7 @@
 """Histograms of a plot, and the profiles of them that are matched between samples."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +14,33 @@ CENTRES = EDGES[1:] - BIN_WIDTH / 2
 # Strips across a plot, each matched on its own, so that a peak is known by both its markers.
 STRIPS = 8
 
-# In bins: about the width of a narrow negative peak.
-_SMOOTHING = 2.5
 # In bins: about the width of a population. Heights are compared only within this distance.
 _NEIGHBOURHOOD = 8.0
-# Near a square root, which gives counts the same noise at any height.
-_POWER = 0.6
-# Just short of 1, at which a population's size would not count at all.
-_LEVELLING = 0.9
 # A stretch with under this share of the mean density is not levelled up, being mostly noise.
 _FAINT = 0.1
 # Slopes locate a peak best. Heights break the tie between its two flanks.
 _SLOPE_WEIGHT, _HEIGHT_WEIGHT = 5.0, 0.77
+
+
+class View(NamedTuple):
+    """How a density is looked at.
+
+    Attributes
+    ----------
+    smoothing : in bins.
+    power : that heights are raised to. Low ones bring out tails and rare cells.
+    levelling : from 0, where a population counts by its size, to 1, where all count alike.
+    """
+
+    smoothing: float
+    power: float
+    levelling: float
+
+
+# For matching populations: near a square root, which gives counts the same noise at any height.
+PEAKS = View(smoothing=2.5, power=0.6, levelling=0.9)
+# For noticing a gain, which shows in the width of the negative peak and the reach of the tails.
+TAILS = View(smoothing=1.5, power=0.27, levelling=0.5)
 
 
 def to_bins(positions: Floats) -> Array:
@@ -53,17 +69,17 @@ def blurred(curves: Floats, bins: float) -> Floats:
     return smooth
 
 
-def profiles(counts: Floats) -> Floats:
+def profiles(counts: Floats, view: View = PEAKS) -> Floats:
     """From `(..., strips, BINS)`, slopes and heights as `(..., 2 * strips, BINS)`.
 
     Each population is levelled to about one height, so that a change of composition leaves the
     profile as it was, and only a change of place shows.
     """
-    heights = blurred(counts, _SMOOTHING) ** np.float32(_POWER)
+    heights = blurred(counts, view.smoothing) ** np.float32(view.power)
     energy = np.square(heights).sum(axis=-2, keepdims=True)
     total = energy.sum(axis=-1, keepdims=True) + np.float32(1e-12)
     nearby = blurred(energy / total, _NEIGHBOURHOOD) * BINS + np.float32(_FAINT)
-    factor = nearby ** np.float32(-_LEVELLING / 2) / np.sqrt(total)
+    factor = nearby ** np.float32(-view.levelling / 2) / np.sqrt(total)
     slopes = np.gradient(heights, axis=-1)
     return np.concatenate(
         [slopes * (factor * _SLOPE_WEIGHT), heights * (factor * _HEIGHT_WEIGHT)], axis=-2

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.core.compiled import fast_kernel
-from mudflow.placement.densities import CENTRES, EDGES, blurred, profiles
+from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, profiles
+from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps
 from mudflow.placement.rulers import Ruler
 
 KEPT_EVENTS = 600
-_COMPARED_EVENTS = 1_500
 _HISTOGRAM_EVENTS = 8_000
 _FEWEST_EVENTS = 200
 # Past fivefold either way a stain has failed, and following it would hide that.
@@ -24,14 +23,19 @@ _LOG_GAINS = np.log(5) * np.linspace(-1, 1, 11)
 _PEAKS = 3
 _PROPOSALS = 2
 _REFINEMENTS = 4
-# Samples of one run differ by less than this, and such a channel is not searched.
-_USUAL_MISFIT = 0.15
-# A proposal must leave at most this share of the misfit.
-_CLEARLY_BETTER = 0.5
+# A change's evidence is the misfit without it, less this many times the misfit that it leaves.
+_LEFT_OVER = 1.7
+# Donors and stainings of one study seldom give this much evidence, so one channel needs it.
+_PLAIN_EVIDENCE = 0.15
+# Where this share of the channels give at least the weaker evidence, they vouch for each other.
+_MANY_CHANNELS, _SOME_EVIDENCE = 0.5, 0.02
 # The misfit that a change is charged for each e-fold of gain, and per unit move of zero.
-_GAIN_COST, _OFFSET_COST = 0.01, 0.2
-# A change must bring the cells this much closer, as a root mean square.
-_PLAINLY = 0.03
+_GAIN_COST, _OFFSET_COST = 0.005, 0.1
+# A change is proposed only if it leaves at most this share of the misfit.
+_BETTER = 0.9
+# As root mean squares: a lone change must bring the cells this much closer, and one of many must
+# not take them farther apart than chance does.
+_PLAINLY, _NOISE = 0.05, 0.025
 
 
 class InstrumentChange(NamedTuple):
@@ -60,16 +64,37 @@ def instrument_changes(
     """
     if positions.shape[1] < _FEWEST_EVENTS:
         return {}
-    proposals, misfits = {}, np.zeros(len(counts))
-    for axis, ruler in enumerate(rulers):
-        search = _Search(ruler, counts[:, axis], positions[axis, :_HISTOGRAM_EVENTS])
-        found, least = search.proposals()
-        misfits += np.log(least + 1e-3)
-        if found:
-            proposals[axis] = found
+    searches = [
+        _Search(ruler, counts[:, axis], positions[axis, :_HISTOGRAM_EVENTS])
+        for axis, ruler in enumerate(rulers)
+    ]
+    if all(search.unchanged.min() < _PLAIN_EVIDENCE for search in searches):
+        return {}
+    found = [search.proposals() for search in searches]
+    likely = sum(own[0].evidence >= _SOME_EVIDENCE for own in found if own)
+    widely = likely >= max(_MANY_CHANNELS * len(found), 2)
+    least = -np.inf if widely else _PLAIN_EVIDENCE
+    proposals = {
+        axis: changes
+        for axis, own in enumerate(found)
+        if (changes := [each.change for each in own if each.evidence >= least])
+    }
     if not proposals:
         return {}
-    return _confirmed(rulers, proposals, events[misfits.argmin()], positions[:, :_COMPARED_EVENTS])
+    misfits = [
+        found[axis][0].misfits if axis in proposals else search.unchanged
+        for axis, search in enumerate(searches)
+    ]
+    likest = events[np.log(np.add(misfits, 1e-3)).sum(axis=0).argmin()]
+    return _confirmed(rulers, proposals, likest, positions[:, :COMPARED_EVENTS], widely)
+
+
+class _Proposal(NamedTuple):
+    """`misfits` are those that the change leaves, with each example."""
+
+    change: InstrumentChange
+    evidence: float
+    misfits: Floats
 
 
 class _Search:
@@ -77,15 +102,16 @@ class _Search:
 
     def __init__(self, ruler: Ruler, counts: Floats, positions: Floats) -> None:
         self._ruler, self._counts = ruler, counts
-        self._known = profiles(counts[:, None])
+        self._known = profiles(counts[:, None], TAILS)
         self._sorted = np.sort(positions)
         self._edges = ruler.signal(EDGES[1:-1])
 
-    def proposals(self) -> tuple[list[InstrumentChange], Floats]:
-        """The best few changes, and each example's least misfit."""
-        [unchanged] = self._misfits(np.ones(1), np.zeros(1))
-        if unchanged.min() < _USUAL_MISFIT:
-            return [], unchanged
+        [self.unchanged] = self._misfits(np.ones(1), np.zeros(1))
+
+    def proposals(self) -> list[_Proposal]:
+        """The few changes that fit better than none, the best first."""
+        if self.unchanged.min() < _SOME_EVIDENCE:
+            return []
         ruler = self._ruler
         ours = self._counts / (self._counts.sum(axis=1, keepdims=True) + 1e-9)
         pivots = _peaks(ours.sum(axis=0), CENTRES)
@@ -101,11 +127,10 @@ class _Search:
         ]
         changes = np.array(refined).T
         costs = self._costs(changes)
-        order = np.argsort(costs.min(axis=1), kind="stable")
-        gains, offsets = self._lines(changes)
-        good = [at for at in order if costs[at].min() < _CLEARLY_BETTER * unchanged.min()]
-        found = [InstrumentChange(float(gains[at]), float(offsets[at])) for at in good]
-        return found, np.minimum(unchanged, costs.min(axis=0)) if found else unchanged
+        evidence = (self.unchanged.min() - _LEFT_OVER * costs.min(axis=1)).tolist()
+        lines = map(InstrumentChange, *(each.tolist() for each in self._lines(changes)))
+        found = sorted(map(_Proposal, lines, evidence, costs), key=lambda each: -each.evidence)
+        return [each for each in found if each.misfits.min() < _BETTER * self.unchanged.min()]
 
     def _refined(self, change: Floats) -> Floats:
         """Pattern search, with steps that halve."""
@@ -132,7 +157,7 @@ class _Search:
         edges = self._ruler.of_signal((np.outer(gains, self._edges) + offsets[:, None]).ravel())
         below = np.searchsorted(self._sorted, edges.astype(np.float32)).reshape(len(gains), -1)
         counts = np.diff(below, prepend=0, append=len(self._sorted))
-        gaps = profiles(np.maximum(counts, 0)[:, None])[:, None] - self._known
+        gaps = profiles(np.maximum(counts, 0)[:, None], TAILS)[:, None] - self._known
         return np.asarray(np.square(gaps).sum(axis=(2, 3)))
 
 
@@ -153,6 +178,7 @@ def _confirmed(
     proposals: dict[int, list[InstrumentChange]],
     example: Floats,
     positions: Floats,
+    widely: bool,
 ) -> dict[int, InstrumentChange]:
     """Starts from every axis's best proposal, since several may have changed together."""
     undone = positions.copy()
@@ -161,7 +187,7 @@ def _confirmed(
 
     def distances(axis: int, row: Floats) -> Floats:
         undone[axis] = row
-        return _mean_gaps(example, undone)
+        return mean_gaps(example, undone)
 
     chosen = {}
     for axis, found in proposals.items():
@@ -169,30 +195,7 @@ def _confirmed(
         tried = np.array([distances(axis, row) for row in rows])
         best = int(tried.sum(axis=1).argmin())
         closer = distances(axis, positions[axis]) - tried[best]
-        if min(closer[0], closer.sum()) > _PLAINLY**2:
+        forth, both = (-(_NOISE**2), -(_NOISE**2)) if widely else (0, _PLAINLY**2)
+        if closer[0] > forth and closer.sum() > both:
             chosen[axis], undone[axis] = found[best], rows[best]
     return chosen
-
-
-def _mean_gaps(example: Floats, sample: Floats) -> Floats:
-    """The mean squared distance from an example's event to the sample's nearest, and back."""
-    points = [np.ascontiguousarray(np.clip(each, -1, 4), np.float32) for each in (example, sample)]
-    forth, back = (np.full(each.shape[1], 1e9, np.float32) for each in points)
-    _nearest(points[0], points[1], np.empty_like(back), forth, back)
-    return np.array([forth.mean(), back.mean()])
-
-
-@fast_kernel
-def _nearest(ours: Floats, theirs: Floats, squares: Floats, forth: Floats, back: Floats) -> None:
-    for event in range(len(forth)):
-        for i in range(len(back)):
-            squares[i] = 0
-        for axis in range(len(ours)):
-            own, others = ours[axis, event], theirs[axis]
-            for i in range(len(back)):
-                squares[i] += (others[i] - own) * (others[i] - own)
-        least = forth[event]
-        for i in range(len(back)):
-            back[i] = min(back[i], squares[i])
-            least = min(least, squares[i])
-        forth[event] = least

@@ -14,16 +14,19 @@ from mudflow.placement.densities import BIN_WIDTH, BINS, profiles, to_bins
 from mudflow.placement.instrument import InstrumentChange, instrument_changes
 from mudflow.placement.margins import Margins
 from mudflow.placement.plot import Plot, histograms_of
+from mudflow.placement.resemblance import uncrowded
 from mudflow.placement.rulers import STRAYS, Ruler, positions_of
 
 # Only the likest examples vote, so that the time per sample does not grow with the study.
 _VOTERS = 8
-# How far a person's hand strays when they set the same side twice.
-_HAND = 0.006
+# The next four give a side's uncertainty. They were set so that doubt averages the true error.
+# How far a hand strays when it sets a side twice, and how far one example may lie from the lab's
+# habit, which more examples average out.
+_HAND, _ONE_EXAMPLE = 0.004, 0.012
 # The share of a move that may be wrong, and of a move not made that may have been needed.
-_MOVE_ERROR = 0.3
+_MOVE_ERROR = 0.4
 # The variance of the vote overstates the error, as disagreeing examples partly cancel.
-_VOTE_ERROR = 0.5
+_VOTE_ERROR = 0.3
 # A value that holds this share of a sample is a pile, which this many events are enough to show.
 _PILE_SHARE, _PILE_EVENTS = 0.005, 4_000
 # Enough to keep a side off a pile through any rounding.
@@ -103,6 +106,7 @@ class Placing:
         self._bins = to_bins(positions)
         gaps = placer.profiles - profiles(marginal_counts(positions)[:, None])
         self._misfits = np.log(np.square(gaps).sum(axis=(2, 3)) + 1e-9)[:, seen].mean(axis=1)
+        self._uncrowded = uncrowded(placer.events[self._misfits.argmin(), seen], positions[seen])
 
     def undoing(self) -> Iterator[tuple[int, float, float]]:
         """Each changed axis, with the gain and offset that about undo it on its scaled values."""
@@ -122,14 +126,18 @@ class Placing:
         """`parent` flags the events of the summary that the plot shows."""
         features, misfits = list(plot.features), self._misfits[plot.examples]
         voters = np.argsort(misfits, kind="stable")[:_VOTERS]
-        histograms = histograms_of(self._bins[features], parent[self._complete])
-        usual, placed, variances = plot.vote(histograms, voters, misfits[voters])
-        spreads = np.sqrt(
-            _HAND**2 + _VOTE_ERROR * variances + (_MOVE_ERROR * (placed - usual)) ** 2
-        )
+        bins, parent = self._bins[features], parent[self._complete]
+        seen, controls = histograms_of(bins, parent), None
+        if self._uncrowded is not None:
+            controls = histograms_of(bins[:, self._uncrowded], parent[self._uncrowded])
+        usual, placed, variances = plot.vote(seen, controls, voters, misfits[voters])
         kept = plot.is_template and self.changes.keys().isdisjoint(features)
+        errors = _HAND**2 + (_MOVE_ERROR * (placed - usual)) ** 2
         if kept:
-            placed, spreads = usual, np.hypot(_HAND / 3, _MOVE_ERROR * (placed - usual))
+            placed = usual
+        else:
+            errors += _ONE_EXAMPLE**2 / len(voters) + _VOTE_ERROR * variances
+        spreads = np.sqrt(errors)
         known_piles = self._placer.piles[plot.examples[voters[0]]]
         scaled, scaled_spreads = np.empty((2, *placed.shape))
         for row, axis in enumerate(features):

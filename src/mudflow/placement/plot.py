@@ -33,6 +33,8 @@ _EVEN_SHARE = 0.1
 _TUBE_LIKENESS = 0.5
 # A shift is followed by half when its square is this many times its variance.
 _SCEPTICISM = 0.5
+# A move that changes by this much without the crowd, about a peak's width, followed the crowd.
+_DRAGGED = 0.06
 
 
 class DrawnGate(NamedTuple):
@@ -76,26 +78,42 @@ class Plot:
         """Whether the lab has shown, on several samples, that it does not move these gates."""
         return len(self.handles) > 1 and bool(np.ptp(self.handles, axis=0).max() < _UNMOVED)
 
-    def vote(self, histograms: Floats, voters: Integers, tube_misfits: Floats) -> Vote:
-        """`voters` index this plot's examples, whose whole tubes have these log misfits."""
-        counts = stripped(histograms)
-        own, sizes = _curves(counts), counts.sum(axis=(2, 3))
-        handles, known_sizes = self.handles[voters], self._sizes[voters]
-        noise = _NOISY_EVENTS / (known_sizes + 1) + _NOISY_EVENTS / (sizes + 1)
-        trust = (np.array([1, _WHOLE_TUBE_WEIGHT]) / (1 + noise)).repeat(own.shape[1] // 2, axis=2)
-        usual, voted, variances = np.empty((3, *handles.shape[1:]))
-        for axis in range(len(own)):
-            warps = warp(self._known[voters, axis], own[axis], trust[:, axis])
-            usual[axis], voted[axis], variances[axis] = _tally(
-                handles[:, axis], warps, tube_misfits
-            )
+    def vote(
+        self, seen: Floats, controls: Floats | None, voters: Integers, tube_misfits: Floats
+    ) -> Vote:
+        """`voters` index this plot's examples, whose whole tubes have these log misfits.
+
+        `seen` are the plot's histograms. Where one kind of cell has taken over the tube,
+        `controls` are those without the crowd, and a move must hold for them too.
+        """
+        usual, voted, variances = self._warped(seen, voters, tube_misfits)
+        if controls is not None:
+            _, checked, unsure = self._warped(controls, voters, tube_misfits)
+            dragged_along = np.abs(voted - checked).max(axis=1) > _DRAGGED
+            voted[dragged_along] = usual[dragged_along]
+            variances[dragged_along] = unsure[dragged_along]
         placed = [
             settled(
                 usual[at], voted[at], variances[at], self._across(voted, at), self._sides, parent
             )
-            for at, parent in enumerate(histograms[:, 0])
+            for at, parent in enumerate(seen[:, 0])
         ]
         return Vote(usual, np.array(placed), variances)
+
+    def _warped(self, histograms: Floats, voters: Integers, tube_misfits: Floats) -> Vote:
+        counts = stripped(histograms)
+        own, sizes = _curves(counts), counts.sum(axis=(2, 3))
+        noise = _NOISY_EVENTS / (self._sizes[voters] + 1) + _NOISY_EVENTS / (sizes + 1)
+        trust = (np.array([1, _WHOLE_TUBE_WEIGHT]) / (1 + noise)).repeat(own.shape[1] // 2, axis=2)
+        tallies = [
+            _tally(
+                self.handles[voters, axis],
+                warp(self._known[voters, axis], own[axis], trust[:, axis]),
+                tube_misfits,
+            )
+            for axis in range(len(own))
+        ]
+        return Vote(*np.swapaxes(tallies, 0, 1))
 
     def _across(self, handles: Floats, axis: int) -> Floats:
         """A range on a histogram runs across all of it."""

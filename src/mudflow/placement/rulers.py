@@ -45,16 +45,28 @@ class Ruler(msgspec.Struct, frozen=True):
         return self.positions(self.scale.forward(signal))
 
 
-def ruler_for(axis: Axis, channel: Channel, scaled: Floats) -> Ruler:
-    """`scaled` has some of the training events' values on the axis."""
+def rulers_for(axes: Sequence[Axis], channels: Sequence[Channel], scaled: Floats) -> list[Ruler]:
+    """`channels` are those of the axes, and `scaled` some training events, `(events, axes)`."""
+    raw = {
+        axis.detector: at
+        for at, axis in enumerate(axes)
+        if axis.scale == Linear() and channels[at].stained and not axis.ratio
+    }
+    # Judged together, as whether a file's values are already transformed shows best in all.
+    own = tuple(channels[at] for at in raw.values())
+    chosen = choose_scales([Sample.from_array("", own, scaled[:, list(raw.values())])], list(raw))
+    bends = dict(zip(raw, chosen, strict=True))
+    return [
+        _ruler(axis, Linear() if axis.ratio else bends.get(axis.detector, Linear()), values)
+        for axis, values in zip(axes, scaled.T, strict=True)
+    ]
+
+
+def _ruler(axis: Axis, bend: Scale, scaled: Floats) -> Ruler:
     scaled = scaled[np.isfinite(scaled)]
     if has_ends(axis.scale) or not len(scaled):
         return Ruler(axis.scale)
-    bend: Scale = Linear()
-    if axis.scale == Linear() and channel.stained and not axis.ratio:
-        [bend] = choose_scales(
-            [Sample.from_array("", (channel,), scaled[:, None])], [channel.detector]
-        )
+    bend = bend if axis.scale == Linear() else Linear()
     low, high = np.quantile(bend.forward(scaled), (STRAYS, 1 - STRAYS)).tolist()
     room = (high - low) * _ROOM / (1 - 2 * _ROOM) or 1.0
     return Ruler(axis.scale, bend, low - room, high + room)

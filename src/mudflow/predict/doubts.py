@@ -8,7 +8,7 @@ from mudflow.predict.steps import Step, decided_by, needed_by
 # From here on a gate is worth a look. Two operators seldom differ by as much.
 DOUBTFUL = 0.25
 # A gate that is all but empty, and that a few events lie near, is not worth a look.
-_FEW_EVENTS = 10
+_FEW_EVENTS = 5
 
 
 def own_doubt(flips: float, count: float) -> float:
