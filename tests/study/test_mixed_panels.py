@@ -17,7 +17,7 @@ FULL = {"A-A": "CD19", "B-A": "CD3", "C-A": "CD4"}
 OTHER = {"B-A": "CD3", "C-A": "CD45", "D-A": "CD4"}
 KINDS = np.arange(2000) % 4
 POSITIVE = {"CD19": KINDS == 0, "CD3": KINDS > 1, "CD4": KINDS == 3, "CD45": KINDS >= 0}
-EXPORTS = ["flowjo", "flowjo-polygons", "fcs", "csv", "xlsx"]
+EXPORTS = ["flowjo", "flowjo-polygons", "gatingml", "fcs", "csv", "xlsx"]
 T, CD4 = ("non-B", "T"), ("non-B", "T", "CD4")
 
 
