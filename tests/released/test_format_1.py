@@ -3,11 +3,13 @@
 Only the public API and the command are used. Never write the archive again to make these pass.
 """
 
+import itertools
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from support.recount import held_by
 from typer.testing import CliRunner
 
 import mudflow
@@ -242,3 +244,19 @@ def test_corrections_of_a_file_that_had_changed_apply_when_it_comes_back(study):
     mudflow.open_results(study / "gate").approve("donor_06", "EF")
     gate_again(study, "gate", "mlp")
     assert signed_off(study / "gate")[0] == edits
+
+
+def test_stored_results_have_the_gates_that_made_them(study):
+    results = mudflow.open_results(study / "gate_drawn")
+    assert any(record.corrections for record in results.records.values())
+    for _ in ("as stored", "once migrated"):
+        for name, corrected in itertools.product(DONORS, (False, True)):
+            result = results.result(name, corrected=corrected)
+            assert ("CD4 T cells" in result.gates) == (name != "donor_05" or not corrected)
+            for path, gate in result.gates.items():
+                wrong = held_by(gate, result, path) != result.mask(path)
+                assert wrong.sum() <= BORDERLINE_EVENTS
+        results.approve("donor_06", "EF")
+    table = pd.read_csv(study / "gate_drawn" / "gates.csv")
+    assert len(table) == 2 * len(results.model.gates)
+    assert table.doubt.isna().all()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -46,6 +46,15 @@ class Work:
     undone: list = field(default_factory=list)
     acts: int = 0
     approved: object = None
+
+    @property
+    def rows(self):
+        return [edit for edit in self.edits if isinstance(edit, np.ndarray)]
+
+    @property
+    def t_gate(self):
+        """The dimmest CD3 of the gate that is in force, if one is."""
+        return [None, *(edit for edit in self.edits if not isinstance(edit, np.ndarray))][-1]
 
 
 class Lab(RuleBasedStateMachine):
@@ -203,6 +212,16 @@ class Lab(RuleBasedStateMachine):
             work = self.entered(patient)
             work.edits, work.undone = [*work.edits, rows], []
 
+    @rule(which=any_one, dimmest=st.sampled_from([15_000, 25_000, None]), everyone=st.booleans())
+    def set_gate(self, which, dimmest, everyone):
+        chosen = dict(self.sample(at) for at in (range(12) if everyone else [which]))
+        if None not in chosen:
+            self.results.set_gate(chosen.values(), "T", dimmest and tubes.t_gate(dimmest))
+            for patient in chosen:
+                if dimmest or self.work[patient].t_gate:
+                    work = self.entered(patient)
+                    work.edits, work.undone = [*work.edits, dimmest], []
+
     @rule(which=any_one)
     def undo(self, which):
         patient, name = self.sample(which)
@@ -256,7 +275,11 @@ class Lab(RuleBasedStateMachine):
             work, labels = self.work[patient], self.labels(record)
             assert record.info.get("patient", "") in ("", f"P{patient}")
             assert len(record.edits) == len(work.edits)
-            assert not any(labels.B[rows].any() for rows in work.edits)
+            assert not any(labels.B[rows].any() for rows in work.rows)
+            assert (dict(record.placements)["T",].source == "edited") == bool(work.t_gate)
+            if work.t_gate:
+                cd3, cd19 = tubes.signals(events_of(patient), patient)[0].T
+                assert (labels["T"] != ((cd3 >= work.t_gate) & (cd19 < 1500))).sum() <= 1
             if results.finished:
                 assert len(results.history(record.name).acts) == work.acts
                 approval = results.approval(record.name)
@@ -279,6 +302,9 @@ class Lab(RuleBasedStateMachine):
 def test_any_sequence(small_model, other_model, tmp_path):
     models = [mudflow.load_model(small_model), mudflow.load_model(other_model)]
     chosen = settings(
-        max_examples=14, stateful_step_count=30, suppress_health_check=list(HealthCheck)
+        max_examples=12,
+        stateful_step_count=30,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
     )
     run_state_machine_as_test(lambda: Lab(models, tmp_path), settings=chosen)

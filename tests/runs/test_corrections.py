@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import tubes
 from support.exports import automatic, own_counts
 from support.pages import parsed, text
+from support.recount import held_by
 from typer.testing import CliRunner
 
 import mudflow
@@ -16,7 +17,7 @@ from mudflow.cli import build_app
 from mudflow.core.errors import InputError, OutputError
 from mudflow.formats.fcs_write import write_fcs
 from mudflow.result_store.folder import claim_folder
-from mudflow.signoff.history import Edit
+from mudflow.signoff.history import RowEdit
 from mudflow.signoff.reassign import obstacle, with_edits
 from mudflow.simulate.lst import write_lst_study
 
@@ -190,7 +191,7 @@ def test_any_corrections_leave_a_true_tree(gated, moves):
     result, edits = mudflow.open_results(gated).result(NAME), []
     for place, remove, seed in moves:
         rows = np.unique(np.random.default_rng(seed).integers(0, 12_000, 500)).tolist()
-        edits.append(Edit(result.tree.paths[place], remove, len(rows), "", "", rows))
+        edits.append(RowEdit(result.tree.paths[place], remove, len(rows), "", "", rows))
     after = with_edits(result, edits, adapt=True, assay=None)
     for path in after.tree.paths[1:]:
         assert not (after.mask(path) & ~after.mask(path[:-1])).any()
@@ -198,5 +199,7 @@ def test_any_corrections_leave_a_true_tree(gated, moves):
         assert not (after.mask(one) & after.mask(other)).any()
     both = after.mask("CD4 T cells/IFNg+") & after.mask("CD4 T cells/TNFa+")
     assert np.array_equal(after.mask("CD4 T cells/IFNg+ and TNFa+"), both)
+    for path, gate in after.gates.items():
+        assert np.array_equal(after.mask(path), held_by(gate, after, path))
     if edits and not obstacle(result, (last := edits[-1]).population):
         assert (after.mask(last.population)[last.events] != last.remove).all()

@@ -124,6 +124,10 @@ def test_a_replaced_sample_leaves_its_row_only_if_the_sheet_is_given_again(gate)
     assert gate().changes.replaced == ["a"]
     gate()
     assert review("patient") == {"a": ""}
+    put("archive/old.fcs", 1)
+    gate(["in", "archive"])
+    assert review("patient") == {"a": "", "old": "P1"}
+    opened().withdraw_samples("old")
     gate(samples="sheet.csv")
     gate()
     assert review("patient") == {"a": "P1"}

@@ -72,3 +72,9 @@ def flowjo_grid_counts(sample, gating):
             own = gate.contains(scaled)
         masks[path] = own & masks[path[:-1]]
     return {path: int(masks[path].sum()) for path in gating.definitions}
+
+
+def held_by(gate, result, path):
+    """The events of the population's parent that lie in a gate, by the shape alone."""
+    values = Projection(result.sample, gate.axes, result.spillover).scaled(result.sample.to_numpy())
+    return gate.contains(values) & (result.mask(path[:-1]) if path[:-1] else True)

@@ -56,6 +56,12 @@ def gate(
             help="Cut clogs, bubbles and drifts, even if the lab drew no Time gate.",
         ),
     ] = None,
+    keep_manual: Annotated[
+        bool | None,
+        Option(
+            "--keep-manual/--no-keep-manual", help="Keep a sample's own gates from its workspace."
+        ),
+    ] = None,
     assay: options.Assay = None,
     export: options.Export = None,
     no_report: options.NoReport = False,
@@ -93,6 +99,7 @@ def gate(
             drop_unsteady=drop_unsteady,
             export=options.split_names(export),
             assay=assay,
+            keep_manual=keep_manual,
             report=not no_report,
             jobs=jobs,
             scheduler=scheduler,

@@ -280,7 +280,7 @@ class Model:
         }
 
     def _manual_gates(self, source: Source) -> dict[PopulationName, Gate]:
-        drawn = source.entry.gating.definitions if source.entry else {}
+        drawn = source.own_gates
         steps = (step for step in self.sequence.steps if not isinstance(step, Combined))
         paths = (path for step in steps for path in decided_by(step))
         skipped = {each.path for each in self.populations if each.skippable and each.unavailable}

@@ -52,7 +52,7 @@ def recount(
     affected = affected_by(sequence.steps, changed)
     # A model of leaves alone has gates above them, whose events a result does not keep.
     affected |= {path for step in sequence.steps for path in decided_by(step) if path not in masks}
-    steps, used = _steps(sequence, axes, gates, affected)
+    steps, used = steps_for(sequence, axes, gates, affected)
     sample, after = prepared.sample, masks.copy()
     projection = Projection(sample, used, prepared.compensation.matrix)
     needs = {path for step, _ in steps for path in (*needed_by(step), *decided_by(step))}
@@ -78,7 +78,7 @@ def recount(
     return Recounted(after, moved)
 
 
-def _steps(
+def steps_for(
     sequence: GatingSequence,
     axes: Sequence[Axis],
     gates: Mapping[PopulationPath, Gate],

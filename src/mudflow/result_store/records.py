@@ -95,7 +95,15 @@ class Record(msgspec.Struct, frozen=True):
 
     def brief(self) -> "Record":
         """Without its large parts, for when a whole cohort's are held."""
-        return replace(self, matrix=None, corrections=(), statistics=[], assay=None, automatic=None)
+        return replace(
+            self,
+            matrix=None,
+            corrections=(),
+            statistics=[],
+            assay=None,
+            automatic=None,
+            placements=(),
+        )
 
     def changed(self, **fields: Any) -> "Record":
         """With fields that the automatic result shares."""

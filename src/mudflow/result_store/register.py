@@ -15,7 +15,9 @@ from msgspec.structs import replace
 
 from mudflow.core.files import atomic_path
 from mudflow.core.sample import Spillover
+from mudflow.core.tree import PopulationPath
 from mudflow.formats.read import natural_order
+from mudflow.gates.gating import Gate
 from mudflow.preprocess.channel_sheet import ChannelSheet
 from mudflow.preprocess.compensation import CompensationChoice
 from mudflow.result_store.place import RECORDS_FOLDER, Locate, locator
@@ -38,7 +40,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`key` is empty for a file that could never be read. `matrix` is from its `workspace`.
+    """`key` is empty for a file that could never be read. `matrix` and `gates` are its workspace's.
 
     `info` is its row of the sample sheet, and `row` tells that row from any other. A sample that
     is `gone` has neither a file nor a result. It is listed so that it is known if it comes back.
@@ -54,11 +56,13 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     row: str = ""
     failure: str = ""
     state: Literal["present", "withdrawn", "gone"] = "present"
+    gates: tuple[tuple[PopulationPath, Gate], ...] = ()
 
     def recipe(self, made_with: str) -> str:
         """A hash of everything that its automatic result depends on."""
         own = (
             self.matrix,
+            self.gates,
             self.reading.compensation,
             self.reading.channel_map,
             *(self.reading.panel or ChannelSheet()).rows,

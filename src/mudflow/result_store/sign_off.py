@@ -13,8 +13,8 @@ from mudflow.result_store.records import EDITS_FOLDER, Record
 from mudflow.signoff.history import (
     Act,
     Approval,
-    Edit,
     History,
+    RowEdit,
     history_path,
     read_history,
     unreadable,
@@ -25,7 +25,7 @@ Content = TypeVar("Content")
 
 class EditFile(msgspec.Struct):
     sha256: str
-    edits: list[Edit]
+    edits: list[RowEdit]
 
 
 def edits_path(folder: Path, name: str, sha256: str) -> Path:
@@ -53,7 +53,8 @@ def approval_of(folder: Path, record: Record) -> Approval | None:
 
 def write_sign_off(folder: Path, record: Record, history: History) -> None:
     name, sha256 = record.name, record.input.sha256
-    _write(edits_path(folder, name, sha256), history.edits and EditFile(sha256, [*history.edits]))
+    rows = [edit for edit in history.edits if isinstance(edit, RowEdit)]
+    _write(edits_path(folder, name, sha256), rows and EditFile(sha256, rows))
     _write(approval_path(folder, name), history.approval)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace as replace_fields
 
 from mudflow.core.arrays import Array
 from mudflow.core.errors import InputError
@@ -19,6 +20,7 @@ from mudflow.core.tree import UNASSIGNED
 from mudflow.model.result import Result, flag_columns
 from mudflow.result_store.fingerprints import KnownInputs, content_hash, events_hash, source_of
 from mudflow.result_store.folder import read_run
+from mudflow.result_store.format_1_gates import with_placements
 from mudflow.result_store.records import Record, edited_table_path, event_table_path, read_records
 from mudflow.study.sources import PathLike, Source
 
@@ -74,7 +76,7 @@ class Stored:
 
     def result(self, model: Model, source: Source) -> Result:
         """The stored labels on the events of `source`. Nothing is gated again."""
-        record = self.record
+        record = with_placements(self.record, model)
         prepared = model.panel.prepare(source.read(), **self._options())
         columns = dict(zip(model.tree, flag_columns(model.tree), strict=True))
         masks = PackedMasks(model.for_sample(prepared).available, record.events)
@@ -95,7 +97,12 @@ class Stored:
             corrections=record.corrections,
             notes=record.notes,
             assay=record.assay,
-            placements=dict(record.placements),
+            placements={
+                path: each
+                if record.version
+                else replace_fields(each, gate=model.own_gate(each.gate, prepared))
+                for path, each in record.placements
+            },
         )
         return result.knowing(record.statistics, record.review)
 

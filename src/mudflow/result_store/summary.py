@@ -15,6 +15,7 @@ from mudflow.assay.outcome import ASSAY_COLUMNS
 from mudflow.core.errors import OutdatedTableError, OutputError
 from mudflow.core.files import atomic_path, remove_file
 from mudflow.core.tables import Row, csv_lines, write_lines
+from mudflow.core.tree import path_text
 from mudflow.core.version import __version__
 from mudflow.model.result import STATISTICS_COLUMNS
 from mudflow.result_store.folder import REPORT_FILE, read_run, write_run
@@ -28,11 +29,12 @@ from mudflow.study.failures import Failure
 if TYPE_CHECKING:
     import pandas as pd
 
-STATISTICS_FILE, ASSAY_FILE = "statistics.csv", "assay.csv"
+STATISTICS_FILE, ASSAY_FILE, GATES_FILE = "statistics.csv", "assay.csv", "gates.csv"
 AUTOMATIC_COUNT = "automatic_count"
 _TABLES = {
     STATISTICS_FILE: STATISTICS_COLUMNS,
     ASSAY_FILE: ASSAY_COLUMNS,
+    GATES_FILE: ("sample", "population", "source", "doubt"),
     REVIEW_FILE: REVIEW_COLUMNS,
 }
 _CACHE = "tables.cache"
@@ -76,7 +78,7 @@ def table_frame(folder: Path, table: str) -> "pd.DataFrame":
     counts = {"corrections"} if table == REVIEW_FILE else {"count", AUTOMATIC_COUNT}
     for column in counts.intersection(frame):
         frame[column] = pd.to_numeric(frame[column]).astype("Int64")
-    return frame
+    return frame.astype({"doubt": float}) if table == GATES_FILE else frame
 
 
 def table_rows(folder: Path, record: Record, table: str) -> Sequence[Row]:
@@ -84,8 +86,20 @@ def table_rows(folder: Path, record: Record, table: str) -> Sequence[Row]:
         return record.statistics
     if table == ASSAY_FILE:
         return record.assay.rows(record.name, record.info) if record.assay else ()
+    if table == GATES_FILE:
+        return _gate_rows(record)
     approval = approval_of(folder, record)
     return [review_row(record, approval)]
+
+
+def _gate_rows(record: Record) -> list[Row]:
+    """A population that row edits have taken away from its shape counts as edited."""
+    now, rows = dict(record.placements), list[Row]()
+    for path in dict((record.automatic or record).placements) | now:
+        source, doubt = (now[path].source, now[path].doubt) if path in now else ("edited", None)
+        cells = record.name, path_text(path), source, doubt
+        rows.append(dict(zip(_TABLES[GATES_FILE], cells, strict=True)))
+    return rows
 
 
 def failed_rows(failures: Iterable[Failure]) -> list[Row]:
@@ -113,9 +127,11 @@ def write_summary(
     A table that cannot be replaced stops nothing else: `OutdatedTableError` comes last.
     """
     samples, problems = _ready(folder, changed), []
+    unwanted = [REPORT_FILE] + [GATES_FILE] * (command != "gate")
+    unwanted += [ASSAY_FILE] * (not _has_rows(samples, ASSAY_FILE))
     for table in (REPORT_FILE, *_TABLES):
         try:
-            if table == REPORT_FILE or (table == ASSAY_FILE and not _has_rows(samples, table)):
+            if table in unwanted:
                 remove_file(folder / table)
             else:
                 others = failed_rows(failures) if table == REVIEW_FILE else []
@@ -161,7 +177,7 @@ def _ready(folder: Path, changed: Collection[str] | None) -> dict[str, _Ready]:
 
 
 def _status(folder: Path, name: str, key: str) -> str:
-    status: list[object] = [__version__]
+    status: list[object] = [__version__, *_TABLES]
     for path in (record_path(folder, name), history_path(folder, key)):
         with suppress(OSError):
             found = path.stat()

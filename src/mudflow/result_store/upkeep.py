@@ -5,6 +5,7 @@ Reading needs none of this, and so never writes. Each step can be repeated if it
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,17 @@ from msgspec.structs import replace
 
 from mudflow.core.errors import InputError
 from mudflow.core.files import remove_file
+from mudflow.model.file import load_model
 from mudflow.result_store.fingerprints import events_hash
 from mudflow.result_store.folder import RESULT_FORMAT, claim_folder, read_run, write_run
+from mudflow.result_store.format_1_gates import with_placements
 from mudflow.result_store.place import locator, note_place
 from mudflow.result_store.records import (
     EDITS_FOLDER,
     Identity,
     Record,
     format_1_key,
+    model_copy_path,
     read_records,
     readable_records,
     write_record,
@@ -51,8 +55,11 @@ def changing(folder: Path) -> Iterator[dict[str, Any]]:
 
 def _migrate(folder: Path, run: dict[str, Any]) -> None:
     register, records = read_register(folder, run), read_records(folder)
+    model = cache(lambda: load_model(model_copy_path(folder)))
     for at, entry in enumerate(register.entries):
         if entry.key and entry.state == "present" and (old := records[entry.name]).format == 1:
+            if old.made_with == run.get("made_with"):  # or a change of model was interrupted
+                old = with_placements(old, model())
             register.entries[at] = replace(entry, input=_migrate_sample(folder, old, entry))
     current = {record.key for record in readable_records(folder)}
     known, spent = {entry.key for entry in register.entries}, []

@@ -88,7 +88,6 @@ def write_result(
         compensation=result.prepared.compensation.source,
         matrix=result.spillover,
         corrections=result.corrections,
-        placements=tuple(result.placements.items()),
         info=dict(result.source.info),
         workspace=entry.workspace if entry else result.source.real_workspace,
         recipe=entry.recipe(made_with) if entry else "",
@@ -137,6 +136,7 @@ def _following_the_labels(result: Result, key: str, duplicate: Reason | None) ->
         "review": with_duplicate(result.review, duplicate),
         "assay": result.assay,
         "percent_cut": result.percent_cut,
+        "placements": tuple(result.placements.items()),
         "labels": labels.hexdigest(),
     }
 

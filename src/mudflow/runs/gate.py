@@ -97,6 +97,7 @@ def gate_files(
     adapt: bool | None = None,
     drop_unsteady: bool | None = None,
     assay: Any = None,
+    keep_manual: bool | None = None,
     export: Sequence[str] = (),
     report: bool = True,
     jobs: int | None = None,
@@ -125,7 +126,11 @@ def gate_files(
         raise InputError(f"{folder} has no samples to gate again. Name some files or a folder.")
     check_jobs(jobs, scheduler)
     shared = shared_choices(
-        assay=assay, min_confidence=min_confidence, adapt=adapt, drop_unsteady=drop_unsteady
+        assay=assay,
+        min_confidence=min_confidence,
+        adapt=adapt,
+        drop_unsteady=drop_unsteady,
+        keep_manual=keep_manual,
     )
     reading = reading_choices(samples, channel_map, compensation, panel)
     sheet = read_sheet(samples) if reading.get("sheet") else None

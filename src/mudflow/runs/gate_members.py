@@ -156,7 +156,10 @@ def _entry_for(found: Found, was: Entry | None, usual: Reading, keys: set[str]) 
         entry = replace(entry, key=key)
     if found.source.entry:
         entry = replace(
-            entry, workspace=found.source.real_workspace, matrix=found.source.own_matrix
+            entry,
+            workspace=found.source.real_workspace,
+            matrix=found.source.own_matrix,
+            gates=tuple(found.source.own_gates.items()),
         )
     if found.given or identity.sha256 != entry.input.sha256:
         entry = replace(entry, failure="")

@@ -61,7 +61,10 @@ def _join(
     joined = join(
         sheet, sources, lambda at, row: (users[at].entry.row == row.digest, users[at].given)
     )
-    listed_rows = {row.digest for rows in sheet.rows.values() for row in rows}
+    listed_rows = {row.digest: row for rows in sheet.rows.values() for row in rows}
+    for each in users:
+        if each.entry.row in listed_rows:  # a sample that had left the folder kept only the digest
+            each.update(info=listed_rows[each.entry.row].values)
 
     def turn(at: int) -> tuple[bool, bool]:
         """Those that have a row and get one, then those that may keep theirs, then the others."""

@@ -26,6 +26,7 @@ class Shared(msgspec.Struct, frozen=True):
     adapt: bool = True
     assay: Assay | None = None
     drop_unsteady: bool = False
+    keep_manual: bool = False
 
     @classmethod
     def of(cls, run: Mapping[str, Any]) -> "Shared":

@@ -73,7 +73,9 @@ def gate_file(job: Job, task: FileTask) -> list[Path | str]:
 def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
     entry, reading = wanted.entry, wanted.entry.reading
     result = job.model.gate(
-        replace(source, name=entry.name, info=entry.info, matrix=entry.matrix),
+        replace(
+            source, name=entry.name, info=entry.info, matrix=entry.matrix, gates=dict(entry.gates)
+        ),
         channel_map=reading.channel_map,
         compensation=reading.compensation,
         panel=reading.panel,

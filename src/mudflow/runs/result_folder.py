@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,10 +13,12 @@ from mudflow.core.errors import InputError
 from mudflow.core.files import check_free, remove_file
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
-from mudflow.core.tree import ROOT, UNGATED, path_text
+from mudflow.core.tree import ROOT, UNGATED, PopulationPath, path_text
 from mudflow.export import Exporter, outdated_exports
 from mudflow.export.scheme import GatingScheme
+from mudflow.gates.gating import Gate
 from mudflow.model.file import load_model
+from mudflow.model.gates import PopulationName
 from mudflow.model.model import Model
 from mudflow.model.result import Result
 from mudflow.result_store import summary, writing
@@ -47,14 +49,17 @@ from mudflow.signoff.history import (
     Approval,
     ApprovalWithdrawn,
     Edit,
+    GateEdit,
     History,
     Redo,
+    RowEdit,
     Undo,
     append,
     edits_hash,
+    in_force,
     signature,
 )
-from mudflow.signoff.reassign import obstacle, with_edits
+from mudflow.signoff.reassign import obstacle, usable_gate, with_edits
 from mudflow.study.sources import PathLike, as_list
 
 if TYPE_CHECKING:
@@ -112,6 +117,11 @@ class ResultFolder:
         return summary.table_frame(self.folder, REVIEW_FILE)
 
     @property
+    def gates(self) -> pd.DataFrame:
+        """`gates.csv`: the source and the doubt of each sample's drawn gates."""
+        return summary.table_frame(self.folder, summary.GATES_FILE)
+
+    @property
     def finished(self) -> bool:
         """False if the last run was interrupted. The same command then finishes it."""
         return bool(read_run(self.folder).get("finished"))
@@ -153,14 +163,14 @@ class ResultFolder:
         `events` are row numbers from 0, or a flag per event. `ungated` is outside every population.
         """
         with self._changing([name]):
-            current = self._result(self._up_to_date(name))
+            current = self._result(record := self._up_to_date(name))
             ungated = population in (UNGATED, (UNGATED,), (), []) and (UNGATED,) not in current.tree
             path = ROOT if ungated and not remove else current.tree.find(population)
             if reason := obstacle(current, path):
                 raise InputError(f"{reason}, so it cannot be corrected.")
             rows = _row_numbers(events, current.sample.event_count)
-            edit = Edit(path, remove, len(rows), *signature(reviewer), rows)
-            corrected = self._with_edits(current, [edit])
+            edit = RowEdit(path, remove, len(rows), *signature(reviewer), rows)
+            corrected = self._with_edits(record, [*self.edits(name), edit])
             unchanged = np.array_equal(corrected.unassigned, current.unassigned)
             if unchanged and corrected.counts == current.counts:
                 where = path_text(path) or UNGATED
@@ -170,6 +180,41 @@ class ResultFolder:
                 )
             self._enter(name, edit, corrected)
         return self.result(name)
+
+    def set_gate(
+        self,
+        samples: str | Iterable[str],
+        population: PopulationName,
+        gate: Gate | None,
+        *,
+        reviewer: str = "",
+    ) -> None:
+        """Give a population this shape in each of the samples, and count all under it again.
+
+        The other gates stay where they are. None restores the automatic gate, which
+        `result(name, corrected=False).gates` has meanwhile.
+        """
+        self.set_gates(samples, {self.model.settable(population): gate}, reviewer=reviewer)
+
+    def set_gates(
+        self,
+        samples: str | Iterable[str],
+        gates: Mapping[PopulationName, Gate | None],
+        *,
+        reviewer: str = "",
+    ) -> None:
+        """`set_gate` for several populations as one edit, such as the four of a quadrant."""
+        names = list(dict.fromkeys([samples] if isinstance(samples, str) else samples))
+        signed = signature(reviewer)
+        with self._changing(set(names)):
+            # All are checked before any is changed.
+            changes = [self._gate_changes(name, gates) for name in names]
+            for name, own in zip(names, changes, strict=True):
+                if own:
+                    seen = self._seen.get(name) == self._record(name).shown
+                    self._enter(name, GateEdit(*signed, tuple(own.items())))
+                    if seen:
+                        self._seen[name] = self._record(name).shown
 
     def undo(self, name: str, *, reviewer: str = "") -> Result:
         """Take back the sample's last edit. It stays in the history."""
@@ -274,6 +319,22 @@ class ResultFolder:
             self._open[edited] = record, stored.result(self.model, stored.source())
         return self._open[edited][1]
 
+    def _gate_changes(
+        self, name: str, gates: Mapping[PopulationName, Gate | None]
+    ) -> dict[PopulationPath, Gate | None]:
+        """On the sample's own axes, and without restoring what is automatic already."""
+        model, edited = self.model, in_force(self.edits(name))[0]
+        prepared = Stored(self.folder, self._record(name)).reopen().prepare(model.panel)
+        changes: dict[PopulationPath, Gate | None] = {}
+        for population, gate in gates.items():
+            if gate is not None:
+                path, changes[path] = usable_gate(
+                    model.for_sample(prepared), prepared, population, gate
+                )
+            elif (path := model.settable(population)) in edited:
+                changes[path] = None
+        return changes
+
     def _draw(self, record: Record) -> None:
         with suppress(InputError):  # the report says that this sample has no plots
             writing.write_plots(self.folder, self._result(record))
@@ -289,7 +350,7 @@ class ResultFolder:
             )
 
     @contextmanager
-    def _changing(self, names: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    def _changing(self, names: Collection[str] = ()) -> Iterator[dict[str, Any]]:
         """The tables are renewed afterwards, if any of these samples was changed."""
         self._check_command()
         with changing(self.folder) as run:
@@ -302,9 +363,16 @@ class ResultFolder:
                 if self._entered:
                     summary.write_summary(self.folder, COMMAND, run, read_failures(run), names)
 
-    def _with_edits(self, result: Result, edits: Sequence[Edit]) -> Result:
-        shared = Shared.of(read_run(self.folder))
-        return with_edits(result, edits, adapt=shared.adapt, assay=shared.assay)
+    def _with_edits(self, record: Record, edits: Sequence[Edit]) -> Result:
+        automatic, shared = (
+            self._result(record.automatic or record),
+            Shared.of(read_run(self.folder)),
+        )
+        return (
+            with_edits(automatic, edits, adapt=shared.adapt, assay=shared.assay)
+            if edits
+            else automatic
+        )
 
     def _up_to_date(self, name: str) -> Record:
         """An edit that was entered just before a crash has not reached the record yet."""
@@ -316,13 +384,9 @@ class ResultFolder:
         """Add to the sample's history, then bring its files into line with that."""
         record, folder, acts = self._record(name), self.folder, [act] if act else []
         history = History.of([*self.history(name).acts, *acts])
-        automatic, relabelled = (
-            record.automatic or record,
-            edits_hash(history.edits) != record.edits_hash,
-        )
-        if relabelled and corrected is None:
-            corrected = self._result(automatic)
-            corrected = self._with_edits(corrected, history.edits) if history.edits else corrected
+        automatic = record.automatic or record
+        if corrected is None and edits_hash(history.edits) != record.edits_hash:
+            corrected = self._with_edits(record, history.edits)
         files = files_of(folder, name, record.input.sha256)
         check_free(file for file in files if file != event_table_path(folder, name))
         self._entered = True

@@ -10,15 +10,15 @@ import msgspec
 
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.files import atomic_path
+from mudflow.core.text import counted, listed
 from mudflow.core.tree import UNGATED, PopulationPath, path_text
+from mudflow.gates.gating import Gate
 
 HISTORY_FOLDER = "history"
 _LONGEST_NAME = 200
 
 
-class EditNote(msgspec.Struct, frozen=True):
-    """`count` events were put into `population`, or taken out of it. The empty path is ungated."""
-
+class _Change(msgspec.Struct, frozen=True):
     population: PopulationPath
     remove: bool
     count: int
@@ -31,8 +31,25 @@ class EditNote(msgspec.Struct, frozen=True):
         return f"taken out of {target}" if self.remove else f"put into {target}"
 
 
-class Edit(EditNote, frozen=True, tag="correct"):
-    """`events` are row numbers of the input, from 0."""
+class EditNote(_Change, frozen=True, omit_defaults=True):
+    """An edit without its rows or shapes. If `gates` were set, `remove` says that they were
+    restored, and `population` is the first of them."""
+
+    gates: tuple[PopulationPath, ...] = ()
+
+    @property
+    def text(self) -> str:
+        if not self.gates:
+            return f"{counted(self.count, 'chosen event')} {self.action}"
+        done = "Automatic gate restored" if self.remove else "Gate set"
+        return f"{done} for {listed(map(path_text, self.gates))}"
+
+
+class RowEdit(_Change, frozen=True, tag="correct"):
+    """`count` events were put into `population`, or taken out of it. The empty path is ungated.
+
+    `events` are row numbers of the input, from 0.
+    """
 
     events: list[int]
 
@@ -43,6 +60,19 @@ class Edit(EditNote, frozen=True, tag="correct"):
 class Signed(msgspec.Struct, frozen=True):
     reviewer: str
     time: str
+
+
+class GateEdit(Signed, frozen=True, tag="set gates"):
+    """Shapes on the sample's own axes, by population. None restores the automatic gate."""
+
+    gates: tuple[tuple[PopulationPath, Gate | None], ...]
+
+    def note(self) -> EditNote:
+        paths, restored = tuple(dict(self.gates)), not any(gate for _, gate in self.gates)
+        return EditNote(paths[0], restored, 0, self.reviewer, self.time, paths)
+
+
+Edit = RowEdit | GateEdit
 
 
 class Undo(Signed, frozen=True, tag="undo"):
@@ -104,6 +134,25 @@ class History:
         """The last approval, judged against what the sample shows now."""
         last = self.approval
         return last and msgspec.structs.replace(last, stale=last.shown != shown)
+
+
+def in_force(edits: Sequence[Edit]) -> tuple[dict[PopulationPath, Gate], list[RowEdit]]:
+    """The gates that are set, and the row edits that go on top of them.
+
+    A gate that is set is the last word on its population, so earlier row edits of that yield to it.
+    """
+    shapes: dict[PopulationPath, tuple[int, Gate | None]] = {}
+    for at, edit in enumerate(edits):
+        if isinstance(edit, GateEdit):
+            shapes |= {path: (at, gate) for path, gate in edit.gates}
+    gates = {path: gate for path, (_, gate) in shapes.items() if gate}
+    rows = [
+        edit
+        for at, edit in enumerate(edits)
+        if isinstance(edit, RowEdit)
+        if edit.population not in gates or at > shapes[edit.population][0]
+    ]
+    return gates, rows
 
 
 def signature(reviewer: str) -> tuple[str, str]:

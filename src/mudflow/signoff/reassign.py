@@ -1,6 +1,7 @@
-"""Moving events between populations by hand, so that the tree stays true.
+"""Applying a reviewer's edits, so that the tree stays true.
 
-An event that joins a population joins its ancestors, and leaves their rivals. The model gates it
+Gates that were set come first. Then events are moved: one that joins a population joins its
+ancestors, and leaves their rivals. The sample's gates, or the model's classifiers, decide it
 further down in any parent that it is new to, and Boolean gates are computed again.
 """
 
@@ -13,15 +14,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.errors import InputError
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import take_rows
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, path_text
+from mudflow.gates.gating import Gate
+from mudflow.model.gates import PopulationName
 from mudflow.model.result import Result
 from mudflow.predict.passes import sequence_for
-from mudflow.predict.sequence import GatingSequence, Outcome
-from mudflow.predict.steps import Combined, decided_by, decided_with, rivals
-from mudflow.signoff.history import Edit
+from mudflow.predict.recounting import affected_by, steps_for
+from mudflow.predict.sequence import Decider, Outcome
+from mudflow.predict.steps import Combined, Step, decided_by, decided_with, rivals, shaped
+from mudflow.preprocess.axes import Projection
+from mudflow.preprocess.panel import Prepared
+from mudflow.signoff.history import Edit, RowEdit, in_force
 
 if TYPE_CHECKING:
     from mudflow.assay.assay import Assay
@@ -47,12 +54,59 @@ def obstacle(result: Result, path: PopulationPath) -> str:
 def with_edits(
     result: Result, edits: Sequence[Edit], *, adapt: bool, assay: Assay | None
 ) -> Result:
-    """`adapt` and `assay` are what the sample was gated with."""
+    """`result` is the automatic one. `adapt` and `assay` are what it was gated with."""
+    gates, rows = in_force(edits)
+    result = _with_set_gates(result, gates, adapt=adapt, assay=assay)
+    edited = _with_rows(result, rows, adapt=adapt) if rows else replace(result)
+    return replace(edited, assay=assay.apply(edited, relabel=False)[1]) if assay else edited
+
+
+def usable_gate(
+    model: Model, prepared: Prepared, population: PopulationName, gate: Gate
+) -> tuple[PopulationPath, Gate]:
+    """The gate on this sample's axes. Raises `InputError` if it cannot be applied."""
+    path, own = model.settable(population), model.own_gate(gate, prepared)
+    Projection(prepared.sample, own.axes, prepared.compensation.matrix)
+    return path, own
+
+
+def _with_set_gates(
+    result: Result, gates: Mapping[PopulationPath, Gate], *, adapt: bool, assay: Assay | None
+) -> Result:
+    model = result.model
+    assert model is not None
+    usable: dict[PopulationName, Gate] = {}
+    for path, gate in gates.items():
+        try:
+            if usable_gate(model, result.prepared, path, gate)[0] != path:
+                raise InputError(f"{path_text(path)} is not in this model.")
+            usable[path] = gate
+        except InputError as error:
+            note = f"{result.name}: the gate that was set for {path_text(path)} is not applied."
+            result = replace(result, notes=(*result.notes, f"{note} {error}"))
+    gated = result.with_gates(usable, adapt=adapt)
+    if not (usable and assay):
+        return gated
+    # An assay calls light chains by cloud, which a recount undoes. It never overrules a reviewer.
+    relabelled = assay.apply(gated)[0]
+    recounted = affected_by(model.sequence.steps, gates) - gates.keys()
+    others = (path for path in gated.packed if path not in recounted)
+    same = all(np.array_equal(gated.packed.bits[p], relabelled.packed.bits[p]) for p in others)
+    return relabelled if same else gated
+
+
+def _with_rows(result: Result, edits: Sequence[RowEdit], *, adapt: bool) -> Result:
+    """A population that is no longer just what its gate holds loses that gate."""
     model, prepared = result.model, result.prepared
     assert model is not None
-    sequence = sequence_for(model.panel, model.sequence, prepared, result.steadiness, adapt=adapt)
-    projection = prepared.projection(model.panel.gated_axes)
-    masks = result.packed.copy()
+    sequence, gates = model.sequence, result.gates
+    paths = {path for step in sequence.steps for path in decided_by(step)}
+    if sequence.deciders or not gates.keys() >= shaped(sequence.steps).keys():
+        sequence = sequence_for(model.panel, sequence, prepared, result.steadiness, adapt=adapt)
+    axes = [prepared.own_axis(axis) for axis in model.panel.gated_axes]
+    steps, used = steps_for(sequence, axes, gates, paths)
+    projection = Projection(result.sample, used, result.spillover)
+    masks, departed = result.packed.copy(), set[PopulationPath]()
     unassigned, confidence, notes = result.unassigned.copy(), result.confidence.copy(), []
     for edit in edits:
         if reason := obstacle(result, edit.population):
@@ -65,22 +119,23 @@ def with_edits(
         for events in (chosen[tile] for tile in tiles(len(chosen))):
             values = projection.scaled(take_rows(result.sample, events))
             before = {path: masks.at(path, events) for path in masks}
-            after = _regated(sequence, values, before, forced)
+            after, decided = _regated(steps, values, before, forced)
             moved = _moved(before, after, edit, unassigned[events])
             for path in masks:
                 masks.set_at(path, events[moved], after[path][moved])
+            departed |= {path for path in decided if (after[path] != decided[path])[moved].any()}
             unassigned[events[moved]], confidence[events[moved]] = False, 1
-    edited = replace(
+    return replace(
         result,
         membership=replace(result.membership, masks=masks),
         unassigned=unassigned,
         confidence=confidence,
         notes=(*result.notes, *notes),
+        placements={path: each for path, each in result.placements.items() if path not in departed},
     )
-    return replace(edited, assay=assay.apply(edited, relabel=False)[1]) if assay else edited
 
 
-def _moved(before: Masks, after: Masks, edit: Edit, unassigned: Mask) -> Mask:
+def _moved(before: Masks, after: Masks, edit: RowEdit, unassigned: Mask) -> Mask:
     """The others stay as they are, such as those that a Boolean ancestor keeps out."""
     path = edit.population
     if not path:
@@ -89,20 +144,25 @@ def _moved(before: Masks, after: Masks, edit: Edit, unassigned: Mask) -> Mask:
 
 
 def _regated(
-    sequence: GatingSequence, values: Floats, before: Masks, forced: Mapping[PopulationPath, bool]
-) -> Masks:
-    outcome = Outcome(values)
+    steps: Sequence[tuple[Step, Decider | None]],
+    values: Floats,
+    before: Masks,
+    forced: Mapping[PopulationPath, bool],
+) -> tuple[Masks, Masks]:
+    """The events' populations, and what each step alone would make of its parent's events."""
+    outcome, decided = Outcome(values), {}
     after = outcome.masks
-    for position, step in enumerate(sequence.steps):
-        outcome.run(step, sequence.deciders.get(position))
+    for step, decider in steps:
+        outcome.run(step, decider)
         for path in () if isinstance(step, Combined) else decided_by(step):
-            was_in_parent = before.get(path[:-1], True)
-            inside = forced.get(path, np.where(was_in_parent, before[path], after[path]))
-            after[path] = after[path[:-1]] & inside
-    return after
+            decided[path] = inside = after[path]
+            if path in before:
+                inside = np.where(before.get(path[:-1], True), before[path], inside)
+            after[path] = after[path[:-1]] & forced.get(path, inside)
+    return after, decided
 
 
-def _forced(model: Model, edit: Edit) -> dict[PopulationPath, bool]:
+def _forced(model: Model, edit: RowEdit) -> dict[PopulationPath, bool]:
     target = edit.population
     if not target:
         return dict.fromkeys(model.available, False)

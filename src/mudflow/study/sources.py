@@ -15,8 +15,10 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
 from mudflow.core.sample import Sample, Spillover
 from mudflow.core.text import counted, listed
+from mudflow.core.tree import PopulationPath
 from mudflow.formats.archive import is_archive
 from mudflow.formats.read import FCS_SUFFIXES, find_files, is_workspace, read, read_all
+from mudflow.gates.gating import Gate
 
 if TYPE_CHECKING:
     from mudflow.formats.flowjo.read import WorkspaceSample
@@ -31,8 +33,8 @@ class Source:
     """A sample that may not have been read yet.
 
     `origin` is a path, a `Sample`, a DataFrame or an AnnData. `entry` is what the workspace at
-    `workspace` says about it. `info` is its row of the sample sheet. `matrix` is one that a
-    workspace gave it earlier. `pieces` are its files, if it has one per population.
+    `workspace` says about it. `info` is its row of the sample sheet. `matrix` and `gates` are
+    what a workspace gave it earlier. `pieces` are its files, if it has one per population.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Source:
     entry: WorkspaceSample | None = None
     info: Mapping[str, str] = field(default_factory=dict)
     matrix: Spillover | None = None
+    gates: Mapping[PopulationPath, Gate] = field(default_factory=dict)
     pieces: tuple[Path, ...] = ()
 
     @classmethod
@@ -70,6 +73,13 @@ class Source:
     @property
     def own_matrix(self) -> Spillover | None:
         return self.entry.gating.spillover if self.entry else self.matrix
+
+    @property
+    def own_gates(self) -> Mapping[PopulationPath, Gate]:
+        if self.entry is None:
+            return self.gates
+        definitions = self.entry.gating.definitions
+        return {path: each for path, each in definitions.items() if isinstance(each, Gate)}
 
     def absolute(self) -> Source:
         """For a worker, which may run in another folder."""

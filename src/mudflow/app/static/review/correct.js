@@ -75,7 +75,7 @@ function moving({ events, within }, drawn, populations, move, cancel) {
 }
 
 function editList(edits, undo) {
-  const line = ({ count, remove, population, reviewer, time }) =>
-    h("li", { title: [reviewer, moment(time)].filter(Boolean).join(", ") }, `${counted(count, "event")} ${remove ? "out of" : "into"} ${population.at(-1) ?? "ungated"}`);
+  const line = ({ count, remove, population, gates, reviewer, time }) =>
+    h("li", { title: [reviewer, moment(time)].filter(Boolean).join(", ") }, gates ? `${population.at(-1)} gate ${remove ? "restored" : "set"}` : `${counted(count, "event")} ${remove ? "out of" : "into"} ${population.at(-1) ?? "ungated"}`);
   return edits.length > 0 && h(".edits", h("ol", edits.toReversed().map(line)), button("Undo", undo, { title: "Undo the last correction (U)" }));
 }
