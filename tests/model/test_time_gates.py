@@ -250,3 +250,11 @@ def test_one_shape_holds_any_stretches_within_any_limits(ends, low, high):
     assert (gate.contains(points) == (steady & limits.contains(points[1:]))).all()
     if low == 2.5:
         assert limits_on(gate, [1]).shape.low == (2.5,)
+
+
+@pytest.mark.parametrize("most", [500_000, 2_000])
+def test_discovery_leaves_out_what_was_cut(timed, most):
+    sample, during = clogged(*CLOGS)
+    events = timed.discover(sample, max_events=most).result().to_frame()
+    assert (events.cluster[during] == 0).all()
+    assert events.umap_1[~during].notna().mean() > 0.94

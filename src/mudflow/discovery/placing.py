@@ -17,7 +17,8 @@ _STAND_INS = 5
 class Placement:
     """For each of a sample's events, the pooled event that stands for it, and its cluster.
 
-    An event with a missing value has -1 and 0. `numbers` are the pooled events' clusters, then 0.
+    An event that has a missing value, or was cut as unsteady, has -1 and 0. `numbers` are the
+    pooled events' clusters, then 0.
     """
 
     spilled: SpilledArray
@@ -48,7 +49,7 @@ class Placer:
         if self._index:
             classes = drawn.classes.load()
             for complete, values in scaled_tiles(pool.view, given.prepare(pool.view.model.panel)):
-                wanted = stand_ins[complete] < 0
+                wanted = (stand_ins[complete] < 0) & (classes[complete] >= 0)
                 events, points = complete[wanted], pool.place(values[wanted], sample)
                 nearest, _ = self._index.search(points, _STAND_INS, probes=6)
                 # A neighbour of its own class, if any, keeps clusters within the gates' edges.

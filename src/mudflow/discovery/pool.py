@@ -38,7 +38,7 @@ class UngatedSamplesError(InputError):
 
 @dataclass(frozen=True)
 class Drawn:
-    """Which of a sample's events are pooled, and the class of every one.
+    """Which of a sample's events are pooled, and the class of every one: -1 if it was cut.
 
     `result` is kept if the whole cohort was drawn.
     """
@@ -84,7 +84,7 @@ class Pool:
 def pool_events(
     view: View, inputs: Sequence[Input], most: int, seed: int, progress: Progress, keeps_rare: bool
 ) -> Pool:
-    """About `most` events at most, less any with missing values."""
+    """About `most` events at most, less any that have missing values or were cut as unsteady."""
     sizes = np.array([each.source.read().event_count for each in inputs])
     reservoir = Reservoir(sizes, len(view.model.tree) + 1, most, keeps_rare)
     usual = _typical_events(view, inputs, reservoir.rates * sizes, reservoir.is_whole, seed)
@@ -172,12 +172,14 @@ class _Drawer:
         events, keys, numbers = self.reservoir.choose(classes, groups, random)
         scaled = scaled_events(result.prepared, self.frame.view.axes, events)
         held = Held(events, keys, classes[events], numbers, scaled, masks_of(result, events).T)
-        self.reservoir.add(held.only(np.asarray(np.isfinite(scaled).all(axis=1))))
+        # A clog's events would pass for a new population.
+        self.reservoir.add(held.only(np.isfinite(scaled).all(axis=1) & ~result.cut[events]))
+        classes[result.cut] = -1
 
         if len(events) < count:
             events = random_events(count, _DRIFT_EVENTS, self.seed)
             scaled = scaled_events(result.prepared, self.frame.view.axes, events)
-        complete = np.isfinite(scaled).all(axis=1)
+        complete = np.isfinite(scaled).all(axis=1) & ~result.cut[events]
         placed = self.frame.space.place(scaled[complete])
         kept = result if self.reservoir.is_whole else None
         drawn = Drawn(np.empty(0, int), SpilledArray(classes), kept, result.notes)

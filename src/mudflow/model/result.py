@@ -154,23 +154,24 @@ class Result:
         return self.known_steadiness or find_steadiness(self.sample)
 
     @cached_property
-    def unsteady_events(self) -> tuple[int, int]:
-        """How many events lie in the `steadiness`'s gaps, and how many of them Time gates cut."""
-        found, steps = self.steadiness, self.model.sequence.steps if self.model else ()
+    def cut(self) -> Mask:
+        """The events of unsteady stretches that a Time gate keeps out."""
+        found, count = self.steadiness, self.sample.event_count
+        steps = self.model.sequence.steps if self.model else ()
         timed = [s for s in steps if isinstance(s, Timed) and s.path in self.packed]
-        analysed, total, cut = self.analysed, 0, 0
-        for tile in tiles(self.sample.event_count) if found.gaps else ():
-            unsteady = ~found.keeps_rows(self.sample.read_rows(tile.start, tile.stop))
-            out = ~analysed[tile]
+        if not found.gaps or not (timed or self.steady_gate):
+            return np.broadcast_to(False, count)
+        cut = ~self.analysed
+        for tile in tiles(count):
             for step in timed:
-                out |= self.packed.tile(step.path, tile) == step.marks_faults
-            total, cut = total + int(unsteady.sum()), cut + int((unsteady & out).sum())
-        return total, cut
+                cut[tile] |= self.packed.tile(step.path, tile) == step.marks_faults
+            cut[tile] &= ~found.keeps_rows(self.sample.read_rows(tile.start, tile.stop))
+        return cut
 
     @property
     def percent_cut(self) -> float:
-        """The events that were cut as unsteady, as a percentage of the file's."""
-        return 100 * self.unsteady_events[1] / max(self.sample.event_count, 1)
+        """The events that were `cut` as unsteady, as a percentage of the file's."""
+        return _percent(int(np.count_nonzero(self.cut)), self.sample.event_count) or 0.0
 
     def with_gates(
         self,

@@ -132,11 +132,16 @@ def model_of(result: Result) -> Model:
 
 
 def gating_views(result: Result) -> list[View]:
-    return _model_views(model_of(result), result.gates, result.prepared.own_axis)
+    model = model_of(result)
+    top = model.steady_path[0] if result.steady_gate else ALL_EVENTS
+    return _model_views(model, result.gates, result.prepared.own_axis, top)
 
 
 def _model_views(
-    model: Model, gates: Mapping[PopulationPath, Gate], own: Callable[[Axis], Axis] = lambda a: a
+    model: Model,
+    gates: Mapping[PopulationPath, Gate],
+    own: Callable[[Axis], Axis] = lambda a: a,
+    top: str = ALL_EVENTS,
 ) -> list[View]:
     """`own` gives each of the model's axes under the name that the gates use."""
     layout, names, views = layout_of(model), short_names(model.tree), []
@@ -151,7 +156,7 @@ def _model_views(
         views.append(
             View(
                 "gate",
-                names[path_text(shown)] if shown else ALL_EVENTS,
+                names[path_text(shown)] if shown else top,
                 (step.parent,),
                 axes,
                 shown_as,

@@ -22,6 +22,7 @@ _QUANTILES = np.array([0.2, 0.4, 0.6, 0.8])
 _RANK_SPREAD = np.sqrt(2)  # of a rank that is even over 0 to 4
 # In shuffled rows the clock steps back half of the time. One that wraps does so far less often.
 _MOST_WRAPS = 0.1
+_BLOCK_EVENTS = 32  # ranked in one loop, which is then long enough to vectorise
 _TILES_AT_ONCE = 64  # bounds the memory for partial sums
 
 
@@ -50,11 +51,10 @@ class RunSlices:
     elapsed: Floats
 
 
-def slice_run(sample: Sample, clock: int | None = None) -> RunSlices | None:
-    """None if the sample is tiny or no clock runs. `clock` is a column, by default the finest."""
+def slice_run(sample: Sample) -> RunSlices | None:
+    """None if the sample is tiny or no clock runs. Of several clocks, the finest is used."""
     channels = sample.channels
-    timed = [at for at, channel in enumerate(channels) if channel.role == Role.TIME]
-    clocks = timed if clock is None else [clock]
+    clocks = [at for at, channel in enumerate(channels) if channel.role == Role.TIME]
     wanted = min(sample.event_count // _SLICE_EVENTS, _MOST_SLICES)
     if not clocks or wanted < _FEWEST_SLICES:
         return None
@@ -117,7 +117,7 @@ def _totals(
     sample: Sample, clock: int, by_row: bool, edges: Floats, quantiles: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Per slice: its events, the exact sums of their ranks, and its first and last stamps."""
-    size = len(edges) + 1
+    size, repeated = len(edges) + 1, np.tile(quantiles, _BLOCK_EVENTS)
 
     def blank() -> tuple[Floats, Floats]:
         return np.zeros((size, len(sample.channels) + 1)), np.full((2, size), np.nan)
@@ -126,15 +126,15 @@ def _totals(
         rows = np.ascontiguousarray(sample.read_rows(tile.start, tile.stop)).view()
         rows.flags.writeable = False  # or Numba would compile a second time
         sums, stamps = blank()
-        _tally(rows, clock, tile.start if by_row else -1, edges, quantiles, sums, stamps)
+        ranks = np.empty(rows.shape, np.uint8)
+        _rank(rows.reshape(-1), repeated, ranks.reshape(-1))
+        _tally(rows, clock, tile.start if by_row else -1, edges, ranks, sums, stamps)
         return sums, stamps
 
     sums, (first, last) = blank()
     pieces = tiles(sample.event_count)
     for some in tiles(len(pieces), _TILES_AT_ONCE):
-        # Starting threads costs more than a few tiles do.
-        spread = map_threads if len(pieces) > _TILES_AT_ONCE // 8 else map
-        for more, (early, late) in spread(tally, pieces[some]):
+        for more, (early, late) in map_threads(tally, pieces[some]):
             sums += more
             if by_row:
                 first = np.where(np.isnan(first), early, first)
@@ -145,18 +145,31 @@ def _totals(
 
 
 @kernel
+def _rank(values: Floats, quantiles: Floats, ranks: Integers) -> None:
+    """The rows laid end to end, and the four quantiles repeated for a block of them."""
+    block = quantiles.shape[1]
+    first, second, third, fourth = quantiles[0], quantiles[1], quantiles[2], quantiles[3]
+    for start in range(0, len(values), block):
+        some, out = values[start : start + block], ranks[start : start + block]
+        for at in range(len(some)):
+            value = some[at]
+            below = np.uint8(value > first[at]) + np.uint8(value > second[at])
+            out[at] = below + np.uint8(value > third[at]) + np.uint8(value > fourth[at])
+
+
+@kernel
 def _tally(
     rows: Floats,
     clock: int,
     first_row: int,
     edges: Floats,
-    quantiles: Floats,
+    ranks: Integers,
     sums: Floats,
     stamps: Floats,
 ) -> None:
     """`edges` are stamps or, unless `first_row` is -1, row numbers."""
     width = rows.shape[1]
-    ranks = np.zeros((len(sums), width), np.int32)
+    totals = np.zeros((len(sums), width), np.int32)
     at = 0
     for event in range(len(rows)):
         stamp = rows[event, clock]
@@ -174,13 +187,7 @@ def _tally(
             stamps[1, at] = stamp
         sums[at, width] += 1
         for column in range(width):
-            value = rows[event, column]
-            ranks[at, column] += (
-                np.int32(value > quantiles[0, column])
-                + np.int32(value > quantiles[1, column])
-                + np.int32(value > quantiles[2, column])
-                + np.int32(value > quantiles[3, column])
-            )
+            totals[at, column] += ranks[event, column]
     for at in range(len(sums)):
         for column in range(width):
-            sums[at, column] = ranks[at, column]
+            sums[at, column] = totals[at, column]

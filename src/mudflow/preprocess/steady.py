@@ -12,6 +12,7 @@ import numpy as np
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.channels import Channel
 from mudflow.core.compiled import kernel
+from mudflow.core.parallel import limited_threads, thread_count
 from mudflow.core.sample import Sample
 from mudflow.preprocess.run_slices import RunSlices, slice_run
 
@@ -26,6 +27,7 @@ _LEAST_STEADY = (
     0.5  # of the events. With less, nothing says which part of the run is the sound one.
 )
 _SHORTEST_STEADY = 0.02  # of the events. A lull between two faults belongs to them.
+_WORTH_THREADS = 100_000  # events. For fewer, starting threads costs more than it saves.
 _TRACED_SIGNALS = 16  # those that moved most place a stretch's ends
 _RIDGE = 0.1  # keeps the weights of near copies, such as a pulse's area and height, small
 
@@ -72,9 +74,11 @@ class _Fault(NamedTuple):
     change: float
 
 
-def find_steadiness(sample: Sample, clock: int | None = None) -> Steadiness:
+def find_steadiness(sample: Sample) -> Steadiness:
     """Look at all of a sample's events, in bounded memory."""
-    if (run := slice_run(sample, clock)) is None:
+    with limited_threads(thread_count() if sample.event_count > _WORTH_THREADS else 1):
+        run = slice_run(sample)
+    if run is None:
         return Steadiness()
     faults = _signal_faults(run) + _rate_faults(run)
     times = run.elapsed / (run.elapsed[-1] or 1)

@@ -1,5 +1,6 @@
 """The reason that a clog, a bubble or a drift gives. `preprocess/steady.py` finds them."""
 
+from mudflow.core.text import counted
 from mudflow.core.verdict import Reason
 from mudflow.preprocess.steady import Steadiness, Unsteady
 
@@ -13,9 +14,12 @@ def clog_reason(steadiness: Steadiness, percent_cut: float) -> Reason | None:
     if sum(map(_size, faults)) < _LEAST_SHARE:
         return None
     largest = sorted(faults, key=_size, reverse=True)[:_MOST_TOLD]
-    told = [_told(each) for each in faults if each in largest]
+    spans: dict[str, list[str]] = {}
+    for each in filter(largest.__contains__, faults):
+        spans.setdefault(_change(each), []).append(f"{each.start:.0%} to {each.stop:.0%}")
+    told = [f"{what} from about {' and '.join(when)} of the run" for what, when in spans.items()]
     if more := len(faults) - len(largest):
-        told.append(f"{more} more")
+        told.append(counted(more, "shorter fault"))
     fate, found = _fate(steadiness, percent_cut), ", and ".join(told)
     return Reason("technical", "clog", f"A clog or unstable flow, {fate}: {found}.")
 
@@ -32,10 +36,9 @@ def _size(stretch: Unsteady) -> float:
     return max(stretch.share, stretch.stop - stretch.start)
 
 
-def _told(stretch: Unsteady) -> str:
-    span = f"from about {stretch.start:.0%} to {stretch.stop:.0%} of the run"
+def _change(stretch: Unsteady) -> str:
     if stretch.signal:
-        return f"{stretch.signal.title} reads {'higher' if stretch.change > 0 else 'lower'} {span}"
+        return f"{stretch.signal.title} reads {'higher' if stretch.change > 0 else 'lower'}"
     if stretch.change > 1:
-        return f"the event rate rises {stretch.change:.1f}-fold {span}"
-    return f"the event rate falls by {1 - stretch.change:.0%} {span}"
+        return f"the event rate rises {stretch.change:.1f}-fold"
+    return f"the event rate falls by {1 - stretch.change:.0%}"

@@ -86,7 +86,7 @@ class Statistics:
         sheet_columns: Mapping[str, Cell],
     ) -> Statistics:
         columns = [c for c in lines[0] if c.startswith(_MEDIAN) and c not in sheet_columns]
-        gates = (rendered for rendered in plots.rendered if rendered.kind == "gate")
+        gates = (rendered for rendered in plots.rendered if rendered.kind != "assay")
         colours = {shown.path: shown.colour for rendered in gates for shown in rendered.populations}
         rows = [
             Row(
