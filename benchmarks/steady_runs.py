@@ -1,22 +1,25 @@
 """Finding a run's steady events, beside peacoqc-rs: faults injected into real runs, and speed.
 
     uv run --with peacoqc-rs python benchmarks/steady_runs.py accuracy [SEED]
+    uv run --with peacoqc-rs python benchmarks/steady_runs.py mass [SEED]
     uv run --with peacoqc-rs python benchmarks/steady_runs.py speed
 
 Every public FCS file counts that has 4,000 events and a clock with 100 ticks. The truth is what was
 injected, so a run's own faults count as errors. The peer has its default settings. It gets the
 same channels, in time order, compensated and on an arcsinh scale, and that work is not timed.
+`mass` takes real mass cytometry events, whose clock is lost, and gives them a simulated one.
 """
 
 import sys
 from collections import defaultdict
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from common import DATA, best_seconds, show_ratio
+from common import DATA, benchmark_set, best_seconds, show_ratio
 
 import mudflow
-from mudflow.core.channels import Role
+from mudflow.core.channels import Role, parse_channel
 from mudflow.core.f1 import f1_score
 from mudflow.core.sample import Sample
 from mudflow.preprocess.axes import Axis, Projection
@@ -42,6 +45,16 @@ def real_runs():
         # A clock that stops at its top says nothing about most of the run.
         if len(ticks) >= 100 and ticks.max() < len(values) / 2:
             yield sample, values[np.argsort(values[:, column], kind="stable")], column
+
+
+def mass_runs():
+    for name in ("himc", "maxpar", "multicenter"):
+        counts = 5 * np.sinh(benchmark_set(name)[0].drop(columns="label").to_numpy())
+        width, clock = counts.shape[1], np.random.default_rng(0).uniform(0, 900, len(counts))
+        values = np.column_stack([counts, np.sort(clock)]).astype(np.float32)
+        # This range gives the peer the usual cofactor of 5.
+        channels = [parse_channel(f"Nd{140 + at}Di", top=2**18 / 30) for at in range(width)]
+        yield Sample.from_array(name, (*channels, parse_channel("Time")), values), values, width
 
 
 def signals(sample):
@@ -123,13 +136,13 @@ def peer(sample):
     return np.array(peer_call(sample)().good_cells)
 
 
-def accuracy(seed=0):
+def accuracy(runs, seed=0):
     methods = {"mudflow": ours, "keep all": lambda sample: np.ones(sample.event_count, bool)}
     if find_spec("peacoqc"):
         methods["peacoqc-rs"] = peer
     random, scores = np.random.default_rng(int(seed)), defaultdict(list)
     print("share cut from each untouched run:", *methods, sep="  ")
-    for sample, values, column in real_runs():
+    for sample, values, column in runs():
         for name, method in methods.items():
             scores["untouched, share cut", name].append(1 - method(holding(sample, values)).mean())
         cut = (f"{scores['untouched, share cut', name][-1]:6.1%}" for name in methods)
@@ -164,4 +177,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    jobs = {"accuracy": partial(accuracy, real_runs), "mass": partial(accuracy, mass_runs)}
+    {**jobs, "speed": speed}[sys.argv[1]](*sys.argv[2:])

@@ -176,6 +176,14 @@ def test_mass_channels_are_mostly_zero():
     assert errors(values, bad, names) < 0.01
 
 
+def test_broad_signals_that_all_move_a_little_are_a_fault():
+    names = (*(f"Nd{mass}Di" for mass in range(142, 172)), "Time")
+    signals = np.random.default_rng(0).lognormal(0, 2.5, (EVENTS, 30))
+    values = np.column_stack([signals, run()[:, -1]]).astype(np.float32)
+    values[(bad := during(values, 40, 50)), :-1] *= 0.7
+    assert errors(values, bad, names) < 0.01
+
+
 def test_a_long_run_is_never_held_and_threads_change_nothing():
     block, events = run(), 2_000_000
 

@@ -20,6 +20,7 @@ from mudflow.preprocess.run_slices import RunSlices, slice_run
 _LEAST_SHIFT = 0.35  # of two signals' mean ranks, in standard deviations of one event's
 # Fluidics move many signals. One that moves alone is mostly an empty detector's baseline.
 _LEAST_LONE_SHIFT = 2 * _LEAST_SHIFT
+_LEAST_OVERALL_SHIFT = 0.25  # of all signals' summed ranks, whose wanderings mostly cancel
 _LEAST_RATE_CHANGE = np.log(2.5)
 _CHANCE = 3.5  # standard errors, taken off every departure
 _LONGEST_RATE_FAULT = 0.2  # of the events. A rate that lasts longer is the operator's setting.
@@ -101,14 +102,18 @@ def _share(run: RunSlices, slices: slice | Mask) -> float:
 def _signal_faults(run: RunSlices) -> list[_Fault]:
     faults: list[_Fault] = []
     steady = np.ones(len(run.counts), bool)
+    overall_spread = max(run.pilot.sum(axis=1).std(), np.sqrt(len(run.signals)))
     while run.signals and _share(run, steady) >= _LEAST_STEADY:
         moves = run.ranks - _median(run.ranks[steady], run.counts[steady])
-        start, stop, signal, change = _scan(moves, run.counts, steady)
+        overall = moves.sum(axis=1) / overall_spread
+        start, stop = _scan(moves, overall, run.counts, steady)
         if start == stop:
             break
+        departure = np.average(moves[start:stop], 0, run.counts[start:stop])
+        signal = int(np.abs(departure).argmax())
         start, stop = _extent(run, steady, start, stop)
         steady[start:stop] = False
-        faults.append(_Fault(start, stop, run.signals[signal], change))
+        faults.append(_Fault(start, stop, run.signals[signal], float(departure[signal])))
     return faults
 
 
@@ -120,33 +125,36 @@ def _median(values: Floats, counts: Floats) -> Floats:
 
 
 @kernel
-def _scan(moves: Floats, counts: Floats, steady: Mask) -> tuple[int, int, int, float]:
-    """The surest departure among the steady slices: its start, stop, signal and size."""
+def _scan(moves: Floats, overall: Floats, counts: Floats, steady: Mask) -> tuple[int, int]:
+    """The start and stop of the surest departure among the steady slices. Equal if there is none.
+
+    `overall` is the move of all signals together. It shows a loss of sensitivity in mass
+    cytometry, which has no scatter, and whose broad signals each move little.
+    """
     size, signals = moves.shape
-    sums, events, cut = np.zeros((size + 1, signals)), np.zeros(size + 1), np.zeros(size + 1)
+    sums, together = np.zeros((size + 1, signals)), np.zeros(size + 1)
+    events, cut = np.zeros(size + 1), np.zeros(size + 1)
     for at in range(size):
         events[at + 1], cut[at + 1] = events[at] + counts[at], cut[at] + (not steady[at])
+        together[at + 1] = together[at] + counts[at] * overall[at]
         for signal in range(signals):
             sums[at + 1, signal] = sums[at, signal] + counts[at] * moves[at, signal]
-    best, found, width = 0.0, (0, 0, 0, 0.0), 1
+    best, found, width = 0.0, (0, 0), 1
     while width <= size // 2:
         for start in range(size - width + 1):
             stop = start + width
             if cut[stop] > cut[start]:
                 continue
             count = events[stop] - events[start]
-            root = np.sqrt(count)
-            least, moved, most = _LEAST_SHIFT * count + _CHANCE * root, 0, 0.0
+            root, most = np.sqrt(count), abs(together[stop] - together[start])
+            least, moved = _LEAST_SHIFT * count + _CHANCE * root, 0
+            large = most > _LEAST_OVERALL_SHIFT * count + _CHANCE * root
             for signal in range(signals):
                 total = abs(sums[stop, signal] - sums[start, signal])
                 moved, most = moved + (total > least), max(most, total)
-            large = moved > 1 or most > _LEAST_LONE_SHIFT * count + _CHANCE * root
+            large = large or moved > 1 or most > _LEAST_LONE_SHIFT * count + _CHANCE * root
             if large and most > best * root:
-                best = most / root
-                for signal in range(signals):
-                    total = sums[stop, signal] - sums[start, signal]
-                    if abs(total) == most:
-                        found = start, stop, signal, total / count
+                best, found = most / root, (start, stop)
         width *= 2
     return found
 
