@@ -80,6 +80,23 @@ def test_the_stretches_that_time_gates_cut_stay_cut(tmp_path, top):
     check_recounts(tmp_path / "r", result)
 
 
+def test_only_a_population_with_corrected_rows_is_fitted(tmp_path, study, placing):
+    mudflow.gate_files(placing, study.new_files[0], tmp_path, report=False)
+    results = mudflow.open_results(tmp_path)
+    before = results.result("donor_03")
+    results.export(KINDS)
+    check_recounts(tmp_path, before)
+    results.correct(
+        "donor_03", np.flatnonzero(before.mask("NK cells"))[::2], "NK cells", remove=True
+    )
+    results.export(KINDS)
+    for kind in KINDS.split(","):
+        table = pd.read_csv(tmp_path / kind / "agreement.csv").set_index("population")
+        (inexact,) = table.index[table["f1"] < 1]
+        assert inexact.endswith("/NK cells")
+        assert table.loc[inexact, "count"] == before.mask("NK cells").sum() // 2
+
+
 def test_a_classifiers_populations_get_fitted_gates(tmp_path, table, table_model):
     (result,), _ = export(tmp_path, "gatingml", table_model, table)
     masks = own_gatingml_masks(tmp_path / "gatingml" / "=cells.xml", result.sample)

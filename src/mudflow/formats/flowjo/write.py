@@ -16,9 +16,7 @@ from mudflow.core.channels import Channel, name_key
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_write import applicable_matrix
 from mudflow.formats.flowjo.folders import Surroundings
-from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.parameters import _between_gains, gains_of
-from mudflow.formats.flowjo.read import read_workspace
 from mudflow.formats.flowjo.write_elements import (
     add_graph,
     add_matrix,
@@ -167,14 +165,9 @@ def _linear(channel: Channel) -> Scale:
 
 
 def _copy_of(original: Path) -> Element:
-    """The copy will lie elsewhere, so it says where files were found from the original."""
+    """The copy will lie elsewhere, so it says where CSV files were found from the original."""
     root, surroundings = read_xml(original), Surroundings(original)
     root.attrib.pop("nonAutoSaveFileName", None)  # where the original lies
-    located = locate_samples(read_workspace(original)).found
-    files = {entry.sample_id: sample.path for entry, sample in located}
-    for data_set in root.iterfind("SampleList/Sample/DataSet"):
-        if path := files.get(data_set.get("sampleID", "")):
-            data_set.set("uri", absolute_uri(path))
     for derived in root.iterfind("SampleList/Sample/DerivedParameters/*[@importFile]"):
         if len(paths := surroundings.named_by(derived.get("importFile", ""))) == 1:
             derived.set("importFile", absolute_uri(paths[0]))
