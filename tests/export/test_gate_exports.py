@@ -27,6 +27,7 @@ from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.gates.apply import apply_gating
+from mudflow.gates.geometry import moved
 from mudflow.gates.shapes import Rectangle
 from mudflow.simulate.manual_gates import draw_gates
 
@@ -78,6 +79,23 @@ def test_the_stretches_that_time_gates_cut_stay_cut(tmp_path, top):
     result = mudflow.open_results(tmp_path / "r").result("clogged")
     assert result.percent_cut > 5
     check_recounts(tmp_path / "r", result)
+
+
+def test_an_edited_gate_reaches_the_exports_and_so_does_its_undoing(tmp_path, study, placing):
+    mudflow.gate_files(placing, study.new_files[0], tmp_path, export=[KINDS], report=False)
+    results = mudflow.open_results(tmp_path)
+    before = results.result("donor_03")
+    gate = before.gates["Lymphocytes"]
+    shifted = msgspec.structs.replace(gate, shape=moved(gate.shape, np.ones(2), np.full(2, 0.04)))
+    results.set_gate("donor_03", "Lymphocytes", shifted, reviewer="AB")
+    edited = results.result("donor_03")
+    assert edited.mask("T cells").sum() < before.mask("T cells").sum() - 20
+    assert results.outdated_exports == ["flowjo-polygons", "gatingml"]
+    results.export(KINDS)
+    check_recounts(tmp_path, edited)
+    results.undo("donor_03")
+    results.export(KINDS)
+    check_recounts(tmp_path, before)
 
 
 def test_only_a_population_with_corrected_rows_is_fitted(tmp_path, study, placing):
