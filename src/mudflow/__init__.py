@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mudflow.evaluation.outcome import Evaluation
     from mudflow.evaluation.run import evaluate
     from mudflow.formats.read import read
+    from mudflow.gates.gating import Gate
     from mudflow.model.file import load_model
     from mudflow.model.model import Model
     from mudflow.model.result import Result
@@ -37,6 +38,7 @@ _HOMES = {
     "Clustering": "clustering.outcome",
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
+    "Gate": "gates.gating",
     "MLPGater": "classify.estimators",
     "Model": "model.model",
     "MudflowError": "core.errors",
@@ -62,6 +64,7 @@ __all__ = [
     "Clustering",
     "Discovery",
     "Evaluation",
+    "Gate",
     "MLPGater",
     "Model",
     "MudflowError",

@@ -9,13 +9,17 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.channels import name_key
+from mudflow.core.errors import InputError
 from mudflow.core.limits import MAX_DEPTH, MAX_POPULATIONS
 from mudflow.core.sample import Spillover
+from mudflow.core.text import listed
 from mudflow.core.tree import PopulationPath, PopulationTree
-from mudflow.gates.shapes import Shape, require_finite
+from mudflow.gates.handles import dragged, handles_of
+from mudflow.gates.shapes import Polygon, Shape, require_finite
 from mudflow.preprocess.axes import Axis
 from mudflow.preprocess.scales import Scale
 
@@ -38,6 +42,37 @@ class Gate(msgspec.Struct, frozen=True, tag="gate"):
         if len(self.axes) != self.shape.dimensions or len(self.bounds) not in (0, len(self.axes)):
             raise ValueError(f"the shape does not fit the gate's {len(self.axes)} axes")
         require_finite(chain.from_iterable(self.bounds))
+
+    @property
+    def corners(self) -> Floats:
+        """`(corners, axes)`, in the values that the plot's ticks show.
+
+        A polygon has its vertices. A rectangle or an ellipsoid has the low and the high corner of
+        its box, and an open side is infinite.
+        """
+        rows = zip(self.axes, handles_of(self.shape), strict=True)
+        return np.array([np.where(np.isinf(row), row, a.scale.inverse(row)) for a, row in rows]).T
+
+    def with_corners(self, corners: ArrayLike) -> "Gate":
+        """The same kind of gate on the same axes, with other `corners`."""
+        try:
+            values = np.array(corners, float).reshape(-1, len(self.axes)).T
+            is_box = not isinstance(self.shape, Polygon)
+            if np.shape(corners)[1:] not in ((), (len(self.axes),)) or np.isnan(values).any():
+                raise ValueError("each corner needs a number for each axis")
+            if is_box and (values.shape[1] != 2 or (values[:, 0] >= values[:, 1]).any()):
+                raise ValueError("it needs a low corner, then a high one")
+            rows = zip(self.axes, values, strict=True)
+            handles = [np.where(np.isinf(row), row, a.scale.forward(row)) for a, row in rows]
+            return msgspec.structs.replace(self, shape=dragged(self.shape, np.array(handles)))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"These corners do not make the gate {self}: {error}.") from None
+
+    def __str__(self) -> str:
+        corners = (", ".join(f"{value:.4g}" for value in each) for each in self.corners)
+        kind = ("" if self.inside else "outside a ") + type(self.shape).__name__.lower()
+        channels = ", ".join(axis.detector for axis in self.axes)
+        return f"{kind} on {channels} at {listed(f'({each})' for each in corners)}"
 
     def contains(self, scaled: Floats) -> Mask:
         """Which events of `scaled`, `(axes, events)`, the gate selects."""

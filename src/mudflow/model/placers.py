@@ -7,9 +7,9 @@ import numpy as np
 
 from mudflow.core.arrays import Array
 from mudflow.core.tree import PopulationPath
+from mudflow.gates.handles import can_be_dragged
 from mudflow.gates.shapes import Shape
 from mudflow.model.model import Model, Reference
-from mudflow.placement.handles import can_be_dragged
 from mudflow.placement.learning import (
     EXAMPLE_EVENTS,
     Example,

@@ -8,9 +8,10 @@ import numpy as np
 from mudflow.core.arrays import Array, Floats, Mask
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
+from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Shape
 from mudflow.placement.densities import BINS, STRIPS, to_bins
-from mudflow.placement.handles import handles_of, matching_handles
+from mudflow.placement.handles import matching_handles
 from mudflow.placement.instrument import KEPT_EVENTS
 from mudflow.placement.placer import Placer, marginal_counts, piles_of
 from mudflow.placement.plot import DrawnGate, Plot, histograms_of, joined_handles, stripped

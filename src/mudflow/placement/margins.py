@@ -8,8 +8,8 @@ import numpy as np
 from mudflow.core.arrays import Floats
 from mudflow.core.compiled import fast_kernel
 from mudflow.gates.geometry import ring
+from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Polygon, Rectangle, Shape
-from mudflow.placement.handles import handles_of
 
 _ELLIPSE_SIDES = 16
 # Stands for an open side's infinite length, in standard deviations.

@@ -11,8 +11,9 @@ import numpy as np
 from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Gate
+from mudflow.gates.handles import dragged, handles_of
 from mudflow.placement.densities import CENTRES, histogram, in_strips, profiles
-from mudflow.placement.handles import dragged, handles_of, sides_of
+from mudflow.placement.handles import sides_of
 from mudflow.placement.rulers import Ruler, positions_of
 from mudflow.placement.settling import settled
 from mudflow.placement.warping import Warps, warp

@@ -6,8 +6,8 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.tree import PopulationPath
+from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Shape
-from mudflow.placement.handles import handles_of
 from mudflow.placement.plot import OFF_PLOT, Plot, joined_handles
 from mudflow.placement.rulers import Ruler
 from mudflow.placement.settling import SAME_LINE, in_order

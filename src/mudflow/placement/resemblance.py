@@ -66,7 +66,7 @@ def _search(
         for i in range(len(back)):
             owners[i] = event if squares[i] < back[i] else owners[i]
             back[i] = min(back[i], squares[i])
-        # Squares are not negative, so their bits sort as they do, and an integer minimum vectorises.
+        # Squares sort as their bits do, and a minimum of integers vectorises.
         bits, least = squares.view(np.int32), np.int32(2**31 - 1)
         for i in range(len(back)):
             least = min(least, bits[i])

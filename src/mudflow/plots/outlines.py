@@ -4,8 +4,9 @@ import numpy as np
 
 from mudflow.gates.gating import Gate
 from mudflow.gates.geometry import ring
+from mudflow.gates.handles import can_be_dragged
 from mudflow.gates.shapes import Rectangle
-from mudflow.placement.handles import can_be_dragged, on_axes
+from mudflow.placement.handles import on_axes
 from mudflow.plots.axis import PlotAxis
 from mudflow.preprocess.axes import Axis
 

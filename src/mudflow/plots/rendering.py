@@ -27,6 +27,7 @@ from mudflow.predict.steps import time_gates
 from mudflow.predict.time_gates import axis_beside_time, clock_of
 from mudflow.preprocess.axes import Axis, Projection
 from mudflow.preprocess.scales import Linear
+from mudflow.quality.doubtful_gates import doubtful_gates
 
 if TYPE_CHECKING:
     from mudflow.assay.outcome import AssayOutcome, Plot
@@ -42,12 +43,17 @@ Kind = Literal["gate", "time", "assay"]
 
 
 class Shown(msgspec.Struct, frozen=True):
-    """A population on a plot. `count` is of all its events, not only of those drawn."""
+    """A population on a plot. `count` is of all its events, not only of those drawn.
+
+    A placed gate has a `doubt`, and is `doubtful` if that is reason to look at this plot.
+    """
 
     path: PopulationPath
     colour: str
     count: int
     outline: Line = ()
+    doubt: float | None = None
+    doubtful: bool = False
 
 
 class RenderedPlot(msgspec.Struct, frozen=True):
@@ -101,8 +107,24 @@ def sample_plots(
     result: Result, assay: AssayOutcome | None = None, *, pixels: int = PIXELS
 ) -> SamplePlots:
     """Every plot that a report shows for one sample, with those that an assay asks for."""
-    plots = draw(result, _sample_views(result, assay), pixels)
+    plots = _with_doubts(draw(result, _sample_views(result, assay), pixels), result)
     return SamplePlots(plots, int(np.count_nonzero(result.unassigned)))
+
+
+def _with_doubts(plots: Iterable[RenderedPlot], result: Result) -> tuple[RenderedPlot, ...]:
+    doubts = {path: each.doubt for path, each in result.placements.items()}
+    worst = doubtful_gates(model_of(result).sequence.steps, doubts)
+
+    def doubted(each: Shown) -> Shown:
+        doubt = doubts.get(each.path)
+        return msgspec.structs.replace(each, doubt=doubt, doubtful=each.path in worst)
+
+    return tuple(
+        msgspec.structs.replace(plot, populations=tuple(map(doubted, plot.populations)))
+        if plot.kind == "gate"
+        else plot
+        for plot in plots
+    )
 
 
 def keyed_views(result: Result) -> dict[str, View]:

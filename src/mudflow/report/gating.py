@@ -11,7 +11,7 @@ from mudflow.core.short_names import short_names
 from mudflow.core.tree import path_text
 from mudflow.formats.read import natural_order
 from mudflow.plots.frequencies import spreads
-from mudflow.plots.rendering import SamplePlots
+from mudflow.plots.rendering import RenderedPlot, SamplePlots
 from mudflow.plots.wording import sample_labels, without_folders
 from mudflow.report.page import write_page
 from mudflow.report.sections import Statistics, channel_rows, compensation_text
@@ -26,6 +26,8 @@ MOST_DETAILED = 200
 MOST_DETAIL_BYTES = 26_000_000
 # The sections of later samples are built after the page has opened. See page.js.
 BUILT_AT_ONCE = 8
+# Four rows of plots. The others are marked under their samples.
+MOST_DOUBTFUL = 16
 _BYTES_PER_CELL, _BYTES_PER_PLOT = 14, 900
 
 
@@ -115,6 +117,8 @@ def write_gating_report(
         flagged=[entry for entry in entries if entry.flagged],
         failed=[without_folders(each.reason, files) for each in read_failures(run)],
         spreads=spreads(model, percents),
+        doubtful=_doubtful_plots(detailed),
+        most_doubtful=MOST_DOUBTFUL,
         sheets=sheets,
         first_sheet=next((key for key in sheets if key.startswith("assay")), "gate-1"),
         channels=channel_rows(model),
@@ -140,6 +144,17 @@ def _add_details(
             return
         entry.record, entry.plots = record, plots
         entry.statistics = Statistics.of(tree, record.statistics, plots, record.info)
+
+
+def _doubtful_plots(detailed: Sequence[Entry]) -> list[tuple[Entry, RenderedPlot]]:
+    """The plots with a gate to look at, the worst first. An approved sample has had its look."""
+    found = [
+        (max(doubts), entry, rendered)
+        for entry in detailed
+        for rendered in (entry.plots.rendered if entry.plots and not entry.approved else ())
+        if (doubts := [shown.doubt or 0 for shown in rendered.populations if shown.doubtful])
+    ]
+    return [each[1:] for each in sorted(found, key=lambda each: -each[0])]
 
 
 def _sheets(detailed: Sequence[Entry]) -> dict[str, str]:

@@ -13,12 +13,13 @@ from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Definition, Gate
+from mudflow.gates.handles import can_be_dragged
 from mudflow.gates.shapes import Shape
 from mudflow.gates.timing import limits_on
 from mudflow.model.model import Model, Reference
 from mudflow.model.placers import placer_for, placer_from_reference
 from mudflow.model.result import Result
-from mudflow.placement.handles import can_be_dragged, on_axes
+from mudflow.placement.handles import on_axes
 from mudflow.placement.learning import (
     EXAMPLE_EVENTS,
     MOST_EXAMPLES,
