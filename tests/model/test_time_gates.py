@@ -258,3 +258,23 @@ def test_discovery_leaves_out_what_was_cut(timed, most):
     events = timed.discover(sample, max_events=most).result().to_frame()
     assert (events.cluster[during] == 0).all()
     assert events.umap_1[~during].notna().mean() > 0.94
+
+
+def test_a_model_of_leaves_alone_cuts_and_shows_it(tmp_path):
+    gates = WAYS_TO_CUT["range"] | {("steady", *path): gate for path, gate in GATES.items()}
+    study = mudflow.read_study(workspace(tmp_path, [tube()], gates=gates), populations=["T", "B"])
+    sample, during = clogged(*CLOGS)
+    result = mudflow.train(study).gate(sample)
+    assert result.cut[during].all()
+    assert (result.mask("T") == ((KINDS == 0) & ~result.cut)).all()
+    assert sample_plots(result).rendered[0].populations[0].count == np.sum(~result.cut)
+
+
+def test_a_comb_lies_along_a_stain_that_the_sample_has(tmp_path):
+    gates = {("T",): box((CD3, CUT, None)), ("B",): box((CD19, CUT, None))}
+    model = mudflow.train(mudflow.read_study(workspace(tmp_path, [tube()], gates=gates)))
+    sample, during = clogged(*CLOGS)
+    lacking = Sample.from_array("lacking", sample.channels[1:], sample.to_numpy()[:, 1:])
+    result = model.gate(lacking, drop_unsteady=True, compensation="none")
+    assert [axis.detector for axis in result.gates["Steady"].axes] == ["Time", "PE-A"]
+    assert (result.cut == during).mean() > 0.95

@@ -144,9 +144,16 @@ class Result:
     @cached_property
     def analysed(self) -> Mask:
         """The events that gating starts from: all, or those in the `steady_gate`."""
-        if (gate := self.steady_gate) is None:
-            return np.broadcast_to(True, self.sample.event_count)
-        return apply_gating(self.sample, Gating({("",): gate}, self.spillover)).masks["",]
+        if self.model and self.steady_gate:
+            return self.held_by(self.model.steady_path)
+        return np.broadcast_to(True, self.sample.event_count)
+
+    def held_by(self, path: PopulationPath) -> Mask:
+        """A population's events or, for a gate above the tree, those that its shape holds."""
+        if path in self.membership.masks:
+            return self.membership.masks[path]
+        alone = Gating({path[-1:]: self.placements[path].gate}, self.spillover)
+        return apply_gating(self.sample, alone).masks[path[-1:]]
 
     @cached_property
     def steadiness(self) -> Steadiness:
@@ -158,13 +165,13 @@ class Result:
         """The events of unsteady stretches that a Time gate keeps out."""
         found, count = self.steadiness, self.sample.event_count
         steps = self.model.sequence.steps if self.model else ()
-        timed = [s for s in steps if isinstance(s, Timed) and s.path in self.packed]
+        timed = [s for s in steps if isinstance(s, Timed) and s.path in self.placements]
         if not found.gaps or not (timed or self.steady_gate):
             return np.broadcast_to(False, count)
         cut = ~self.analysed
+        for step in timed:
+            cut |= self.held_by(step.path) == step.marks_faults
         for tile in tiles(count):
-            for step in timed:
-                cut[tile] |= self.packed.tile(step.path, tile) == step.marks_faults
             cut[tile] &= ~found.keeps_rows(self.sample.read_rows(tile.start, tile.stop))
         return cut
 

@@ -179,7 +179,7 @@ def _model_views(
             View(
                 "gate",
                 names[path_text(shown)] if shown else top,
-                (step.parent,),
+                (shown,),
                 axes,
                 shown_as,
                 {path: colour(layout.colours[path]) for path in paths},
@@ -195,18 +195,24 @@ def time_view(result: Result) -> list[View]:
     Empty without Time.
     """
     model, gates = model_of(result), result.gates
-    clock, usual = clock_of(result.sample, result.steadiness), axis_beside_time(model.panel)
+    clock, usual = (
+        clock_of(result.sample, result.steadiness),
+        axis_beside_time(model.panel, result.prepared),
+    )
     if clock is None or usual is None:
         return []
     layout, axes = layout_of(model), list(map(result.prepared.own_axis, model.panel.gated_axes))
     timed = [model.steady_path] if result.steady_gate else []
-    timed += filter(time_gates(model.sequence.steps).__contains__, result.counts)
+    # A model of leaves alone has its Time gate above the tree.
+    shown = dict.fromkeys([*result.counts, *(path for path in gates if len(path) == 1)])
+    timed += filter(time_gates(model.sequence.steps).__contains__, shown)
     places = {name_key(axis.detector): at for at, axis in reversed(list(enumerate(axes)))}
     plots: dict[tuple[PopulationPath, int], list[PopulationPath]] = {}
     for path in timed:
         own = gates[path].axes if path in gates else ()
         drawn = (places[key] for axis in own if (key := name_key(axis.detector)) in places)
-        plots.setdefault((path[:-1], next(drawn, usual)), []).append(path)
+        parent = path[:-1] if path[:-1] in result.counts else ROOT
+        plots.setdefault((parent, next(drawn, usual)), []).append(path)
     first = next((key for key in plots if key[0] == ROOT), (ROOT, usual))
     plots = {first: plots.get(first, [])} | plots
     # Only an FCS file says how long its ticks are.
@@ -261,9 +267,7 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[R
     """
     total = result.sample.event_count
     shown = {path for view in views for path in (*view.parents, *view.colours) if path}
-    known = result.membership.masks
-    # The one gate that is no population is that of `drop_unsteady`.
-    masks = {path: known.get(path, result.analysed) for path in shown}
+    masks = {path: result.held_by(path) for path in shown}
     totals = {path: int(np.count_nonzero(mask)) for path, mask in masks.items()}
     masks[ROOT] = result.analysed
     whole = {**masks, ROOT: np.ones(total, bool)}

@@ -39,10 +39,11 @@ def clock_of(sample: Sample, steadiness: Steadiness) -> Axis | None:
     return Axis(own[0].detector, own[0].compensated) if own else None
 
 
-def axis_beside_time(panel: Panel) -> int | None:
-    """The gated axis that a run is plotted on: a scatter, or else the first."""
-    roles = [panel.channel_of(axis).role for axis in panel.gated_axes]
-    return roles.index(Role.SCATTER) if Role.SCATTER in roles else 0 if roles else None
+def axis_beside_time(panel: Panel, prepared: Prepared) -> int | None:
+    """The gated axis that a run is plotted on: a scatter, or else the first that it has."""
+    own = [at for at, axis in enumerate(panel.gated_axes) if prepared.has(axis)]
+    scatters = [at for at in own if panel.channel_of(panel.axes[at]).role == Role.SCATTER]
+    return next(iter(scatters or own), None)
 
 
 def clocked(
@@ -61,7 +62,7 @@ def clocked(
         return Clocked(sequence, axes, {})
     if steadiness.clock is None and _has_gaps(sample, clock):
         return Clocked(sequence, axes, {})
-    spare = None if (at := axis_beside_time(panel)) is None else axes[at]
+    spare = None if (at := axis_beside_time(panel, prepared)) is None else axes[at]
     axes.append(clock)
 
     def extremes(own: Sequence[Axis]) -> Floats:

@@ -17,7 +17,7 @@ def clog_reason(steadiness: Steadiness, percent_cut: float) -> Reason | None:
     spans: dict[str, list[str]] = {}
     for each in filter(largest.__contains__, faults):
         spans.setdefault(_change(each), []).append(f"{each.start:.0%} to {each.stop:.0%}")
-    told = [f"{what} from about {' and '.join(when)} of the run" for what, when in spans.items()]
+    told = [f"{what} from about {', '.join(when)} of the run" for what, when in spans.items()]
     if more := len(faults) - len(largest):
         told.append(counted(more, "shorter fault"))
     fate, found = _fate(steadiness, percent_cut), ", and ".join(told)
