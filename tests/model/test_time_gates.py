@@ -222,7 +222,9 @@ def test_a_folder_remembers_drop_unsteady(tmp_path, two_colours):
 
     def cut(model=None, inputs=None, **options):
         mudflow.gate_files(model, inputs, folder, **options)
-        return list(pd.read_csv(folder / "review.csv").percent_cut_as_unsteady)
+        shares = list(pd.read_csv(folder / "review.csv").percent_cut_as_unsteady)
+        assert list(mudflow.open_results(folder).review.percent_cut_as_unsteady) == shares
+        return shares
 
     assert cut(two_colours, file, report=False) == [0]
     mudflow.ResultFolder(folder).correct("a", during, "T")

@@ -13,7 +13,7 @@ def test_the_gating_figure_has_a_plot_of_every_population(gated_demo):
     result = gated_demo[2][0]
     figure = figures.gating_figure(result)
     keys = [t.get_text() for a in figure.axes if a.get_legend() for t in a.get_legend().get_texts()]
-    drawn = [path[-1] for path in result.tree if path != ("Time",)]
+    drawn = [path[-1] for path in result.tree]
     assert sorted(key.rpartition(":")[0] for key in keys) == sorted(drawn)
     assert figure.axes[0].get_xlabel() == "Time (s)"
 

@@ -9,6 +9,7 @@ from mudflow.signoff.history import Approval
 
 REVIEW_FILE = "review.csv"
 SIGN_OFF_COLUMNS = ("corrections", "approval", "approved_by", "approved_at")
+CUT_COLUMN = "percent_cut_as_unsteady"
 REVIEW_COLUMNS = (
     "sample",
     "verdict",
@@ -16,7 +17,7 @@ REVIEW_COLUMNS = (
     "technical",
     "biology",
     *SIGN_OFF_COLUMNS,
-    "percent_cut_as_unsteady",
+    CUT_COLUMN,
 )
 
 

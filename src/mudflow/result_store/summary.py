@@ -21,7 +21,13 @@ from mudflow.model.result import STATISTICS_COLUMNS
 from mudflow.result_store.folder import REPORT_FILE, read_run, write_run
 from mudflow.result_store.place import RECORDS_FOLDER, note_place
 from mudflow.result_store.records import Record, read_failures, read_records, record_path
-from mudflow.result_store.review_table import REVIEW_COLUMNS, REVIEW_FILE, failed_row, review_row
+from mudflow.result_store.review_table import (
+    CUT_COLUMN,
+    REVIEW_COLUMNS,
+    REVIEW_FILE,
+    failed_row,
+    review_row,
+)
 from mudflow.result_store.sign_off import approval_of
 from mudflow.signoff.history import history_path
 from mudflow.study.failures import Failure
@@ -78,6 +84,8 @@ def table_frame(folder: Path, table: str) -> "pd.DataFrame":
     counts = {"corrections"} if table == REVIEW_FILE else {"count", AUTOMATIC_COUNT}
     for column in counts.intersection(frame):
         frame[column] = pd.to_numeric(frame[column]).astype("Int64")
+    if table == REVIEW_FILE:
+        frame[CUT_COLUMN] = pd.to_numeric(frame[CUT_COLUMN])
     return frame.astype({"doubt": float}) if table == GATES_FILE else frame
 
 
