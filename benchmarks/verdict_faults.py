@@ -50,6 +50,18 @@ def dead(target, random):
     return target.holding(values), target.titles(column)
 
 
+def unstained(target, random):
+    """A gated stain is left out: all events get the values of its most negative population."""
+    values, spill = target.values(), _spill(target)
+    dyes, masks = values @ np.linalg.inv(spill), [m for m in target.masks if m.sum() > 100]
+    for column in random.permutation(target.gated) if masks else ():
+        cells = sorted((dyes[mask, column] for mask in masks), key=np.median)
+        if np.median(cells[-1]) > np.quantile(cells[0], 0.99):
+            dyes[:, column] = random.choice(cells[0], len(dyes))
+            return target.holding((dyes @ spill).astype(np.float32)), target.titles(column)
+    return None
+
+
 def gain(target, random):
     values, column = target.values(), random.choice(target.gated)
     values[:, column] = target.amplify(values[:, column], random.choice([3, 1 / 3]))
@@ -91,11 +103,7 @@ def unseen(target, random):
     """2% of the events become cells of one population that are also bright for two stains
     which that population lacks, and which next to no cell in the sample has together."""
     values, stains = target.values(), target.columns(Role.FLUORESCENCE, Role.MASS)
-    spill = np.eye(values.shape[1])
-    if target.matrix:
-        names = [channel.detector for channel in target.sample.channels]
-        columns = [names.index(name) for name in target.matrix.detectors]
-        spill[np.ix_(columns, columns)] = target.matrix.coefficients
+    spill = _spill(target)
     dyes = values @ np.linalg.inv(spill)
     shown = np.arcsinh(dyes / _noise(dyes[:, stains])) if target.is_raw else dyes
     low, high = np.quantile(shown, [0.1, 0.99], axis=0)
@@ -125,6 +133,15 @@ def unseen(target, random):
     return target.holding(values), []
 
 
+def _spill(target):
+    spill = np.eye(len(target.sample.channels))
+    if target.matrix:
+        names = [channel.detector for channel in target.sample.channels]
+        columns = [names.index(name) for name in target.matrix.detectors]
+        spill[np.ix_(columns, columns)] = target.matrix.coefficients
+    return spill
+
+
 def _noise(stains):
     return max(2 * np.median(np.abs(np.quantile(stains, 0.1, axis=0))), 5)
 
@@ -137,6 +154,7 @@ def _leaks(matrix):
 FAULTS = {
     "swap": (swap, "swapped_channels"),
     "dead": (dead, "dead_channel"),
+    "unstained": (unstained, "dead_channel"),
     "gain": (gain, "shifted_channel"),
     "clog": (clog, "clog"),
     "compensation": (uncompensated, "compensation"),

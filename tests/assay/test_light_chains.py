@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import mudflow
 from mudflow.assay.mixture import find_clouds
 from mudflow.core.sample import Sample
+from mudflow.formats.fcs_write import write_fcs
 from mudflow.simulate.lst import simulate_lst
 from mudflow.simulate.lst_panel import CLONES
 
@@ -144,3 +145,37 @@ def test_separate_clouds_are_found_whatever_their_units(seed, size, width):
     values[:, -1] += 8 * truth
     clouds = find_clouds(values * random.lognormal(0, 3, width), np.ones(len(truth)), 20)
     assert (clouds == truth).mean() > 0.97
+
+
+@pytest.mark.parametrize("donor", [101, 102])
+def test_normal_lambda_cells_beside_a_kappa_clone_are_no_clone(lst, lst_model, donor):
+    _, outcome = lst.apply(lst_model.gate(simulate_lst(donor, "kappa bright clone").sample))
+    assert [cloud.light_chain for cloud in flagged(outcome)] == ["kappa"]
+    b_cells = outcome.measure("B cells, of lymphocytes")
+    (reason,) = (each for each in outcome.reasons if each.text.startswith(b_cells.name))
+    assert f"expected {b_cells.range_text}, reviewed if over 40%" in reason.text
+
+
+def test_flags_and_clouds_follow_a_corrected_light_chain(lst_model, tmp_path):
+    tube = simulate_lst(24, DIM, events=10_000)
+    write_fcs(tmp_path / "tube.fcs", tube.sample)
+    mudflow.gate_files(lst_model, tmp_path / "tube.fcs", tmp_path / "r", assay="lst", report=False)
+    results = mudflow.open_results(tmp_path / "r")
+    assert flagged(results.result("tube").assay)[0].light_chain == "lambda"
+    results.correct("tube", tube.of_type("clone"), "Kappa", reviewer="AB")
+    result = mudflow.open_results(tmp_path / "r").result("tube")
+    [cloud] = flagged(result.assay)
+    assert result.assay.measure("Kappa:lambda").status == "high"
+    assert cloud.light_chain == "kappa"
+    texts = " ".join(each.text for each in result.review.reasons)
+    assert "restricted to kappa" in texts
+    assert "restricted to lambda" not in texts
+
+
+def test_a_light_chain_gate_that_a_person_set_is_not_overruled(lst_model):
+    sample = simulate_lst(24, DIM, events=10_000).sample
+    plain = lst_model.gate(sample)
+    swapped = {"Kappa": plain.gates["Lambda"], "Lambda": plain.gates["Kappa"]}
+    result = lst_model.gate(sample, gates=swapped, assay="lst")
+    assert np.array_equal(result.mask("Kappa"), plain.mask("Lambda"))
+    assert "called by hand" in flagged(result.assay)[0].phenotype

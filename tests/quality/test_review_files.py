@@ -72,6 +72,7 @@ def test_review_csv_has_every_file_and_keeps_earlier_batches(model, demo, tmp_pa
         "approval",
         "approved_by",
         "approved_at",
+        "percent_cut_as_unsteady",
         "donor",
         "group",
     ]
@@ -96,7 +97,7 @@ def test_gate_says_what_to_review_without_heavy_imports_on_any_threads(model, tm
         text=True,
         check=True,
     )
-    (reason,) = model.gate(tmp_path / "bright.fcs").review.reasons
+    reason = model.gate(tmp_path / "bright.fcs").review.reasons[0]
     assert f"0 passed, 1 to review.\nbright\n- Technical: {reason.text}" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "mudflow.quality.judge" in imported

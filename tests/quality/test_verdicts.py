@@ -1,4 +1,4 @@
-"""Simulated tubes with one known fault each: the verdict has to name it, and nothing else."""
+"""Simulated tubes with one known fault each: the verdict has to name it, and no other fault."""
 
 from dataclasses import replace
 
@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace as replace_fields
+from scipy import stats
 
 import mudflow
 from mudflow.core.sample import Sample
 from mudflow.model.result import AppliedDriftCorrection
+from mudflow.quality.limits import BIOLOGY_ALARMS, student_quantile, upper_limit
 from mudflow.simulate.events import InstrumentDrift, simulate_tube
 
 
@@ -28,7 +30,10 @@ def holding(sample, values):
 
 
 def only_reason(result, check, *words):
-    (reason,) = (each for each in result.review.reasons if each.check != "doubtful_gate")
+    """A technical fault does not silence the biology, which may follow from it."""
+    found = [r for r in result.review.reasons if r.kind == "technical" or r.check == check]
+    assert len(found) == 1, result.review.reasons
+    (reason,) = found
     assert (result.review.verdict, reason.check) == ("review", check), reason.text
     assert all(word in reason.text for word in words), reason.text
     return reason
@@ -118,8 +123,8 @@ def test_spillover_that_the_matrix_does_not_cover(model):
 
 def test_a_missing_population_is_biology_and_no_dead_channel(model):
     reasons = model.gate(tube(abundance={"B": 0, "plasmablast": 0})).review.reasons
-    assert {(reason.kind, reason.check) for reason in reasons} == {("biology", "frequency")}
-    assert reasons[0].text.startswith("B cells is 0.")
+    assert {reason.kind for reason in reasons} == {"biology"}
+    assert any(reason.text.startswith("B cells is 0.") for reason in reasons)
 
 
 def test_a_cloud_that_training_hardly_had(model):
@@ -178,7 +183,70 @@ def test_abnormal_cells_under_a_normal_name_in_an_ungated_stain(two_marker_model
     frame.loc[np.flatnonzero(labels == "B cells")[:clone], stain] += 4
     words = f"more {stain}", "counted as B cells"
     reason = only_reason(two_marker_model.gate(frame), "unseen_cloud", *words)
-    assert float(reason.text.split()[1].strip("%")) == pytest.approx(clone / 60, rel=0.3)
+    assert float(reason.text.split()[0].strip("%")) == pytest.approx(clone / 60, rel=0.3)
+
+
+def checks_of(model, frame):
+    return {(each.kind, each.check) for each in model.gate(frame).review.reasons}
+
+
+@pytest.mark.parametrize("fault", ["dead", "swapped"])
+def test_a_technical_fault_does_not_hide_abnormal_cells(two_marker_model, fault):
+    frame, labels = cells(9)
+    frame.loc[np.flatnonzero(labels == "B cells")[:600], "CD10"] += 4
+    if fault == "dead":
+        frame["CD5"] = 0.0
+    else:
+        frame[["CD5", "CD19"]] = frame[["CD19", "CD5"]].to_numpy()
+    unusual, technical, *_ = two_marker_model.gate(frame).review.reasons
+    assert unusual.text.startswith(("9.", "10%", "11%"))
+    assert "CD10+" in unusual.text
+    assert technical.check.startswith(fault)
+
+
+def test_a_stain_is_missing_if_its_control_cells_are_there(two_marker_model):
+    frame, labels = cells(9)
+    frame["CD3"] -= 5 * (labels == "T cells")
+    only_reason(two_marker_model.gate(frame), "dead_channel", "CD3")
+
+
+def test_a_stain_without_control_cells_may_be_missing_or_not(two_marker_model):
+    frame, labels = cells(9)
+    result = two_marker_model.gate(frame[labels == "T cells"])
+    only_reason(result, "absent_marker", "CD19", "those cells or the stain")
+
+
+def test_an_ungated_stain_that_moves_in_every_cell_is_no_technical_fault(two_marker_model):
+    frame, _ = cells(9)
+    frame["CD5"] = np.arcsinh(4 * np.sinh(frame["CD5"]))
+    assert checks_of(two_marker_model, frame) == {("biology", "shifted_marker")}
+
+
+def test_a_state_marker_may_shift_freely(two_marker_model, tmp_path):
+    (tmp_path / "panel.csv").write_text("channel,role\nCD5,state\nCD10,state\n")
+    frames = [frame.assign(label=labels) for frame, labels in map(cells, range(3))]
+    study = mudflow.read_study(frames, label_column="label", panel=tmp_path / "panel.csv")
+    frame, labels = cells(9)
+    frame["CD5"] = np.arcsinh(4 * np.sinh(frame["CD5"]))
+    frame["CD10"] += 4 * (labels == "B cells")
+    assert checks_of(two_marker_model, frame)
+    assert not checks_of(mudflow.train(study, "lda", check=False), frame)
+
+
+@pytest.mark.parametrize("freedom", [3, 6, 20])
+@pytest.mark.parametrize("tail", [0.05, 0.01, 0.003])
+def test_students_quantile(tail, freedom):
+    exact = stats.t.isf(tail / 2, freedom)
+    assert student_quantile(tail, freedom) == pytest.approx(exact, rel=0.07)
+
+
+def test_limits_widen_with_few_samples_and_keep_their_false_alarm_rate():
+    random, usual = np.random.default_rng(0), []
+    for count in (1, 3, 16):
+        limits = [upper_limit(random.normal(1, 0.5, count), 1, 0.5) for _ in range(200)]
+        assert stats.norm.sf(limits, 1, 0.5).mean() < 1.2 * BIOLOGY_ALARMS
+        usual.append(np.mean(limits))
+    assert usual[0] > usual[1] > usual[2]
 
 
 def test_an_ungated_stain_may_be_absent_or_empty(two_marker_model):
@@ -199,5 +267,5 @@ def test_odd_values_never_stop_a_review(two_marker_model, count, odd, share, nam
     frame, _ = cells(9, count)
     frame.loc[: int(share * count) - 1, name] = odd
     reasons = two_marker_model.gate(frame).review.reasons
-    assert reasons[0].check == "few_events"
+    assert "few_events" in [each.check for each in reasons]
     assert not any("nan" in each.text or "inf" in each.text for each in reasons)

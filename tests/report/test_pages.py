@@ -55,7 +55,7 @@ def test_samples_that_need_review_come_first_with_their_reasons_apart(report):
     assert page.xpath("//h2/@id")[0] == "review"
     failed, flagged = (card.find(".//table") for card in after(page, "review")[:2])
     assert table_rows(failed) == [["Not gated", "Cannot read bad.fcs: it is empty."]]
-    assert table_rows(flagged) == [["donor_05", "A clog.", "Odd cells."]]
+    assert table_rows(flagged) == [["donor_05", "Odd cells.", "A clog."]]
     assert page.xpath("//section//h3/text()") == ["donor_05", "donor_03", "donor_04"]
     assert "For research use only" in text(after(page, "sign-off")[0])
 

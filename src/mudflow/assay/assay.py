@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mudflow.assay.binding import bind, match_populations
 from mudflow.assay.definition import Definition, as_names, read_definition
-from mudflow.assay.light_chains import LightChains, call_light_chains
+from mudflow.assay.light_chains import LightChains, call_light_chains, called_by_hand
 from mudflow.assay.measures import take_measure
 from mudflow.assay.outcome import AssayOutcome, Plot
 from mudflow.assay.tube import Tube
@@ -39,17 +39,23 @@ class Assay(Definition, frozen=True):
         order = {label: place for place, label in enumerate(map(spelling.get, self.populations))}
         return dict(sorted(paths.items(), key=lambda item: order.get(item[0], len(order))))
 
-    def apply(self, result: Result, *, relabel: bool = True) -> tuple[Result, AssayOutcome]:
+    def apply(
+        self, result: Result, *, relabel: bool = True, unedited: Result | None = None
+    ) -> tuple[Result, AssayOutcome]:
         """Measure a gated sample. The new result has light chains called by cloud, if asked for.
 
         Without `relabel`, as after an edit by hand, the labels are measured as they are.
+        Light chains that a person has called, since `unedited` or by a gate of their own, stand:
+        the clouds and their flags follow them.
         """
         if result.model is None:
             raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")
         tube = Tube(self, bind(self, result.model), result)
         reasons = tube.control_reasons()
         rule = self.light_chains
-        chains = call_light_chains(tube, rule) if rule else LightChains(result)
+        chains = LightChains(result)
+        if rule:
+            chains = call_light_chains(tube, rule, called_by_hand(tube, rule, unedited))
         if relabel and chains.result is not result:
             tube = replace(tube, result=chains.result)
         taken = [take_measure(tube, *entry, chains.doubts) for entry in self.measures.items()]

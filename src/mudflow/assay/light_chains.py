@@ -44,7 +44,21 @@ class LightChains:
     doubts: dict[str, str] = field(default_factory=dict)
 
 
-def call_light_chains(tube: Tube, rule: LightChainRule) -> LightChains:
+def called_by_hand(tube: Tube, rule: LightChainRule, unedited: Result | None) -> Mask:
+    """The B cells whose light chain a person has decided."""
+    chains, result = (rule.kappa_cells, rule.lambda_cells), tube.result
+    by_hand = np.zeros(result.sample.event_count, bool)
+    if not tube.has([rule.b_cells, *chains]):
+        return by_hand
+    for path in tube.binding.paths(chains):
+        if path in result.placements and result.placements[path].source != "placed":
+            return tube.mask([rule.b_cells])
+        if unedited:
+            by_hand |= result.mask(path) != unedited.mask(path)
+    return by_hand & tube.mask([rule.b_cells])
+
+
+def call_light_chains(tube: Tube, rule: LightChainRule, by_hand: Mask) -> LightChains:
     chains, markers = (rule.kappa_cells, rule.lambda_cells), (rule.kappa_marker, rule.lambda_marker)
 
     def not_examined(why: str) -> LightChains:
@@ -64,10 +78,10 @@ def call_light_chains(tube: Tube, rule: LightChainRule) -> LightChains:
 
     places = _cloud_axes(tube, markers)
     gated, missed = tube.mask([rule.b_cells]), missed_b_cells(tube, rule, usual, places)
-    cells = _BCells.read(tube, rule, usual, places, gated | missed.cut_off | missed.apart)
+    cells = _BCells.read(tube, rule, usual, places, gated | missed.cut_off | missed.apart, by_hand)
     # Normal B cells are what the model was trained on, so only an abnormal cloud overrules it.
     if not cells.gated.all() and not cells.abnormal_outside_gates():
-        cells = _BCells.read(tube, rule, usual, places, gated)
+        cells = _BCells.read(tube, rule, usual, places, gated, by_hand)
     events, described = cells.events, cells.described
     if not described:
         return not_examined(f"The tube has {counted(len(events), 'B cell')}.")
@@ -75,7 +89,7 @@ def call_light_chains(tube: Tube, rule: LightChainRule) -> LightChains:
     doubt = f"{unclear / len(events):.0%} of the B cells show neither chain clearly."
     is_kappa, is_lambda = np.zeros((2, tube.result.sample.event_count), bool)
     is_kappa[events], is_lambda[events] = cells.is_kappa, ~cells.is_kappa
-    calls = is_kappa & ~missed.apart, is_lambda & ~missed.apart
+    calls = is_kappa & ~missed.apart & ~by_hand, is_lambda & ~missed.apart & ~by_hand
     return LightChains(
         relabelled(tube, rule, calls) if rule.relabel else tube.result,
         tuple(cloud for cloud, _ in described),
@@ -101,8 +115,8 @@ def _cloud_axes(tube: Tube, light_chains: tuple[str, str]) -> list[int]:
 @dataclass(frozen=True)
 class _BCells:
     """`values` are on the axes `places`, kappa and lambda first. `levels` has those two from 0,
-    the tube's negative control, to 1, the brightness of normal B cells. `votes` are the model's
-    own calls: 1 for kappa and -1 for lambda.
+    the tube's negative control, to 1, the brightness of normal B cells. `votes` are the labels:
+    1 for kappa and -1 for lambda. They are the model's, but a person's where `by_hand`.
     """
 
     tube: Tube
@@ -114,10 +128,17 @@ class _BCells:
     levels: Floats
     gated: Mask
     votes: Integers
+    by_hand: Mask
 
     @classmethod
     def read(
-        cls, tube: Tube, rule: LightChainRule, usual: Usual, places: list[int], cells: Mask
+        cls,
+        tube: Tube,
+        rule: LightChainRule,
+        usual: Usual,
+        places: list[int],
+        cells: Mask,
+        by_hand: Mask,
     ) -> _BCells:
         events = np.flatnonzero(cells)
         values = tube.values(places, events)
@@ -129,18 +150,17 @@ class _BCells:
             for name in (rule.b_cells, rule.kappa_cells, rule.lambda_cells)
         )
         votes = kappa.astype(int) - lambda_
-        return cls(tube, rule, usual, places, events, values, levels, gated, votes)
+        return cls(tube, rule, usual, places, events, values, levels, gated, votes, by_hand[events])
 
     @cached_property
     def described(self) -> list[tuple[Cloud, Reason | None]]:
         if len(self.events) < 2 * self.tube.assay.fewest_events:
             return []
-        described, others = [], np.ones(len(self.events), bool)
+        described, clonal = [], np.zeros(len(self.events), bool)
         for members in self.clouds:
-            restricted = self._restricted(members, others)
+            restricted = self._restricted(members, clonal)
             described.append(self._describe(members, restricted))
-            # A clone that overlaps normal cells must not make them look restricted too.
-            others &= ~(members & restricted)
+            clonal |= members & restricted
         return described
 
     def abnormal_outside_gates(self) -> bool:
@@ -160,8 +180,12 @@ class _BCells:
 
     @cached_property
     def is_kappa(self) -> Mask:
+        return np.where(self.by_hand & (self.votes != 0), self.votes > 0, self._kappa_by_cloud)
+
+    @cached_property
+    def _kappa_by_cloud(self) -> Mask:
         is_kappa = self.lean > 0
-        chains = [self._chain(members) for members in self.clouds]
+        chains = [self._stained_chain(members) for members in self.clouds]
         middles = [np.median(self.levels[members], axis=0) for members in self.clouds]
         for number, (members, chain) in enumerate(zip(self.clouds, chains, strict=True)):
             if chain == "polytypic":
@@ -199,12 +223,27 @@ class _BCells:
         )
         outside = 1 - self.gated[members].mean()
         missed = [f"{outside:.0%} outside the model's gates"] if outside > LEAST_MISSED else []
-        phenotype = ", ".join([*findings, *self._phenotype(members), *missed])
+        corrected = ["light chain called by hand"] if self._is_corrected(members) else []
+        phenotype = ", ".join([*findings, *self._phenotype(members), *missed, *corrected])
         cloud = Cloud(count, percent, chain, phenotype, flagged)
         text = f"A cloud of {count:,} B cells ({percent:.3g}% of them) stands out: {phenotype}."
         return cloud, Reason("biology", check, text) if flagged else None
 
+    def _is_corrected(self, members: Mask) -> bool:
+        return bool(self.by_hand[members].mean() > _MINORITY)
+
     def _chain(self, members: Mask) -> str:
+        if not self._is_corrected(members):
+            return self._stained_chain(members)
+        called = members & ~(self.by_hand & (self.votes == 0))
+        if called.sum() < members.sum() / 2:
+            return "unclear"
+        kappa = self.is_kappa[called].mean()
+        return (
+            "kappa" if kappa >= 1 - _MINORITY else "lambda" if kappa <= _MINORITY else "polytypic"
+        )
+
+    def _stained_chain(self, members: Mask) -> str:
         lean = self.lean[members]
         clear = np.where(self.levels[members].max(axis=1) > _BRIGHT, lean, 0)
         if min(np.mean(clear > CLEAR_LEAN), np.mean(clear < -CLEAR_LEAN)) > _MINORITY:
@@ -212,18 +251,20 @@ class _BCells:
         centre = np.median(lean)
         return "unclear" if abs(centre) < _SLIGHT_LEAN else "kappa" if centre > 0 else "lambda"
 
-    def _restricted(self, members: Mask, among: Mask) -> bool:
+    def _restricted(self, members: Mask, clonal: Mask) -> bool:
         """Normal kappa cells have lambda cells that match them in all else. A clone has none.
 
         So kappa:lambda is taken among the B cells that share the cloud's other markers.
+        Larger clones, `clonal`, do not add to its own chain. They do count for the other, because
+        the normal cells of a clone's chain are often lost in its cloud.
         """
         if (chain := self._chain(members)) not in ("kappa", "lambda"):
             return False
         is_kappa = chain == "kappa"
-        alike = self.is_kappa[resembling(self.values[:, 2:], members) & among]
-        own = np.count_nonzero(alike == is_kappa)
+        alike, same = resembling(self.values[:, 2:], members), self.is_kappa == is_kappa
+        own = np.count_nonzero(alike & same & ~clonal)
         # As many of the other chain as chance could have hidden.
-        rivals = (np.sqrt(len(alike) - own) + 1) ** 2
+        rivals = (np.sqrt(np.count_nonzero(alike & ~same)) + 1) ** 2
         limits = self.rule.restricted
         if is_kappa:
             return bool(limits.high is not None and own / rivals > limits.high)

@@ -84,7 +84,11 @@ def _reason(measure: Measure, rule: MeasureRule, limits: Limits, status: Status)
     if status not in ("low", "high"):
         return None
     found = measure.detail.partition(", and")[0] if measure.value is None else measure.value_text
-    expected = replace(measure, low=limits.low, high=limits.high).range_text
+    expected, reviewed = measure.range_text, replace(measure, low=limits.low, high=limits.high)
+    if reviewed.range_text != expected:
+        side, limit = ("under", limits.low) if status == "low" else ("over", limits.high)
+        beyond = f"reviewed if {side} {measure.with_unit(f'{limit:g}')}"
+        expected = f"{expected}, {beyond}" if expected else reviewed.range_text
     meaning = f": {rule.meaning.rstrip('.')}" if rule.meaning else ""
     kind: Literal["technical", "biology"] = "technical" if rule.kind == "sum" else "biology"
     text = f"{measure.name} is {status} ({found}; expected {expected}){meaning}."

@@ -43,17 +43,17 @@ class Measure(msgspec.Struct, frozen=True):
             return "not available" if self.status == "not available" else "not quantifiable"
         size = abs(self.value)
         decimals = 0 if size >= 1000 or size == 0 else 1 if size >= 10 else 2 if size >= 0.1 else 3
-        return self._with_unit(f"{self.value:,.{decimals}f}")
+        return self.with_unit(f"{self.value:,.{decimals}f}")
 
     @property
     def range_text(self) -> str:
         if self.low is None:
-            return "" if self.high is None else self._with_unit(f"up to {self.high:g}")
+            return "" if self.high is None else self.with_unit(f"up to {self.high:g}")
         if self.high is None:
-            return self._with_unit(f"at least {self.low:g}")
-        return self._with_unit(f"{self.low:g} to {self.high:g}")
+            return self.with_unit(f"at least {self.low:g}")
+        return self.with_unit(f"{self.low:g} to {self.high:g}")
 
-    def _with_unit(self, text: str) -> str:
+    def with_unit(self, text: str) -> str:
         return text + self.unit if self.unit in ("", "%") else f"{text} {self.unit}"
 
 

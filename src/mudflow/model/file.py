@@ -4,6 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -17,7 +18,13 @@ from mudflow.core.files import atomic_path
 from mudflow.core.limits import MAX_MODEL_BYTES
 from mudflow.core.tree import ROOT
 from mudflow.core.version import __version__
-from mudflow.model.migration import drawn_steps, holds_drawn_gates, time_step, with_placer
+from mudflow.model.migration import (
+    drawn_steps,
+    holds_drawn_gates,
+    relearned_baseline,
+    time_step,
+    with_placer,
+)
 from mudflow.model.model import Model, Population, Reference
 from mudflow.model.placers import StoredPlacer, placer_from, stored_placer
 from mudflow.predict.learned_edits import decider_arrays, decider_from, from_folder
@@ -172,9 +179,12 @@ def _assemble(manifest: _Manifest, arrays: Mapping[str, Array]) -> Model:
         _reference_from(from_folder("reference", arrays)),
         manifest.sample_count,
         manifest.notes,
-        Baseline.from_arrays(usual, len(manifest.populations)) if usual else None,
     )
     _check_consistency(model)
+    if usual and manifest.format == 1:
+        model = replace(model, baseline=relearned_baseline(model, usual))
+    elif usual:
+        model = replace(model, baseline=Baseline.from_arrays(usual, len(model.populations)))
     return with_placer(model) if migrates and model.method == DEFAULT_METHOD else model
 
 

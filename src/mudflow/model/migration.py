@@ -1,17 +1,25 @@
-"""Reading model format 1, in which `auto` kept drawn gates as the classifier of a learned step."""
+"""Reading model format 1.
+
+Its `auto` kept drawn gates as the classifier of a learned step. Its baseline fed other checks.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 
-from mudflow.core.arrays import Array
+from mudflow.core.arrays import Array, Floats, Integers
 from mudflow.gates.gating import Gate, is_negated
 from mudflow.model.model import Model, Population
 from mudflow.model.placers import placer_from_reference
 from mudflow.predict.learned_edits import WITH_LEARNED_EDITS, decider_from, from_folder
 from mudflow.predict.sequence import Decider
 from mudflow.predict.steps import Combined, Drawn, Learned, Step, Timed, decided_by
+from mudflow.quality.baseline import Baseline
+from mudflow.quality.learning import baseline_of, spread_over
+from mudflow.quality.space import Signal
+from mudflow.quality.summary import FEWEST_EVENTS, MOST_EVENTS
 
 _FOLLOWED_GATES = "followed gates"
 
@@ -66,6 +74,38 @@ def time_step(
 
 def with_placer(model: Model) -> Model:
     return replace(model, sequence=replace(model.sequence, placer=placer_from_reference(model)))
+
+
+def relearned_baseline(model: Model, stored: Mapping[str, Array]) -> Baseline:
+    """From the training events that the model keeps, and the stored numbers that still serve."""
+    reference, axes = model.reference, model.panel.axes
+    signals = msgspec.json.decode(stored["signals"].tobytes(), type=list[Signal])
+    kept = [at for at, signal in enumerate(signals) if signal.axis in axes]
+    signals = [signals[at] for at in kept]
+
+    def values(events: Integers) -> Floats:
+        scaled = reference.values[events]
+        return np.array(
+            [s.axis.scale.inverse(scaled[:, axes.index(s.axis)]) for s in signals], "f4"
+        )
+
+    def tube(number: int) -> Floats:
+        """Rare populations were kept whole, so they are thinned to their share in the tube."""
+        events, random = np.flatnonzero(reference.samples == number), np.random.default_rng(0)
+        chances = reference.weights[events] / reference.weights[events].max()
+        return values(
+            random.permutation(events[random.random(len(events)) < chances])[:MOST_EVENTS]
+        )
+
+    # Samples past the count are the findings that the model has learned since.
+    is_finding = reference.samples >= model.sample_count
+    numbers, sizes = np.unique(reference.samples[~is_finding], return_counts=True)
+    numbers = numbers[sizes >= min(FEWEST_EVENTS, sizes.max())]
+    tubes = [tube(number) for number in numbers[spread_over(len(numbers))]]
+    coefficients = stored["coefficients"][:, kept][:, :, kept]
+    usual = baseline_of(signals, tubes, coefficients, stored["doubt"], stored["counts"])
+    usual = usual.knowing(values(np.flatnonzero(is_finding)))
+    return Baseline.from_arrays(usual.to_arrays(), len(model.populations))
 
 
 def _base(arrays: Mapping[str, Array]) -> tuple[str, dict[str, Array]]:

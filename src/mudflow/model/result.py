@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
     from mudflow.assay.outcome import AssayOutcome
     from mudflow.model.model import Model
+    from mudflow.quality.judge import Checked
 
 STATISTICS_COLUMNS = (
     "sample",
@@ -269,9 +270,14 @@ class Result:
     @cached_property
     def review(self) -> Review:
         """The verdict, `pass` or `review`, with its reasons."""
-        from mudflow.quality.judge import review_sample
+        return Review(self.checked.reasons + (self.assay.reasons if self.assay else ()))
 
-        return Review(review_sample(self).reasons + (self.assay.reasons if self.assay else ()))
+    @cached_property
+    def checked(self) -> Checked:
+        """What the quality checks found, with the events that are unlike training's."""
+        from mudflow.quality.judge import check_sample
+
+        return check_sample(self)
 
     @cached_property
     def population_codes(self) -> Categories:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -22,7 +22,7 @@ from mudflow.plots.axis import PlotAxis, room_for
 from mudflow.plots.layout import MOST_PER_PLOT, layout_of
 from mudflow.plots.outlines import Line, outline_on
 from mudflow.plots.raster import PIXELS, Dots, rasterise
-from mudflow.plots.style import REST, colour
+from mudflow.plots.style import REST, UNUSUAL, colour
 from mudflow.predict.steps import time_gates
 from mudflow.predict.time_gates import axis_beside_time, clock_of
 from mudflow.preprocess.axes import Axis, Projection
@@ -33,13 +33,15 @@ if TYPE_CHECKING:
     from mudflow.assay.outcome import AssayOutcome, Plot
     from mudflow.model.model import Model
     from mudflow.model.result import Result
+    from mudflow.quality.phenotype import UnusualCells
 
 ALL_EVENTS = "All events"
+UNUSUAL_CELLS = "Unlike training"
 MOST_DOTS = 25_000
 _FEWEST_DOTS = 300
 _RATE_BINS = 60
 
-Kind = Literal["gate", "time", "assay"]
+Kind = Literal["gate", "time", "assay", "unusual"]
 
 
 class Shown(msgspec.Struct, frozen=True):
@@ -73,7 +75,7 @@ class RenderedPlot(msgspec.Struct, frozen=True):
 
 
 class SamplePlots(msgspec.Struct, frozen=True):
-    """The Time plot, if the file has Time; the gating sequence; then the assay's plots.
+    """The Time plot, if the file has Time; the gating sequence; unusual cells; the assay's plots.
 
     `unassigned` counts the events that some gate left undecided.
     """
@@ -90,7 +92,7 @@ class SamplePlots(msgspec.Struct, frozen=True):
 class View:
     """What to plot: the events of `parents` on two axes. An axis with no range is fitted.
 
-    `gates` are outlined once the axes are fitted.
+    `gates` are outlined once the axes are fitted. `marked` are coloured in place of populations.
     """
 
     kind: Kind
@@ -101,6 +103,7 @@ class View:
     colours: Mapping[PopulationPath, str] = field(default_factory=dict)
     outlines: Mapping[PopulationPath, Line] = field(default_factory=dict)
     gates: Mapping[PopulationPath, Gate] = field(default_factory=dict)
+    marked: UnusualCells | None = None
 
 
 def sample_plots(
@@ -136,7 +139,7 @@ def keyed_views(result: Result) -> dict[str, View]:
 def _sample_views(result: Result, assay: AssayOutcome | None) -> list[View]:
     outcome = assay or result.assay
     asked = [asked_view(result, plot) for plot in outcome.plots] if outcome else []
-    return [*time_view(result), *gating_views(result), *asked]
+    return [*time_view(result), *gating_views(result), *unusual_views(result), *asked]
 
 
 def _keys(plots: Iterable[RenderedPlot | View]) -> Iterator[str]:
@@ -231,6 +234,19 @@ def time_view(result: Result) -> list[View]:
     ]
 
 
+def unusual_views(result: Result) -> Iterator[View]:
+    """Each group of cells that training lacked, on the pairs of channels that set it apart."""
+    model = model_of(result)
+    shown = dict(zip(model.panel.axes, layout_of(model).axes, strict=True))
+    for number, cells in enumerate(result.checked.unusual, 1):
+        axes = [axis for axis in cells.axes if axis in shown]
+        for at in range(0, len(axes) if axes[1:] else 0, 2):
+            x, y = axes[at], axes[(at + 1) % len(axes)]
+            own = result.prepared.own_axis(x), result.prepared.own_axis(y)
+            title = f"Group {number}, plot {at // 2 + 1}"
+            yield View("unusual", title, (ROOT,), own, (shown[x], shown[y]), marked=cells)
+
+
 def asked_view(result: Result, plot: Plot) -> View:
     """A plot that an assay or a user asked for, on the model's ranges where it has the axes."""
     model = model_of(result)
@@ -287,6 +303,9 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[R
 
     plots = []
     for view, key in zip(views, keys, strict=True):
+        if view.marked:
+            plots.append(_marked_plot(result, view, view.marked, sizes[key], pixels))
+            continue
         parent, share = parents[key], _share(MOST_DOTS, sizes[key])
         within, groups, counts = parent[events], {}, {}
         rest = within & (lots < share)
@@ -298,6 +317,17 @@ def draw(result: Result, views: Sequence[View], pixels: int = PIXELS) -> tuple[R
         points = values[[axes.index(axis) for axis in view.axes]]
         plots.append(_render(view, points, None, rest, groups, counts, sizes[key], pixels))
     return tuple(plots)
+
+
+def _marked_plot(
+    result: Result, view: View, cells: UnusualCells, size: int, pixels: int
+) -> RenderedPlot:
+    """Only the events that the checks looked at are drawn, so the group's count is an estimate."""
+    events = result.checked.looked_at
+    name: PopulationPath = (UNUSUAL_CELLS,)
+    inside, points = np.isin(events, cells.events), _values(result, view.axes, events)
+    coloured, counts = replace(view, colours={name: UNUSUAL}), round(cells.share * size)
+    return _render(coloured, points, None, ~inside, {name: inside}, {name: counts}, size, pixels)
 
 
 def training_plots(model: Model, pixels: int = PIXELS) -> SamplePlots:

@@ -6,6 +6,7 @@ FAINT = "#e4e7eb"
 REST = "#b0b6bf"
 PALE = "#d3d6db"
 FLAGGED = "#d9640f"
+UNUSUAL = "#d4009c"
 TRAINING_BAND = "#dbe7f0"
 # After Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#c45a9b", "#e69f00", "#6a3d9a", "#31a8e0", "#8c564b")

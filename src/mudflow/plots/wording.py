@@ -9,7 +9,7 @@ from pathlib import PurePath
 MISSING = "\N{EN DASH}"
 # A count's Poisson error passes 14% here. It is the usual lower limit of quantification.
 FEWEST_TO_QUANTIFY = 50
-REASON_KINDS = {"technical": "Technical", "biology": "Unusual biology"}
+REASON_KINDS = {"biology": "Unusual biology", "technical": "Technical"}
 RESEARCH_USE = (
     "For research use only. Not for use in diagnostic procedures. This report makes no diagnosis, "
     "and a pass means only that none of the automatic checks found a reason for review."

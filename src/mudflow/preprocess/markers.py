@@ -33,6 +33,12 @@ def antigen(channel: Channel) -> str:
     return _antigen_of(channel.marker, channel.detector)
 
 
+def without_dye(name: str) -> str:
+    """`CD45` of `CD45_KrO`, as it is spelt. A name that starts with a dye stays whole."""
+    dye = re.search(_NOT_THE_ANTIGEN.pattern, name, re.IGNORECASE)
+    return (dye and name[: dye.start()].rstrip(" _-./(")) or name
+
+
 def same_marker(first: Channel, second: Channel) -> bool:
     """Whether two channels may carry the same stain. A blank marker contradicts nothing.
 

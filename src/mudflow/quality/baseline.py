@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from mudflow.core.arrays import Array, Floats, Integers
-from mudflow.quality.histograms import CLUSTERS, ReferenceHistograms
-from mudflow.quality.space import BINS, Signal
+from mudflow.core.arrays import Array, Floats, Integers, Mask
+from mudflow.core.sampling import spaced
+from mudflow.quality.cell_types import TYPES, CellTypes
+from mudflow.quality.gains import UsualHistograms
+from mudflow.quality.novelty import to_points
+from mudflow.quality.space import BIN_LEVELS, BINS, Signal, to_levels
 
 # The arrays by their stored names, in the order of `Baseline`'s fields.
 # `d` counts the signals. Any other letter is a size that only has to agree wherever it occurs.
 _SHAPES: dict[str, tuple[str | int, ...]] = {
-    "costs": ("d", BINS, CLUSTERS),
-    "histograms": ("d", CLUSTERS, BINS),
+    "costs": ("d", BINS, TYPES),
+    "controls": ("d", BINS, TYPES),
+    "widths": ("d",),
     "points": ("e", "d"),
     "log_gains": ("h", "d"),
-    "overlaps": ("h", "d"),
-    "novelty": ("h",),
-    "quantiles": ("s", "d", 4),
-    "leans": (2, 2, "d", "d"),
+    "enrichments": ("r",),
+    "bright": ("s", "d"),
+    "leans": (2, 3, "d", "d"),
     "coefficients": ("m", "d", "d"),
-    "doubt": ("s", "p"),
+    "doubt": ("o", "p"),
     "counts": ("n", "p"),
 }
+# A type needs this many control cells in training for its median to mean anything.
+_FEWEST_CONTROLS = 30
+# In levels. A stain whose dimmest type lies this far above the others' has no negative cells.
+_ABOVE_NEGATIVE = 2
+_ADDED_EVENTS = 1_000
 
 
 @dataclass(frozen=True)
@@ -37,10 +45,10 @@ class Baseline:
 
     Attributes
     ----------
-    costs, histograms : `ReferenceHistograms.costs`, and the training events' counts.
-    points : some training events, as `neighbourhoods.to_points` gives them.
-    log_gains, overlaps, novelty : how each sample looked beside the others. None, if it was alone.
-    quantiles : each sample's levels before compensation.
+    costs, controls, widths : those of `CellTypes`, on the training events.
+    points : some training events, as `novelty.to_points` gives them.
+    log_gains, enrichments : how each sample looked beside the others. None, if it was alone.
+    bright : the level of each sample's brightest hundredth.
     leans : the lowest and the highest `spillover.leans`.
     coefficients : the lowest and highest of the matrices applied, if any was.
     doubt : each sample's share of doubtful events: in all, then in each population.
@@ -49,20 +57,62 @@ class Baseline:
 
     signals: tuple[Signal, ...]
     costs: Floats
-    histograms: Floats
+    controls: Floats
+    widths: Floats
     points: Integers
     log_gains: Floats
-    overlaps: Floats
-    novelty: Floats
-    quantiles: Floats
+    enrichments: Floats
+    bright: Floats
     leans: Floats
     coefficients: Floats
     doubt: Floats
     counts: Integers
 
     @cached_property
-    def reference_histograms(self) -> ReferenceHistograms:
-        return ReferenceHistograms(self.costs)
+    def cell_types(self) -> CellTypes:
+        return CellTypes(self.costs)
+
+    @cached_property
+    def histograms(self) -> UsualHistograms:
+        return UsualHistograms(self.signals, self.controls)
+
+    @cached_property
+    def known_points(self) -> Floats:
+        return self.points.astype(np.float32)
+
+    @cached_property
+    def gated(self) -> Mask:
+        return np.array([signal.gated for signal in self.signals])
+
+    @cached_property
+    def stained(self) -> Mask:
+        return np.array([signal.stained for signal in self.signals])
+
+    @cached_property
+    def free(self) -> Mask:
+        return np.array([signal.free for signal in self.signals])
+
+    @cached_property
+    def stain_ranges(self) -> Floats:
+        """`(2, signals)`: the levels of negative and of positive cells.
+
+        A stain that every type carries, such as CD45, takes its negative from the other stains.
+        """
+        sizes = self.histograms.sizes
+        medians = BIN_LEVELS[(self.histograms.below[:, 1:] >= 0.5).argmax(axis=1)]
+        seen = sizes >= np.minimum(_FEWEST_CONTROLS, sizes.max(axis=1, keepdims=True))
+        low, high = (
+            medians.min(1, where=seen, initial=np.inf),
+            medians.max(1, where=seen, initial=0),
+        )
+        usual_low = np.median(low[self.stained])
+        low = np.where(low > usual_low + _ABOVE_NEGATIVE, usual_low, low)
+        return np.array([np.maximum(low, 0), high])
+
+    def knowing(self, values: Floats) -> Self:
+        """The baseline to which these cells, `(signals, events)`, are no longer strange."""
+        more = to_points(to_levels(self.signals, spaced(values.T, _ADDED_EVENTS).T), self.widths)
+        return replace(self, points=np.vstack([self.points, more.astype(np.int8)]))
 
     def only(self, places: Integers) -> Self:
         """The baseline for a sample that has just these of the signals."""
@@ -76,20 +126,7 @@ class Baseline:
 
     def to_arrays(self) -> dict[str, Array]:
         signals = np.frombuffer(msgspec.json.encode(self.signals), np.uint8)
-        return {
-            "signals": signals,
-            "costs": self.costs,
-            "histograms": self.histograms,
-            "points": self.points,
-            "log_gains": self.log_gains,
-            "overlaps": self.overlaps,
-            "novelty": self.novelty,
-            "quantiles": self.quantiles,
-            "leans": self.leans,
-            "coefficients": self.coefficients,
-            "doubt": self.doubt,
-            "counts": self.counts,
-        }
+        return {"signals": signals, **{name: getattr(self, name) for name in _SHAPES}}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], population_count: int) -> Self:

@@ -1,115 +1,135 @@
 """Groups of cells that lie where training had next to none, whatever name they were given.
 
-This is novelty detection by distance to the nearest neighbours (Ramaswamy et al. 2000), applied to
-local means in place of single events.
+The tube is cut into small clusters by k-means. In a ball round each, the tube's share of events is
+held against training's: an estimate of their density ratio. Distance alone would not do, because
+leukaemic blasts can lie right on top of the few normal ones.
+Points are whole numbers, which every BLAS multiplies exactly, whatever its threads.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.verdict import Reason
-from mudflow.quality.baseline import Baseline
-from mudflow.quality.histograms import ReferenceHistograms
-from mudflow.quality.neighbourhoods import NEIGHBOURS, Neighbourhoods, to_points
-from mudflow.quality.space import Signal, to_bins
-from mudflow.quality.summary import Summary
+from mudflow.core.compiled import kernel
+from mudflow.quality.limits import upper_limit
 
-# A group is reported from this share of the sample, or from half of it if it is twice as far.
+SURVEY_EVENTS = 4_000
+STEPS_PER_WIDTH = 4
+_MIDDLE_LEVEL = 3
+# Half start from events taken at random, and half from the twelfth that fit their type worst.
+_CLUSTERS, _ODD_PART, _ROUNDS = 64, 12, 3
+# Fewer events than this are strays.
+_FEWEST_MEMBERS = 10
+# Added to a ball's squared radius, in widths. A donor may differ by two widths in two channels.
+_SLACK = 8
 _LEAST_SHARE = 0.01
-_LEAST_NOVELTY, _PRIOR_NOVELTY = 0.4, 0.8
-_LARGEST_ALIGNMENT = 1.2
+# The log ratio in the most enriched hundredth of a healthy tube: its usual size, and its spread.
+_PRIOR_ENRICHMENT, _PRIOR_SPREAD = 1.5, 0.6
+# A group takes in the clusters beside it that are at least tenfold enriched.
+_FLANK = np.log(10)
 _MOST_GROUPS = 2
+
+
+def to_points(levels: Floats, widths: Floats) -> Floats:
+    """`(events, signals)`, in steps of a cell type's usual width."""
+    steps = (levels.T - _MIDDLE_LEVEL) * (STEPS_PER_WIDTH / widths).astype(np.float32)
+    return np.ascontiguousarray(np.clip(np.rint(steps), -127, 127), np.float32)
+
+
+def point_levels(points: Floats, widths: Floats) -> Floats:
+    """The inverse of `to_points`, for signals of finite width."""
+    return np.asarray(points * np.nan_to_num(widths, posinf=0) / STEPS_PER_WIDTH + _MIDDLE_LEVEL)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Some `events` of a summary, and the share of the sample that each stands for."""
+    """A tube's clusters. `nearest` is each point's place in `centres`.
 
-    events: Integers
-    shares: Floats
+    `reaches` are the balls' squared radii, and `shares` how much of the tube each ball holds.
+    """
+
     points: Floats
-    neighbourhoods: Neighbourhoods
+    centres: Floats
+    nearest: Integers
+    reaches: Floats
+    shares: Floats
 
     @classmethod
-    def of(
-        cls,
-        summary: Summary,
-        levels: Floats,
-        signals: Sequence[Signal],
-        reference_histograms: ReferenceHistograms,
-        gains: Floats,
-    ) -> Survey:
-        events, shares = summary.balanced()
-        levels, gains = levels[:, events], np.clip(gains, -_LARGEST_ALIGNMENT, _LARGEST_ALIGNMENT)
-        points = to_points(signals, levels, gains, reference_histograms.widths)
-        oddness = reference_histograms.total_costs(to_bins(levels)).min(axis=1)
-        return cls(events, shares, points, Neighbourhoods.of(points, oddness))
+    def of(cls, points: Floats, oddness: Floats) -> Survey:
+        """The points must be in random order."""
+        odd = np.flatnonzero(oddness >= np.quantile(oddness, 1 - 1 / _ODD_PART))
+        half = min(_CLUSTERS, len(points) // (2 * _FEWEST_MEMBERS)) // 2 or 1
+        centres = points[np.union1d(np.arange(half), odd[:half])]
+        for _ in range(_ROUNDS):
+            costs = points @ (-2 * centres.T)
+            costs += _squares(centres)
+            nearest = costs.argmin(axis=1)
+            centres = _means(points, nearest, len(centres))
+        sizes = np.maximum(np.bincount(nearest, minlength=len(centres)), 1)
+        radii = np.bincount(nearest, _squares(points - centres[nearest]), len(centres)) / sizes
+        reaches = radii + _SLACK * STEPS_PER_WIDTH**2
+        held = _within(centres, reaches, points)
+        shares = held / len(points) * (held >= _FEWEST_MEMBERS)
+        return cls(points, centres, nearest, reaches, shares)
 
-    def novelty(self, known: Floats) -> float:
-        """How far the newest hundredth of the sample lies from the known points."""
-        distances = _distances(self.neighbourhoods.gaps(known))
-        order = np.argsort(-distances, kind="stable")
-        covered = np.cumsum(
-            np.bincount(self.neighbourhoods.nearest, self.shares, len(order))[order]
+    def enrichment(self, known: Floats) -> float:
+        """The log density ratio that a hundredth of the tube exceeds."""
+        return float(np.quantile(self._log_ratios(known)[self.nearest], 1 - _LEAST_SHARE))
+
+    def novel_groups(self, known: Floats, usual: Floats) -> list[Mask]:
+        """Each group's points, the largest first. `usual` has training's own `enrichment`s."""
+        ratios, limit = (
+            self._log_ratios(known),
+            upper_limit(usual, _PRIOR_ENRICHMENT, _PRIOR_SPREAD),
         )
-        return float(distances[order[np.searchsorted(covered, _LEAST_SHARE)]])
+        if not (new := ratios > limit).any():
+            return []
+        apart = np.square(self.centres[:, None] - self.centres).sum(axis=2)
+        touching = apart <= self.reaches[:, None] + self.reaches
+        left, groups = new | (ratios > _FLANK), []
+        while (seeds := np.flatnonzero(left & new)).size:
+            parts = np.arange(len(left)) == seeds[0]
+            while (more := touching[parts].any(axis=0) & left & ~parts).any():
+                parts |= more
+            left &= ~parts
+            members = parts[self.nearest]
+            if members.mean() >= _LEAST_SHARE:
+                groups.append(members)
+        return sorted(groups, key=lambda members: -members.sum())[:_MOST_GROUPS]
+
+    def _log_ratios(self, known: Floats) -> Floats:
+        usual = (_within(self.centres, self.reaches, known) + 1) / len(known)
+        return np.asarray(np.log(np.maximum(self.shares / usual, 1)))
 
 
-@dataclass(frozen=True)
-class NovelGroup:
-    """`members` flags a survey's events. `gaps` are from the nearest training cells, in widths."""
-
-    members: Mask
-    share: float
-    gaps: Floats
-
-    @property
-    def markers(self) -> list[int]:
-        """The signals that set it apart, the clearest first."""
-        sizes = np.abs(self.gaps)
-        return [int(at) for at in np.argsort(-sizes)[:3] if sizes[at] >= 0.6 * sizes.max()]
+def _squares(points: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", points, points))
 
 
-def novel_groups(survey: Survey, usual: Baseline) -> list[NovelGroup]:
-    """The largest first."""
-    typical = np.median(usual.novelty) if len(usual.novelty) else _PRIOR_NOVELTY
-    limit = _LEAST_NOVELTY + 0.75 * float(typical)
-    gaps = survey.neighbourhoods.gaps(usual.points.astype(np.float32))
-    distances, nearest = _distances(gaps), survey.neighbourhoods.nearest
-    shares = np.bincount(nearest, survey.shares, len(gaps))
-    new, found = distances > limit, []
-    directions = gaps / np.maximum(np.linalg.norm(gaps, axis=1), 1e-9)[:, None]
-    while new.any():
-        # Neighbourhoods that depart from training in the same way are parts of one group.
-        leader = np.argmax(new * (shares + 1e-9) * distances)
-        parts = new & ((directions * directions[leader]).sum(axis=1) > 0.3)
-        new &= ~parts
-        share, members = float(shares[parts].sum()), parts[nearest]
-        is_clear = shares[parts & (distances > 2 * limit + 0.5)].sum() >= _LEAST_SHARE / 2
-        if (share >= _LEAST_SHARE or is_clear) and members.sum() >= NEIGHBOURS:
-            found.append(NovelGroup(members, share, np.average(gaps[parts], 0, shares[parts])))
-    return sorted(found, key=lambda group: -group.share)[:_MOST_GROUPS]
+def _within(centres: Floats, reaches: Floats, points: Floats) -> Integers:
+    bounds = (reaches - _squares(centres)).astype(np.float32)
+    return _count_within(centres @ points.T, _squares(points), bounds)
 
 
-def novelty_reason(group: NovelGroup, signals: Sequence[Signal], filed: str) -> Reason:
-    *first, last = (
-        f"{'more' if group.gaps[at] > 0 else 'less'} {signals[at].title}" for at in group.markers
-    )
-    markers = f"{', '.join(first)} and {last}" if first else last
-    return Reason(
-        "biology",
-        "unseen_cloud",
-        f"About {group.share:.1%} of events form a cloud unlike anything in training, with "
-        f"{markers} than the nearest known cells; {filed}.",
-    )
+@kernel
+def _count_within(products: Floats, squares: Floats, bounds: Floats) -> Integers:
+    counts = np.zeros(len(bounds), np.int64)
+    for centre in range(len(bounds)):
+        row, bound, count = products[centre], bounds[centre], 0
+        for point in range(len(squares)):
+            count += squares[point] - row[point] - row[point] <= bound
+        counts[centre] = count
+    return counts
 
 
-def _distances(gaps: Floats) -> Floats:
-    """Donors differ a little in every channel, so only what exceeds a cluster's width counts."""
-    distances: Floats = np.linalg.norm(np.maximum(np.abs(gaps) - 1, 0), axis=1)
-    return distances
+@kernel
+def _means(points: Floats, clusters: Integers, count: int) -> Floats:
+    sums, sizes = np.zeros((count, points.shape[1]), np.float32), np.zeros((count, 1), np.float32)
+    for event in range(len(points)):
+        sizes[clusters[event], 0] += 1
+        for signal in range(points.shape[1]):
+            sums[clusters[event], signal] += points[event, signal]
+    return np.rint(sums / np.maximum(sizes, np.float32(1)))

@@ -7,12 +7,21 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Reason
+from mudflow.quality.limits import PRIOR_SAMPLES, blended, student_quantile
 
 DOUBTFUL = 0.7
+# A model is surer of the samples that it learned from, so a new one is allowed this share of
+# doubtful events plus a multiple of training's: in all, and averaged over the populations.
+_ALLOWED_IN_ALL, _ALLOWED_IN_POPULATIONS, _ALLOWED_MULTIPLE = 0.05, 0.1, 1.5
+# A model that was unsure even of those does not make a doubtful sample safe to sign.
 _ALWAYS_DOUBTFUL, _MOST_UNASSIGNED = 0.3, 0.1
 _ALWAYS_ENOUGH, _SELDOM_ENOUGH = 10_000, 1_000
-_PRIOR_SAMPLES, _PRIOR_SPREAD = 2, 0.45  # of a frequency's log-odds, from sample to sample
-_FEWEST_EVENTS = 30
+# Of a frequency's log-odds from sample to sample, before any is seen.
+_PRIOR_SPREAD = 0.45
+# For each population. Few reach it, as a frequency must also be twofold outside training's range.
+_FREQUENCY_ALARMS = 0.01
+# So many events, or these shares of the parent or the population, are within a gate's play.
+_FEWEST_EVENTS, _PARENT_PLAY, _OWN_PLAY = 30, 0.002, 0.1
 _MOST_FREQUENCIES = 3
 
 
@@ -24,7 +33,9 @@ def short_name(path: PopulationPath, tree: PopulationTree) -> str:
 
 def few_events(count: int, usual: Integers) -> Reason | None:
     fewest = int(usual.min())
-    if count >= max(min(fewest / 4, _ALWAYS_ENOUGH), min(fewest / 2, _SELDOM_ENOUGH), 1):
+    # A lab whose own tubes differ much in size will have smaller ones yet.
+    least = fewest / 4 * np.sqrt(fewest / max(usual.max(), 1))
+    if count >= max(min(least, _ALWAYS_ENOUGH), min(fewest / 2, _SELDOM_ENOUGH), 1):
         return None
     text = f"Too few events: {count:,}, where the training samples had {fewest:,} or more."
     return Reason("technical", "few_events", text)
@@ -62,11 +73,7 @@ def doubt_shares(confidence: Floats, masks: Sequence[Mask | None]) -> Floats:
 
 
 def doubts(tree: PopulationTree, found: Floats, usual: Floats, unassigned: float) -> list[Reason]:
-    """`found` and the rows of `usual` are `doubt_shares`.
-
-    A model is surer of the samples that it learned from, hence the margins. One that was unsure
-    even of those does not make a doubtful sample safe to sign, hence the ceiling.
-    """
+    """`found` and the rows of `usual` are `doubt_shares`."""
     if unassigned > _MOST_UNASSIGNED:
         return [
             Reason("biology", "unassigned", f"{unassigned:.0%} of events were left unassigned.")
@@ -75,20 +82,24 @@ def doubts(tree: PopulationTree, found: Floats, usual: Floats, unassigned: float
     typical = np.array([np.median(each) if len(each) else np.nan for each in known])
     judged = 1 + np.flatnonzero(np.isfinite(found + typical)[1:])
     events, at = "all events", 0
-    if not found[0] > min(0.05 + 1.5 * typical[0], _ALWAYS_DOUBTFUL):
+    if not found[0] > _allowed(typical[0], _ALLOWED_IN_ALL):
         if not len(judged):
             return []
         at = judged[(found - typical)[judged].argmax()]
-        widely = found[judged].mean() > min(0.1 + 1.25 * typical[judged].mean(), _ALWAYS_DOUBTFUL)
+        widely = found[judged].mean() > _allowed(typical[judged].mean(), _ALLOWED_IN_POPULATIONS)
         if not widely and found[at] - typical[at] < 0.5:
             return []
         events = f"the events called {short_name(tree.paths[at - 1], tree)}"
     text = f"{found[at]:.0%} of {events} are doubtful (confidence under {DOUBTFUL})" + (
         f", against {typical[at]:.0%} in a typical training sample."
-        if found[at] > 1.5 * typical[at]
+        if found[at] > _ALLOWED_MULTIPLE * typical[at]
         else "; the model was unsure of its training samples too."
     )
     return [Reason("biology", "doubtful", text)]
+
+
+def _allowed(typical: float, margin: float) -> float:
+    return min(margin + _ALLOWED_MULTIPLE * typical, _ALWAYS_DOUBTFUL)
 
 
 def _excess(count: int, whole: int, parts: Integers, wholes: Integers) -> float:
@@ -96,13 +107,15 @@ def _excess(count: int, whole: int, parts: Integers, wholes: Integers) -> float:
     usual = np.log((parts + 2) / (wholes - parts + 2))
     found = np.log((count + 2) / (whole - count + 2))
     nearest = np.clip(count / whole, (parts / wholes).min(), (parts / wholes).max())
-    if abs(count - nearest * whole) < max(_FEWEST_EVENTS, 0.002 * whole, 0.1 * count):
+    if abs(count - nearest * whole) < max(_FEWEST_EVENTS, _PARENT_PLAY * whole, _OWN_PLAY * count):
         return 0.0
-    squares = np.square(usual - usual.mean()).sum() + _PRIOR_SAMPLES * _PRIOR_SPREAD**2
-    variance = squares / (len(usual) - 1 + _PRIOR_SAMPLES) * (1 + 1 / len(usual))
+    freedom = len(usual) - 1
+    seen = np.square(usual - usual.mean()).sum() / max(freedom, 1)
+    variance = blended(seen, freedom, _PRIOR_SPREAD**2) * (1 + 1 / len(usual))
+    quantile = student_quantile(_FREQUENCY_ALARMS, freedom + PRIOR_SAMPLES)
     chance = 1 / (count + 2) + 1 / (whole - count + 2)
     beyond = max(found - usual.max(), usual.min() - found) / np.log(2)
-    return float(min(abs(found - usual.mean()) / (3.5 * np.sqrt(variance + chance)), beyond))
+    return float(min(abs(found - usual.mean()) / (quantile * np.sqrt(variance + chance)), beyond))
 
 
 def _percent(share: float) -> str:

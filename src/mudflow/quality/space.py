@@ -12,7 +12,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from mudflow.core.arrays import Floats, Integers
+from mudflow.core.channels import Use
 from mudflow.preprocess.axes import Axis
+from mudflow.preprocess.markers import without_dye
 from mudflow.preprocess.panel import Panel
 from mudflow.preprocess.scales import Linear
 from mudflow.preprocess.value_profile import Shape, profile_values
@@ -26,14 +28,19 @@ SCATTER_STRETCH = 3
 _SCATTER_MIDDLE = 5
 # From the noise to the brightest cells of a panel. It gives ready-transformed values a unit.
 _USUAL_SPAN = 6.5
-_HIGHEST_LOGICLE = 1.1
-_LOWEST_ARCSINH = 4
+# Ready-transformed values that end below the first are a logicle, and above the second an arcsinh.
+_HIGHEST_LOGICLE, _LOWEST_ARCSINH = 1.1, 4
+# A raw stain's cofactor is at least its brightest cells over this, which is `_USUAL_SPAN` or so.
+_WIDEST_RANGE = 500
+# So many events with a channel's very lowest value were clipped there, or are counts of zero.
+_PILE = 0.002
 
 
 class Signal(msgspec.Struct, frozen=True):
     """A channel. `unit` is a scatter's median, a raw stain's cofactor, or else one level.
 
-    The first `blind_bins` hold events that pile up at the foot of the axis, whatever the gain.
+    `floor` is the level at which events pile up at the foot of the axis, whatever the gain.
+    `free` marks a state marker, which may shift as it likes.
     """
 
     axis: Axis
@@ -43,17 +50,19 @@ class Signal(msgspec.Struct, frozen=True):
     raw: bool = True
     zero: float = 0.0
     unit: float = 1.0
-    blind_bins: int = 0
+    floor: float = float(BIN_LEVELS[0])
+    free: bool = False
+
+    @property
+    def name(self) -> str:
+        """The marker alone, if the title has one."""
+        return without_dye(self.title.removesuffix(f" ({self.axis.detector})"))
 
     def levels(self, values: Floats) -> Floats:
         units: Floats = (values - self.zero) / self.unit
         if not self.stained:
             return np.asarray(_SCATTER_MIDDLE + SCATTER_STRETCH * np.log(np.maximum(units, 0.01)))
-        if not self.raw:
-            return units
-        # An arcsinh, several times faster than NumPy's own on most processors.
-        sizes = np.log(np.abs(units) + np.sqrt(units * units + 1))
-        return np.asarray(np.copysign(sizes, units))
+        return _arcsinh(units) if self.raw else units
 
     def values(self, levels: Floats) -> Floats:
         if not self.stained:
@@ -64,13 +73,21 @@ class Signal(msgspec.Struct, frozen=True):
         """Where levels would lie after a change of gain."""
         if not self.stained:
             return levels + SCATTER_STRETCH * log_gain
-        return np.asarray(np.arcsinh(np.exp(log_gain) * np.sinh(np.clip(levels, -20, 20))))
+        rising = np.exp(np.clip(levels, -20, 20))
+        return _arcsinh(np.e**log_gain / 2 * (rising - 1 / rising))
+
+    def scaled_by(self, values: Floats, log_gain: float) -> Floats:
+        """What values would be after a change of gain."""
+        if self.raw:
+            return np.asarray(values * np.float32(np.exp(log_gain)))
+        return self.values(self.amplified(self.levels(values), log_gain)).astype(np.float32)
 
     def fitted(self, values: Floats, raw: bool, zero: float, unit: float) -> Self:
         signal = replace(self, raw=raw, zero=zero, unit=unit if unit > 1e-20 else 1.0)
-        foot = signal.levels(np.quantile(values, [0.001, 0.05]))
-        is_piled = self.stained and foot[1] - foot[0] < 0.02
-        return replace(signal, blind_bins=int(to_bins(foot)[1]) + 3) if is_piled else signal
+        foot = np.quantile(values, [0, _PILE])
+        if not self.stained or foot[0] < foot[1]:
+            return signal
+        return replace(signal, floor=float(np.clip(signal.levels(foot)[0], *BIN_LEVELS[[0, -1]])))
 
 
 def panel_signals(panel: Panel) -> list[Signal]:
@@ -78,9 +95,9 @@ def panel_signals(panel: Panel) -> list[Signal]:
     signals: dict[str, Signal] = {}
     for place, axis in enumerate(panel.axes):
         if not axis.ratio and axis.detector not in signals:
-            channel = panel.channel_of(axis)
+            channel, gated = panel.channel_of(axis), place < panel.gated_count
             signals[axis.detector] = Signal(
-                axis, channel.title, channel.stained, place < panel.gated_count
+                axis, channel.title, channel.stained, gated, free=channel.use == Use.STATE
             )
     return list(signals.values())
 
@@ -100,27 +117,31 @@ def to_levels(signals: Sequence[Signal], values: Floats) -> Floats:
     levels = np.empty(values.shape, np.float32)
     with np.errstate(over="ignore"):
         for row, signal, own in zip(levels, signals, values, strict=True):
-            row[:] = signal.levels(own)
-    return np.clip(levels, BIN_LEVELS[0], BIN_LEVELS[-1], out=levels)
+            np.clip(signal.levels(own), signal.floor, BIN_LEVELS[-1], out=row)
+    return levels
 
 
 def to_bins(levels: Floats) -> Integers:
-    return np.clip((levels - LOWEST_LEVEL) * BINS_PER_LEVEL, 0, BINS - 1).astype(np.uint8)
+    return ((levels - LOWEST_LEVEL) * BINS_PER_LEVEL).astype(np.uint8)
+
+
+def _arcsinh(values: Floats) -> Floats:
+    """Several times faster than NumPy's own, on most processors."""
+    return np.asarray(np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values))
 
 
 def _stain_scale(values: Floats, may_be_transformed: bool) -> tuple[bool, float, float]:
     """Whether the stains are raw, their zero and their unit."""
-    low, dim, high = np.quantile(values, [0.05, 0.1, 0.995], axis=1)
+    low, high = np.quantile(values, [0.05, 0.995], axis=1)
     shape = Shape(profile_values(values))
     compact = shape.small.sum() > shape.alive.sum() / 2
     if may_be_transformed and (compact or shape.holds_channel_values):
         # A plot's channels put zero well up the axis, where the negative cells lie.
         is_lifted = not compact or high.max() <= _HIGHEST_LOGICLE
-        zero = float(np.median(dim)) if is_lifted else 0.0
+        unclipped = (row[row > row.min()] if np.ptp(row) else row for row in values)
+        zero = float(np.median([np.quantile(row, 0.1) for row in unclipped])) if is_lifted else 0.0
         unit = (float(high.max()) - zero) / _USUAL_SPAN
         if compact and high.max() > _LOWEST_ARCSINH:
             return False, 0.0, 1.0  # an arcsinh
-        # A logarithm has no zero: it lies below the events that pile up at its foot.
-        is_logarithm = not compact and np.median(low) <= 0 <= values.min()
-        return False, -1.5 * unit if is_logarithm else zero, unit
-    return True, 0.0, float(max(-2 * np.median(low), high.max() / 500))
+        return False, zero, unit
+    return True, 0.0, float(max(-2 * np.median(low), high.max() / _WIDEST_RANGE))

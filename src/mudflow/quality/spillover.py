@@ -10,9 +10,13 @@ from mudflow.core.verdict import Reason
 from mudflow.preprocess.panel import Prepared
 from mudflow.quality.space import Signal
 
-_BRIGHT_EVENTS = 300
-_FEWEST_BRIGHT = 30
-_DIMMEST_SOURCE = 2.0
+_EVENTS, _BRIGHT_EVENTS, _FEWEST_BRIGHT = 3_000, 300, 30
+# In levels. A source's bright cells lie this near its brightest hundredth, and clear of the noise.
+_BRIGHT_RANGE, _DIMMEST_SOURCE = 1.5, 2.0
+# A leak moves the other stain by a level beyond anything in training. It makes the two rise
+# together more closely than cells' markers do, and by a clear margin more than they did.
+_LEAST_MOVE, _LEAST_CORRELATION, _LEAST_TIGHTENING = 1.0, 0.7, 0.4
+# New controls move a coefficient by up to the first. The second is no longer the same matrix.
 _CHANGED, _CHANGED_FOR_CERTAIN = 0.04, 0.15
 
 
@@ -34,34 +38,38 @@ def applied_coefficients(prepared: Prepared, signals: Sequence[Signal]) -> Float
 
 
 def leans(signals: Sequence[Signal], levels: Floats) -> Floats:
-    """`(2, from, into)`: among cells bright for one stain, another's median and its correlation.
+    """`(3, from, into)`: another stain among the cells that are bright for one. NaN if none are.
 
-    Spillover that is left in, or overdone, moves both. Biology seldom does. NaN: no bright cells.
+    These are its lowest and highest tenth, and its correlation. Spillover moves every such cell, so
+    a single cell type that keeps its place clears the pair.
     """
-    found = np.full((2, len(signals), len(signals)), np.nan, np.float32)
-    for source in (at for at, signal in enumerate(signals) if signal.stained):
+    found = np.full((3, len(signals), len(signals)), np.nan, np.float32)
+    levels, judged = levels[:, :_EVENTS], np.array([s.stained and not s.free for s in signals])
+    for source in np.flatnonzero(judged):
         row = levels[source]
         top = np.partition(row, len(row) * 99 // 100)[len(row) * 99 // 100]
-        bright = np.flatnonzero(row > max(top - 1.5, _DIMMEST_SOURCE))[:_BRIGHT_EVENTS]
+        bright = np.flatnonzero(row > max(top - _BRIGHT_RANGE, _DIMMEST_SOURCE))[:_BRIGHT_EVENTS]
         if len(bright) >= _FEWEST_BRIGHT:
             cells = levels[:, bright]
-            medians = np.sort(cells, axis=1)[:, len(bright) // 2]
+            tenths = len(bright) * np.array([1, 5, 9]) // 10
+            low, medians, high = np.sort(cells, axis=1)[:, tenths].T
             # Signs, so that a small group far away counts for no more than its size.
             sides = np.sign(cells - medians[:, None])
             agreement = (sides * sides[source]).mean(axis=1)
             beyond_chance = np.sign(agreement) * np.maximum(abs(agreement) - len(bright) ** -0.5, 0)
-            found[:, source] = medians, np.sin(np.pi / 2 * beyond_chance)
-    found[:, :, [not signal.stained for signal in signals]] = np.nan
+            found[:, source] = low, high, np.sin(np.pi / 2 * beyond_chance)
+    found[:, :, ~judged] = np.nan
     return found
 
 
 def leaks(found: Floats, usual: Floats) -> Floats:
     """`(from, into)`: by how many levels a stain follows another as it never did, or else 0."""
-    moved, tightened = found - np.clip(found, *usual)
-    is_leak = (np.abs(moved) > 0.5) & (tightened * np.sign(moved) > 0.25)
-    # Too much compensation drives a stain below zero.
-    is_leak &= (moved > 0) | (found[0] < -0.5)
-    return np.where(is_leak & (found[1] * np.sign(moved) > 0.55), moved, 0)
+    raised, lowered, tightened = found - np.clip(found, *usual)
+    moved = np.where(found[2] > 0, np.maximum(raised, 0), np.minimum(lowered, 0))
+    is_leak = (np.abs(moved) > _LEAST_MOVE) & (tightened * np.sign(moved) > _LEAST_TIGHTENING)
+    # A leak is dimmer than its source, and too much compensation drives a stain below zero.
+    is_leak &= np.where(moved > 0, found[0] < found[0].diagonal()[:, None], found[1] < 0)
+    return np.where(is_leak & (np.abs(found[2]) > _LEAST_CORRELATION), moved, 0)
 
 
 def leak_reason(signals: Sequence[Signal], found: Floats) -> Reason:

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
-from mudflow.core.membership import deepest_population
 from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
-from mudflow.core.tree import PopulationPath, PopulationTree
 from mudflow.preprocess.axes import Projection
 from mudflow.preprocess.panel import Prepared
 from mudflow.quality.space import Signal
 
 FEWEST_EVENTS = 200
 MOST_EVENTS = 12_000
-TYPICAL_EVENTS = 3_000
-_EXTRA_EVENTS = 1_000
-_PER_POPULATION = 150
 
 
 @dataclass(frozen=True)
@@ -29,22 +24,22 @@ class Summary:
     """Events in random order. `present` says which of the signals asked for the sample has.
 
     `values` is `(present signals, events)`, compensated and finite. `rows` are the same events as
-    the file has them, where each signal has one of the `columns`, or -1. `places` has each event's
-    deepest population as its place in the tree, or -1.
+    the file has them, where each signal has one of the `columns`, or -1. `events` are their
+    numbers in the sample.
     """
 
     present: Integers
     values: Floats
     rows: Floats
     columns: Integers
-    places: Integers
+    events: Integers
 
     def only(self, events: Integers) -> Summary:
         return replace(
             self,
             values=self.values[:, events],
             rows=self.rows[events],
-            places=self.places[events],
+            events=self.events[events],
         )
 
     def of_signals(self, signals: Sequence[int]) -> Summary:
@@ -53,40 +48,17 @@ class Summary:
             self, present=self.present[kept], values=self.values[kept], columns=self.columns[kept]
         )
 
-    def typical(self) -> tuple[Floats, Floats]:
-        """The first events' values, after and before compensation."""
-        values, detected = self.values[:, :TYPICAL_EVENTS], self.rows[:TYPICAL_EVENTS].T
-        detected = detected[self.columns]
-        return values, np.where(
-            (self.columns[:, None] >= 0) & np.isfinite(detected), detected, values
-        )
-
-    def balanced(self) -> tuple[Integers, Floats]:
-        """The first events and more of the rare populations, with the share each stands for."""
-        groups = self.places + 1
-        sizes = np.bincount(groups)
-        order = np.argsort(groups, kind="stable")
-        ranks = np.empty(len(groups), np.int64)
-        ranks[order] = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups[order]]
-        wanted = TYPICAL_EVENTS + np.flatnonzero(ranks[TYPICAL_EVENTS:] < _PER_POPULATION)
-        extra = wanted[np.argsort(ranks[wanted], kind="stable")[:_EXTRA_EVENTS]]
-        events = np.concatenate([np.arange(min(len(groups), TYPICAL_EVENTS)), extra])
-        kept = groups[events]
-        return events, sizes[kept] / np.bincount(kept)[kept] / len(groups)
+    def detected(self) -> Floats:
+        """`values` before compensation."""
+        detected = self.rows.T[self.columns]
+        return np.where((self.columns[:, None] >= 0) & np.isfinite(detected), detected, self.values)
 
 
 def summary_events(event_count: int) -> Integers:
     return random_events(event_count, MOST_EVENTS)
 
 
-def summarise(
-    prepared: Prepared,
-    signals: Sequence[Signal],
-    events: Integers,
-    tree: PopulationTree,
-    masks: Mapping[PopulationPath, Mask],
-) -> Summary:
-    """`masks` flag just these `events`."""
+def summarise(prepared: Prepared, signals: Sequence[Signal], events: Integers) -> Summary:
     sample, order = prepared.sample, np.random.default_rng(0).permutation(len(events))
     rows = take_rows(sample, events)[order]
     present, projection = _offered(prepared, signals)
@@ -98,8 +70,7 @@ def summarise(
     present, values = present[filled], values[filled]
     own = (prepared.matched[signals[at].axis.detector] for at in present)
     columns = np.array([sample.channels.index(c) if c in sample.channels else -1 for c in own], int)
-    places = deepest_population(tree, masks, len(events))[order]
-    summary = Summary(present, values, rows, columns, places)
+    summary = Summary(present, values, rows, columns, events[order])
     return summary if complete.all() else summary.only(np.flatnonzero(complete))
 
 

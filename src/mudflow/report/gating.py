@@ -162,6 +162,8 @@ def _sheets(detailed: Sequence[Entry]) -> dict[str, str]:
     sheets: dict[str, str] = {}
     for entry in detailed:
         for key, rendered in entry.plots.keyed() if entry.plots else ():
+            if rendered.kind == "unusual":
+                continue  # each sample has its own axes
             names = ", ".join(path_text(shown.path[-1:]) for shown in rendered.populations)
             gate = f"{rendered.title} \N{RIGHTWARDS ARROW} {names}"
             sheets.setdefault(key, gate if rendered.kind == "gate" else rendered.title)

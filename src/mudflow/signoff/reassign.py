@@ -58,7 +58,11 @@ def with_edits(
     gates, rows = in_force(edits)
     result = _with_set_gates(result, gates, adapt=adapt, assay=assay)
     edited = _with_rows(result, rows, adapt=adapt) if rows else replace(result)
-    return replace(edited, assay=assay.apply(edited, relabel=False)[1]) if assay else edited
+    return (
+        replace(edited, assay=assay.apply(edited, relabel=False, unedited=result)[1])
+        if assay
+        else edited
+    )
 
 
 def usable_gate(

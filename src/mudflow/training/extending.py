@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.sample import take_rows
-from mudflow.core.sampling import random_events, spaced
+from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.model.inputs import Input, View
 from mudflow.model.model import Model, Reference
@@ -16,12 +16,9 @@ from mudflow.numerics.neighbours import NeighbourIndex
 from mudflow.preprocess.auto_scale import profile_values
 from mudflow.preprocess.panel import Panel
 from mudflow.quality.baseline import Baseline
-from mudflow.quality.neighbourhoods import to_points
-from mudflow.quality.space import to_levels
 
 _EVENTS_PER_POPULATION = 2_000
 _PROFILE_EVENTS = 20_000
-_BASELINE_EVENTS = 2_000
 
 
 def grown_panel(panel: Panel, view: View, needed: Sequence[int], example: Input) -> Panel:
@@ -100,16 +97,12 @@ def grown_baseline(old: Model, grown: Model) -> Baseline | None:
     last_column = ((0, 0), (0, 1))
     counts = np.pad(usual.counts, last_column, constant_values=-1)[:, places]
     doubt = np.pad(usual.doubt, last_column, constant_values=np.nan)[:, places]
-    points, axes = usual.points, grown.panel.axes
+    axes = grown.panel.axes
     if all(signal.axis in axes for signal in usual.signals):
-        added = spaced(grown.reference.values[len(old.reference.values) :], _BASELINE_EVENTS)
+        added = grown.reference.values[len(old.reference.values) :]
         values = [s.axis.scale.inverse(added[:, axes.index(s.axis)]) for s in usual.signals]
-        levels = to_levels(usual.signals, np.array(values))
-        more = to_points(
-            usual.signals, levels, np.zeros(len(levels)), usual.reference_histograms.widths
-        )
-        points = np.concatenate([points, more.astype(points.dtype)])
-    return dataclasses.replace(usual, counts=counts, doubt=doubt, points=points)
+        usual = usual.knowing(np.array(values))
+    return dataclasses.replace(usual, counts=counts, doubt=doubt)
 
 
 def on_axes(values: Floats, source: Panel, target: Panel) -> Floats:

@@ -16,7 +16,7 @@ const VIEWS = {
   statistics: ["Statistics", statisticsView],
   assay: ["Assay", assayView],
 };
-const REASONS = { technical: "Technical", biology: "Unusual biology" };
+const REASONS = { biology: "Unusual biology", technical: "Technical" };
 const VERDICTS = { pass: "Pass", review: "Review", failed: "Not gated" };
 
 export async function reviewScreen(page) {
