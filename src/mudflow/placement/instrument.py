@@ -12,7 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, profiles
-from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps
+from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps, unmatched_shares
 from mudflow.placement.rulers import Ruler
 
 KEPT_EVENTS = 600
@@ -28,11 +28,14 @@ _LEFT_OVER = 1.7
 # Donors and stainings of one study seldom give this much evidence, so one channel needs it.
 _PLAIN_EVIDENCE = 0.15
 # Where this share of the channels give at least the weaker evidence, they vouch for each other.
-_MANY_CHANNELS, _SOME_EVIDENCE = 0.5, 0.02
+_MANY_CHANNELS, _FEWEST_CHANNELS, _SOME_EVIDENCE = 0.5, 3, 0.02
 # The misfit that a change is charged for each e-fold of gain, and per unit move of zero.
 _GAIN_COST, _OFFSET_COST = 0.005, 0.1
-# A change is proposed only if it leaves at most this share of the misfit.
-_BETTER = 0.9
+# A change must leave at most this share of the misfit, and about what two donors differ by.
+_BETTER, _MOST_LEFT = 0.9, 0.12
+# With the changes undone, most of the example's cells must be found in the sample, and hardly more
+# of the sample's may be strangers. Otherwise one population was stretched to pass for several.
+_MOST_MISSING, _MOST_ESTRANGED = 0.45, 0.1
 # As root mean squares: a lone change must bring the cells this much closer, and one of many must
 # not take them farther apart than chance does.
 _PLAINLY, _NOISE = 0.05, 0.025
@@ -72,12 +75,11 @@ def instrument_changes(
         return {}
     found = [search.proposals() for search in searches]
     likely = sum(own[0].evidence >= _SOME_EVIDENCE for own in found if own)
-    widely = likely >= max(_MANY_CHANNELS * len(found), 2)
-    least = -np.inf if widely else _PLAIN_EVIDENCE
+    widely = likely >= max(_MANY_CHANNELS * len(found), _FEWEST_CHANNELS)
     proposals = {
         axis: changes
         for axis, own in enumerate(found)
-        if (changes := [each.change for each in own if each.evidence >= least])
+        if (changes := [each.change for each in own if widely or each.evidence >= _PLAIN_EVIDENCE])
     }
     if not proposals:
         return {}
@@ -130,7 +132,8 @@ class _Search:
         evidence = (self.unchanged.min() - _LEFT_OVER * costs.min(axis=1)).tolist()
         lines = map(InstrumentChange, *(each.tolist() for each in self._lines(changes)))
         found = sorted(map(_Proposal, lines, evidence, costs), key=lambda each: -each.evidence)
-        return [each for each in found if each.misfits.min() < _BETTER * self.unchanged.min()]
+        most = min(_BETTER * self.unchanged.min(), _MOST_LEFT)
+        return [each for each in found if each.misfits.min() < most]
 
     def _refined(self, change: Floats) -> Floats:
         """Pattern search, with steps that halve."""
@@ -198,4 +201,6 @@ def _confirmed(
         forth, both = (-(_NOISE**2), -(_NOISE**2)) if widely else (0, _PLAINLY**2)
         if closer[0] > forth and closer.sum() > both:
             chosen[axis], undone[axis] = found[best], rows[best]
-    return chosen
+    before, after = (unmatched_shares(example, each) for each in (positions, undone))
+    explained = after[0] < _MOST_MISSING and after[1] < before[1] + _MOST_ESTRANGED
+    return chosen if explained else {}

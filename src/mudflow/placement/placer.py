@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.tree import PopulationPath
-from mudflow.gates.gating import Gate
+from mudflow.gates.gating import Bounds, Gate
 from mudflow.placement.densities import BIN_WIDTH, BINS, profiles, to_bins
 from mudflow.placement.instrument import InstrumentChange, instrument_changes
 from mudflow.placement.margins import Margins
@@ -31,6 +32,8 @@ _VOTE_ERROR = 0.3
 _PILE_SHARE, _PILE_EVENTS = 0.005, 4_000
 # Enough to keep a side off a pile through any rounding.
 _CLEARANCE = 1e-4
+# From the middle of a plot: a whole plot beyond its ends, where scales soon overflow.
+_FAR_OFF = 1.5
 
 
 class PlacedGate(NamedTuple):
@@ -138,36 +141,61 @@ class Placing:
         else:
             errors += _ONE_EXAMPLE**2 / len(voters) + _VOTE_ERROR * variances
         spreads = np.sqrt(errors)
-        known_piles = self._placer.piles[plot.examples[voters[0]]]
-        scaled, scaled_spreads = np.empty((2, *placed.shape))
-        for row, axis in enumerate(features):
-            ruler = self._placer.rulers[axis]
-            around = np.clip(placed[row], -1, 2) + np.outer([0, -0.5, 0.5], spreads[row])
-            if change := self.changes.get(axis):
-                around = change.applied(ruler, around.ravel()).reshape(around.shape)
-            own = _clear_of_piles(around[0], usual[row], known_piles[axis], self._piles[axis])
-            # A vertex far off the plot stays, as pulling it in would turn its sides.
-            far = np.abs(usual[row] - 0.5) > 1.5
-            scaled[row] = np.where(far, plot.usual_handles[row], ruler.scaled(own))
-            scaled_spreads[row] = ruler.scaled(around[2]) - ruler.scaled(around[1])
+        piles = self._placer.piles[plot.examples[voters[0]]]
+        scaled, scaled_spreads = np.swapaxes(
+            [
+                self._on_scale(axis, usual[row], placed[row], spreads[row], piles[axis])
+                for row, axis in enumerate(features)
+            ],
+            0,
+            1,
+        )
+        # A vertex far off the plot stays, as pulling it in would turn its sides.
+        scaled = np.where(np.abs(usual - 0.5) > _FAR_OFF, plot.usual_handles, scaled)
         gates = [each.gate for each in plot.gates] if kept else plot.shaped(scaled)
+        gates = list(map(self._with_room, gates, (each.features for each in plot.gates)))
         return {
             each.path: PlacedGate(gate, Margins.of(gate.shape, own))
             for each, gate, own in zip(plot.gates, gates, plot.split(scaled_spreads), strict=True)
         }
 
+    def _with_room(self, gate: Gate, features: tuple[int, ...]) -> Gate:
+        """A gain can carry a population past the end of the axis, so the ends go along."""
+
+        def widened(axis: int, bounds: Bounds) -> Bounds:
+            if (change := self.changes.get(axis)) is None:
+                return bounds
+            ruler, ends = self._placer.rulers[axis], np.array(bounds, float)
+            moved = ruler.scaled(change.applied(ruler, ruler.positions(np.nan_to_num(ends))))
+            low, high = np.minimum(ends, moved)[0], np.maximum(ends, moved)[1]
+            return None if np.isnan(low) else float(low), None if np.isnan(high) else float(high)
+
+        return replace(gate, bounds=tuple(map(widened, features, gate.bounds)))
+
+    def _on_scale(
+        self, axis: int, usual: Floats, placed: Floats, spreads: Floats, piles: Floats
+    ) -> tuple[Floats, Floats]:
+        """Positions and their spreads, on the sample's own scaled values."""
+        ruler = self._placer.rulers[axis]
+        # A gate that reaches past the end of the plot holds the events that are off the scale.
+        placed = np.clip(placed, np.where(usual >= 1, 1, -np.inf), np.where(usual <= 0, 0, np.inf))
+        around = np.clip(placed, 0.5 - _FAR_OFF, 0.5 + _FAR_OFF) + np.outer([0, -0.5, 0.5], spreads)
+        if change := self.changes.get(axis):
+            around = change.applied(ruler, around.ravel()).reshape(around.shape)
+        around[0] = _clear_of_piles(around[0], usual, piles, self._piles[axis])
+        middle, below, above = ruler.scaled(around)
+        return middle, above - below
+
 
 def _clear_of_piles(placed: Floats, usual: Floats, known: Floats, own: Floats) -> Floats:
-    """Events pile up at zero and off the scale, so a handle stays on its side of those places.
+    """Events pile up at zero and where a detector saturates. A handle keeps to its side of them.
 
     `known` are the piles of an example, and `own` those of the sample.
     """
-    for inward, end, pile, its_pile in zip((1, -1), (0, 1), known, own, strict=True):
-        placed, drawn = inward * placed, inward * usual
-        placed = np.where(drawn <= inward * end, np.minimum(placed, inward * end), placed)
+    for inward, pile, its_pile in zip((1, -1), known, own, strict=True):
         if np.isfinite(pile + its_pile):
-            outside, inside = (inward * its_pile + gap for gap in (-_CLEARANCE, _CLEARANCE))
-            beyond = drawn <= inward * pile + _CLEARANCE / 2
-            placed = np.where(beyond, np.minimum(placed, outside), np.maximum(placed, inside))
-        placed = inward * placed
+            gaps = inward * (placed - its_pile)
+            beyond = inward * (usual - pile) <= _CLEARANCE / 2
+            gaps = np.where(beyond, np.minimum(gaps, -_CLEARANCE), np.maximum(gaps, _CLEARANCE))
+            placed = its_pile + inward * gaps
     return placed

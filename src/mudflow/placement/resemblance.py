@@ -9,6 +9,8 @@ from mudflow.core.compiled import fast_kernel
 COMPARED_EVENTS = 1_500
 # Farther off the plot than this, an event is simply far.
 _FARTHEST = 4.0
+# A match is as near as this share of an example's own events are to its others.
+_MATCHED_IN_ITSELF = 0.9
 # A cell of the example may stand for this many times as many events as a typical one does.
 _CROWDED = 8
 # A tube is thinned only if crowds hold this share of it. Fewer cannot outweigh its other cells.
@@ -19,6 +21,14 @@ def mean_gaps(example: Floats, sample: Floats) -> Floats:
     """The mean squared distance from an example's event to the sample's nearest, and back."""
     forth, back, _ = _nearest(example, sample)
     return np.array([forth.mean(), back.mean()])
+
+
+def unmatched_shares(example: Floats, sample: Floats) -> tuple[float, float]:
+    """The share of the example's events that have no match in the sample, and the reverse."""
+    half, other_half = example[:, ::2], example[:, 1::2]
+    reach = np.quantile(_nearest(half, other_half)[1], _MATCHED_IN_ITSELF)
+    forth, back, _ = _nearest(half, sample)
+    return float(np.mean(forth > reach)), float(np.mean(back > reach))
 
 
 def uncrowded(example: Floats, sample: Floats) -> Mask | None:

@@ -78,7 +78,7 @@ class PooledFolder(ABC, Generic[Found]):
                 )
                 if exporter.kinds:
                     exporter.add(self.for_export(result))
-            exporter.finish()
+            exporter.finish(found.failures)
             self.write_own_files()
             write_summary(folder, self.command, self.about(), found.failed)
             write_figures(folder, self.figure_names, found.pictures if report else {})

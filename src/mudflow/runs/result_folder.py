@@ -14,7 +14,7 @@ from mudflow.core.files import check_free, remove_file
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted, listed
 from mudflow.core.tree import ROOT, UNGATED, PopulationPath, path_text
-from mudflow.export import Exporter, outdated_exports
+from mudflow.export import Exporter, mark_outdated, outdated_exports
 from mudflow.export.scheme import GatingScheme
 from mudflow.gates.gating import Gate
 from mudflow.model.file import load_model
@@ -362,6 +362,7 @@ class ResultFolder:
             finally:
                 if self._entered:
                     summary.write_summary(self.folder, COMMAND, run, read_failures(run), names)
+                    mark_outdated(self.folder, self.outdated_exports)
 
     def _with_edits(self, record: Record, edits: Sequence[Edit]) -> Result:
         automatic, shared = (

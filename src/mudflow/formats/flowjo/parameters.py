@@ -68,12 +68,12 @@ class Parameters:
         if (matrix := find(sample, "spilloverMatrix")) is not None:
             self._dyes = _compensated_names(matrix)
             try:
-                self.spillover = _between_gains(_read_matrix(matrix), self._gains)
+                self.spillover = between_gains(_read_matrix(matrix), self._gains)
             except ValueError as fault:
                 self._matrix_fault = str(fault)
         elif acquired:
             self._dyes = {f"Comp-{dye}".replace("/", "_"): dye for dye in acquired.dyes}
-            self.spillover = _between_gains(acquired, self._gains)
+            self.spillover = between_gains(acquired, self._gains)
 
     def scales(self) -> dict[tuple[str, bool], Scale]:
         """Every scale that can be read."""
@@ -141,7 +141,7 @@ def _divides_by_gain(sample: Element, keywords: Mapping[str, str]) -> bool:
     )
 
 
-def _between_gains(matrix: Spillover, gains: Mapping[str, float]) -> Spillover:
+def between_gains(matrix: Spillover, gains: Mapping[str, float]) -> Spillover:
     """The matrix that does to values divided by their gains what this does to stored ones."""
     rows = (
         tuple(

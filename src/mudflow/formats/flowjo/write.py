@@ -16,7 +16,7 @@ from mudflow.core.channels import Channel, name_key
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_write import applicable_matrix
 from mudflow.formats.flowjo.folders import Surroundings
-from mudflow.formats.flowjo.parameters import _between_gains, gains_of
+from mudflow.formats.flowjo.parameters import between_gains, gains_of
 from mudflow.formats.flowjo.write_elements import (
     add_graph,
     add_matrix,
@@ -62,7 +62,7 @@ class WorkspaceWriter:
         add(element, "DataSet", {"uri": ""})
         if matrix := applicable_matrix(gating.spillover, sample.channels):
             gains = {key: 1 / gain for key, gain in gains_of(sample.keywords).items()}
-            add_matrix(element, _between_gains(matrix, gains))
+            add_matrix(element, between_gains(matrix, gains))
         add(element, "Transformations")
         add(element, "Keywords")
         add_node(element, "SampleNode", "", sample.event_count)
