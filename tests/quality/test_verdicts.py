@@ -222,6 +222,13 @@ def test_an_ungated_stain_that_moves_in_every_cell_is_no_technical_fault(two_mar
     assert checks_of(two_marker_model, frame) == {("biology", "shifted_marker")}
 
 
+def test_a_slight_shift_may_be_the_instrument_or_the_cells(two_marker_model):
+    frame, _ = cells(9)
+    frame["CD3"] = np.arcsinh(2.1 * np.sinh(frame["CD3"]))
+    both = {("technical", "shifted_channel"), ("biology", "shifted_marker")}
+    assert checks_of(two_marker_model, frame) == both
+
+
 def test_a_state_marker_may_shift_freely(two_marker_model, tmp_path):
     (tmp_path / "panel.csv").write_text("channel,role\nCD5,state\nCD10,state\n")
     frames = [frame.assign(label=labels) for frame, labels in map(cells, range(3))]

@@ -12,8 +12,9 @@ from mudflow.core.verdict import Reason
 from mudflow.quality.faults import Channels
 from mudflow.quality.spillover import leak_reason, leaks, leans, matrix_reason
 
-# A shift that under this share of the cell types show could as well be a change in those cells.
-_WIDE_SUPPORT = 0.25
+# A shift could as well be a change in the cells if under this share of the types show it, or if it
+# is under 2.5-fold, as disease often dims or brightens a marker that much.
+_WIDE_SUPPORT, _PLAIN_LOG_GAIN = 0.25, np.log(2.5)
 # This many cells within a level of training's bright ones show that a stain was added.
 _FEWEST_POSITIVE = 5
 _MOST_NAMED = 4
@@ -97,14 +98,15 @@ def _dead(tube: Channels, dead: Mask) -> Diagnosis:
 
 def _shift_reasons(tube: Channels, shifted: Mask) -> list[Reason]:
     """Where the instrument and the biology both fit, both are said."""
-    gated, is_wide = tube.usual.gated, tube.fit.support >= _WIDE_SUPPORT
+    gated, fit = tube.usual.gated, tube.fit
+    is_plain = (fit.support >= _WIDE_SUPPORT) & (np.abs(fit.log_gains) >= _PLAIN_LOG_GAIN)
     templates = (
         (gated, "technical", "shifted_channel", "Shifted against training, across cell types: {}."),
         (
-            gated & ~is_wide,
+            gated & ~is_plain,
             "biology",
             "shifted_marker",
-            "{}, but few cell types can show it, so those cells may really have changed.",
+            "{}. That is slight, or shows in few cell types, so the cells may really have changed.",
         ),
         (
             ~gated,
