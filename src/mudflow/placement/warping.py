@@ -19,9 +19,9 @@ _FARTHEST = 20
 # The log-likelihood lost per unit of squared difference between profiles.
 _PRECISION = 1200.0
 # The log-prior lost per bin of axis and squared bin of shift.
-_STIFFNESS = 0.001
+_STIFFNESS = 0.0004
 # The odds that the shift changes by one bin from one bin to the next.
-_STRETCH_ODDS = 0.3
+_STRETCH_ODDS = 0.5
 # In bins. It evens out the steps of a warp that moves a bin at a time.
 _SHIFT_SMOOTHING = 2.0
 # What a squared bin of shift adds to the misfit: a sample that lay elsewhere is less alike.
