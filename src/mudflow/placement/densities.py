@@ -49,6 +49,19 @@ def to_bins(positions: Floats) -> Array:
     return np.clip(places, 0, BINS - 1).astype(np.uint8)
 
 
+def marginal_counts(positions: Floats, weights: Floats | None = None) -> Floats:
+    """`(axes, BINS)`, a histogram of each axis."""
+    return np.array([np.bincount(row, weights, BINS) for row in to_bins(positions)], np.float32)
+
+
+def read_at(curves: Floats, positions: Floats) -> Floats:
+    """Each of `(..., rows, BINS)` at its own row of positions, by linear interpolation."""
+    places = np.minimum(np.maximum((positions - CENTRES[0]) / BIN_WIDTH, 0), BINS - 1.001)
+    rows, bins = np.arange(len(positions))[:, None], places.astype(np.intp)
+    below, above = curves[..., rows, bins], curves[..., rows, bins + 1]
+    return np.asarray(below + (above - below) * (places - bins))
+
+
 def histogram(along: Array, across: Array, weights: Floats | None = None) -> Floats:
     """`(BINS, BINS)`. Weights reshape it, and its sum stays the number of events."""
     if weights is not None and len(weights):
@@ -58,8 +71,8 @@ def histogram(along: Array, across: Array, weights: Floats | None = None) -> Flo
 
 
 def in_strips(counts: Floats) -> Floats:
-    """A histogram as `(STRIPS, BINS)`: a curve along its first axis for each strip."""
-    strips: Floats = np.einsum("ij,sj->si", counts, _strip_shares())
+    """Histograms as `(..., STRIPS, BINS)`: a curve along the first axis for each strip."""
+    strips: Floats = np.einsum("...ij,sj->...si", counts, _strip_shares())
     return strips
 
 
@@ -80,7 +93,8 @@ def profiles(counts: Floats, view: View = PEAKS) -> Floats:
     total = energy.sum(axis=-1, keepdims=True) + np.float32(1e-12)
     nearby = blurred(energy / total, _NEIGHBOURHOOD) * BINS + np.float32(_FAINT)
     factor = nearby ** np.float32(-view.levelling / 2) / np.sqrt(total)
-    slopes = np.gradient(heights, axis=-1)
+    slopes = np.zeros_like(heights)
+    slopes[..., 1:-1] = (heights[..., 2:] - heights[..., :-2]) / 2
     return np.concatenate(
         [slopes * (factor * _SLOPE_WEIGHT), heights * (factor * _HEIGHT_WEIGHT)], axis=-2
     )

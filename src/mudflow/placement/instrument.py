@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, profiles
+from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, marginal_counts, profiles
 from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps, unmatched_shares
 from mudflow.placement.rulers import Ruler
 
@@ -55,24 +55,28 @@ class InstrumentChange(NamedTuple):
 
 
 def instrument_changes(
-    rulers: Sequence[Ruler], counts: Floats, events: Floats, positions: Floats
+    rulers: Sequence[Ruler], counts: Floats, known: Floats, events: Floats, positions: Floats
 ) -> dict[int, InstrumentChange]:
     """The axes on which the sample differs from every example, each with its change.
 
     Parameters
     ----------
     counts : `(examples, axes, BINS)`, their histograms.
+    known : the profiles of those, seen as `TAILS`.
     events : `(examples, axes, KEPT_EVENTS)`, the positions of some of their events.
     positions : `(axes, events)` of the sample, finite and in random order.
     """
     if positions.shape[1] < _FEWEST_EVENTS:
         return {}
+    positions = positions[:, :_HISTOGRAM_EVENTS]
+    gaps = known - profiles(marginal_counts(positions)[:, None], TAILS)
+    unchanged = np.square(gaps).sum(axis=(2, 3)).T
+    if unchanged.min(axis=1).max() < _PLAIN_EVIDENCE:
+        return {}
     searches = [
-        _Search(ruler, counts[:, axis], positions[axis, :_HISTOGRAM_EVENTS])
+        _Search(ruler, counts[:, axis], known[:, axis], positions[axis], unchanged[axis])
         for axis, ruler in enumerate(rulers)
     ]
-    if all(search.unchanged.min() < _PLAIN_EVIDENCE for search in searches):
-        return {}
     found = [search.proposals() for search in searches]
     likely = sum(own[0].evidence >= _SOME_EVIDENCE for own in found if own)
     widely = likely >= max(_MANY_CHANNELS * len(found), _FEWEST_CHANNELS)
@@ -102,13 +106,13 @@ class _Proposal(NamedTuple):
 class _Search:
     """A change is searched for as a log gain about a pivot, and the place that the pivot gets."""
 
-    def __init__(self, ruler: Ruler, counts: Floats, positions: Floats) -> None:
-        self._ruler, self._counts = ruler, counts
-        self._known = profiles(counts[:, None], TAILS)
+    def __init__(
+        self, ruler: Ruler, counts: Floats, known: Floats, positions: Floats, unchanged: Floats
+    ) -> None:
+        """`unchanged` is the misfit with each example as things stand."""
+        self._ruler, self._counts, self._known, self.unchanged = ruler, counts, known, unchanged
         self._sorted = np.sort(positions)
         self._edges = ruler.signal(EDGES[1:-1])
-
-        [self.unchanged] = self._misfits(np.ones(1), np.zeros(1))
 
     def proposals(self) -> list[_Proposal]:
         """The few changes that fit better than none, the best first."""

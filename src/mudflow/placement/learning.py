@@ -10,11 +10,11 @@ from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Shape
-from mudflow.placement.densities import BINS, STRIPS, to_bins
+from mudflow.placement.densities import BINS, STRIPS, in_strips, marginal_counts, to_bins
 from mudflow.placement.handles import matching_handles
 from mudflow.placement.instrument import KEPT_EVENTS
-from mudflow.placement.placer import Placer, marginal_counts, piles_of
-from mudflow.placement.plot import DrawnGate, Plot, histograms_of, joined_handles, stripped
+from mudflow.placement.placer import Placer, piles_of
+from mudflow.placement.plot import DrawnGate, Plot, histograms_of, joined_handles
 from mudflow.placement.rulers import Ruler, positions_of
 
 # More add little, as only the likest few vote, and each costs the model 8 kB a plot.
@@ -79,7 +79,7 @@ def example_of(
         ):
             own = {g.path: matching_handles(g.gate.shape, gated.shapes[g.path]) for g in plot.gates}
             parent = gated.mask(paths[0][:-1])[complete]
-            counts = stripped(histograms_of(bins[list(plot.features)], parent, weights))
+            counts = in_strips(histograms_of(bins[list(plot.features)], parent, weights))
             plots[number] = (
                 joined_handles(plot.gates, own, placer.rulers),
                 counts.astype(np.float16),

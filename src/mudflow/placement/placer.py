@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Bounds, Gate
-from mudflow.placement.densities import BIN_WIDTH, BINS, profiles, to_bins
+from mudflow.placement.densities import BIN_WIDTH, TAILS, marginal_counts, profiles, to_bins
 from mudflow.placement.instrument import InstrumentChange, instrument_changes
 from mudflow.placement.margins import Margins
 from mudflow.placement.plot import Plot, histograms_of
@@ -66,9 +66,9 @@ class Placer:
     def profiles(self) -> Floats:
         return profiles(self.counts[:, :, None])
 
-
-def marginal_counts(positions: Floats, weights: Floats | None = None) -> Floats:
-    return np.array([np.bincount(row, weights, BINS) for row in to_bins(positions)], np.float32)
+    @cached_property
+    def tails(self) -> Floats:
+        return profiles(self.counts[:, :, None], TAILS)
 
 
 def piles_of(positions: Floats) -> Floats:
@@ -100,6 +100,7 @@ class Placing:
         changes = instrument_changes(
             [rulers[at] for at in seen],
             placer.counts[:, seen],
+            placer.tails[:, seen],
             placer.events[:, seen],
             positions[seen],
         )

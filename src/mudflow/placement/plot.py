@@ -12,7 +12,7 @@ from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Gate
 from mudflow.gates.handles import dragged, handles_of
-from mudflow.placement.densities import CENTRES, histogram, in_strips, profiles
+from mudflow.placement.densities import CENTRES, histogram, in_strips, profiles, read_at
 from mudflow.placement.handles import sides_of
 from mudflow.placement.rulers import Ruler, positions_of
 from mudflow.placement.settling import settled
@@ -102,7 +102,7 @@ class Plot:
         return Vote(usual, np.array(placed), variances)
 
     def _warped(self, histograms: Floats, voters: Integers, tube_misfits: Floats) -> Vote:
-        counts = stripped(histograms)
+        counts = in_strips(histograms)
         own, sizes = _curves(counts), counts.sum(axis=(2, 3))
         noise = _NOISY_EVENTS / (self._sizes[voters] + 1) + _NOISY_EVENTS / (sizes + 1)
         trust = (np.array([1, _WHOLE_TUBE_WEIGHT]) / (1 + noise)).repeat(own.shape[1] // 2, axis=2)
@@ -197,10 +197,6 @@ def histograms_of(bins: Array, parent: Mask, weights: Floats | None = None) -> F
     return np.array([against_next(axis) for axis in range(len(bins))])
 
 
-def stripped(histograms: Floats) -> Floats:
-    return np.array([[in_strips(each) for each in pair] for pair in histograms])
-
-
 def _curves(counts: Floats) -> Floats:
     """The parent's profiles and the tube's, as one set of curves."""
     curves = profiles(counts)
@@ -212,10 +208,7 @@ def _tally(handles: Floats, warps: Warps, tube_misfits: Floats) -> tuple[Floats,
     misfits = (1 - _TUBE_LIKENESS) * np.log(warps.misfits + 1e-9) + _TUBE_LIKENESS * tube_misfits
     votes = np.exp(_LIKENESS_POWER * (misfits.min() - misfits))[:, None]
     votes = (1 - _EVEN_SHARE) * votes / votes.sum() + _EVEN_SHARE / len(votes)
-    shifts, unsure = (
-        np.array([np.interp(own, CENTRES, row) for own, row in zip(handles, rows, strict=True)])
-        for rows in (warps.shifts, warps.variances)
-    )
+    shifts, unsure = read_at(np.array([warps.shifts, warps.variances]), handles)
     usual, shift, variance = ((votes * each).sum(axis=0) for each in (handles, shifts, unsure))
     voted = usual + shift**3 / (shift**2 + _SCEPTICISM * variance + 1e-12)
     return usual, voted, variance + (votes * (handles + shifts - voted) ** 2).sum(axis=0)

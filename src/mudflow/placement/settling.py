@@ -83,4 +83,4 @@ def _visibility(before: Floats, after: Floats, shares: Floats) -> Floats:
     passed = [np.clip((each[:, None] - EDGES[:-1]) / BIN_WIDTH, 0, 1) for each in (before, after)]
     swept = ((passed[1] - passed[0]) * shares).sum(axis=1)
     evidence = (swept / _VISIBLE_SHARE) ** 2 + ((after - before) / _VISIBLE_DISTANCE) ** 2
-    return np.asarray(evidence / (1 + evidence))
+    return np.asarray(evidence**2 / (1 + evidence**2))
