@@ -215,6 +215,7 @@ def test_finding_files(tmp_path):
     ]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
+    (tmp_path / "out/run.json").write_text('{"program": "mudflow"}')
     (tmp_path / "a/loop").symlink_to(tmp_path)
     assert find_files([tmp_path, tmp_path / "gates.wsp"]) == [tmp_path / name for name in wanted]
     with pytest.raises(InputError, match="holds no"):

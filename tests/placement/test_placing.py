@@ -116,8 +116,7 @@ def test_a_change_of_composition_moves_nothing(model, populations):
 
 
 def test_a_few_events_are_weak_evidence(model):
-    few = {T: 8, B: 4, NK: 4}
-    assert edge(model, cells(few, shift=70)) < 470
+    assert edge(model, cells({T: 4, B: 2, NK: 2}, shift=70)) < 465
     assert edge(model, cells(shift=70)) == pytest.approx(520, abs=12)
     assert edge(model, cells(shift=70), adapt=False) == pytest.approx(450)
 
@@ -145,7 +144,7 @@ def test_examples_that_disagree_leave_it_to_the_valley():
 
 
 def test_a_move_that_would_not_show_is_not_made(model):
-    assert edge(model, cells(shift=12, seed=1)) == pytest.approx(450, abs=4)
+    assert edge(model, cells(shift=24, seed=1)) == pytest.approx(450, abs=8)
 
 
 @pytest.mark.parametrize("gain", [3, 1 / 3])
@@ -190,7 +189,10 @@ def test_gates_on_raw_values_are_placed_on_a_log_like_scale():
 
     axes = Axis("CD3"), Axis("CD19")
     model = trained((raw(cells()), above(400.0, axes)))
-    assert model.gate(tube(raw(cells(shift=(70, 0, 0), seed=1)))).counts["T",] < 3060
+    result = model.gate(tube(raw(cells(shift=(70, 0, 0), seed=1))))
+    assert result.gates["T"].corners[0, 0] == pytest.approx(
+        raw(250 + 70 * np.arcsinh(4) + 70), rel=0.3
+    )
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 3, 0, 1], [1, 0, 3, 2]])

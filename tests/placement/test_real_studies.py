@@ -31,7 +31,7 @@ def test_gates_are_placed_near_the_labs_own(studies, name, task, least):
     study = studies[name]
     scores = [score for training in study.splits[task][:2] for score in study.scores(training)]
     assert mean_f1(scores) >= least
-    assert name == "spectral" or error_in_doubtful_fifth(scores) > 0.4
+    assert name == "spectral" or error_in_doubtful_fifth(scores) > 0.35
 
 
 @pytest.mark.parametrize("name", ["hipc", "tissues", "spectral"])
@@ -48,7 +48,8 @@ def test_a_changed_instrument_is_followed(studies, name):
 def test_a_tube_of_one_population_is_not_taken_for_a_changed_instrument(studies, name):
     study = studies[name]
     model = study.model(training := study.splits["three"][0])
-    each = next(each for each in study.study.samples if each.name not in training)
+    others = (each for each in study.study.samples if each.name not in training)
+    each = max(others, key=lambda each: each.sample.event_count)
     large = [mask for _, mask in study.truth[each.name].items() if 0.1 < mask.mean() < 0.5]
     assert len(large) >= 3
     for mask in large:

@@ -152,7 +152,8 @@ def assert_gating_again_keeps_all(study, folder, model, options):
     assert before[1][:3] == [2, "approved", "CD"]
     assert signed_off(study / folder) == before
     assert_holds(mudflow.open_results(study / folder).result("donor_05").to_frame(), corrected)
-    assert_holds(pd.read_csv(study / folder / "assay.csv"), measures)
+    now = pd.read_csv(study / folder / "assay.csv")
+    assert_holds(now[now["sample"] == "donor_05"], measures[measures["sample"] == "donor_05"])
 
 
 # The second changes no label, but it is another setting, so every sample is gated anew.

@@ -1,6 +1,6 @@
 """A sample's manual gating: how each population is defined."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
@@ -51,7 +51,7 @@ class Gate(msgspec.Struct, frozen=True, tag="gate"):
         its box, and an open side is infinite.
         """
         rows = zip(self.axes, handles_of(self.shape), strict=True)
-        return np.array([np.where(np.isinf(row), row, a.scale.inverse(row)) for a, row in rows]).T
+        return np.array([_closed_sides(a.scale.inverse, row) for a, row in rows]).T
 
     def with_corners(self, corners: ArrayLike) -> "Gate":
         """The same kind of gate on the same axes, with other `corners`."""
@@ -63,7 +63,7 @@ class Gate(msgspec.Struct, frozen=True, tag="gate"):
             if is_box and (values.shape[1] != 2 or (values[:, 0] >= values[:, 1]).any()):
                 raise ValueError("it needs a low corner, then a high one")
             rows = zip(self.axes, values, strict=True)
-            handles = [np.where(np.isinf(row), row, a.scale.forward(row)) for a, row in rows]
+            handles = [_closed_sides(a.scale.forward, row) for a, row in rows]
             return msgspec.structs.replace(self, shape=dragged(self.shape, np.array(handles)))
         except (TypeError, ValueError) as error:
             raise InputError(f"These corners do not make the gate {self}: {error}.") from None
@@ -83,6 +83,12 @@ class Gate(msgspec.Struct, frozen=True, tag="gate"):
                 np.clip(values, low, high, out=values)
         inside = self.shape.contains(scaled)
         return inside if self.inside else ~inside
+
+
+def _closed_sides(convert: Callable[[Floats], Floats], sides: Floats) -> Floats:
+    """Converts the sides that are not open."""
+    is_open = np.isinf(sides)
+    return np.where(is_open, sides, convert(np.where(is_open, 0, sides)))
 
 
 class Operand(msgspec.Struct, frozen=True):

@@ -15,14 +15,15 @@ from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, marginal
 from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps, unmatched_shares
 from mudflow.placement.rulers import Ruler
 
+# Of each example: enough for a few events of a population of 1%.
 KEPT_EVENTS = 600
-_HISTOGRAM_EVENTS = 8_000
-_FEWEST_EVENTS = 200
+# The tails of a histogram are smooth at the first count, and only noise under the second.
+_HISTOGRAM_EVENTS, _FEWEST_EVENTS = 8_000, 200
 # Past fivefold either way a stain has failed, and following it would hide that.
 _LOG_GAINS = np.log(5) * np.linspace(-1, 1, 11)
-_PEAKS = 3
-_PROPOSALS = 2
-_REFINEMENTS = 4
+# A stain has a negative, a dim and a bright peak at most. The runner-up among the ways to pair them
+# is kept in case the best is the wrong peak, and four halvings fix a gain to 2%.
+_PEAKS, _PROPOSALS, _REFINEMENTS = 3, 2, 4
 # A change's evidence is the misfit without it, less this many times the misfit that it leaves.
 _LEFT_OVER = 1.7
 # Donors and stainings of one study seldom give this much evidence, so one channel needs it.
@@ -31,11 +32,16 @@ _PLAIN_EVIDENCE = 0.15
 _MANY_CHANNELS, _FEWEST_CHANNELS, _SOME_EVIDENCE = 0.5, 3, 0.02
 # The misfit that a change is charged for each e-fold of gain, and per unit move of zero.
 _GAIN_COST, _OFFSET_COST = 0.005, 0.1
-# A change must leave at most this share of the misfit, and about what two donors differ by.
-_BETTER, _MOST_LEFT = 0.9, 0.12
+# A change must leave at most this share of the misfit. A typical changed channel must then fit
+# about as well as another donor's would.
+_BETTER, _MOST_LEFT = 0.9, 0.085
 # With the changes undone, most of the example's cells must be found in the sample, and hardly more
 # of the sample's may be strangers. Otherwise one population was stretched to pass for several.
-_MOST_MISSING, _MOST_ESTRANGED = 0.45, 0.1
+_MOST_MISSING, _MOST_ESTRANGED = 0.45, 0.05
+# A tube of another tissue lacks many of them, but this share of its own must then become known.
+_MANY_RECOGNISED = 0.3
+# Either way, a change that leaves this share of the cells unknown has explained nothing.
+_MOST_STRANGERS = 2 / 3
 # As root mean squares: a lone change must bring the cells this much closer, and one of many must
 # not take them farther apart than chance does.
 _PLAINLY, _NOISE = 0.05, 0.025
@@ -87,6 +93,8 @@ def instrument_changes(
     }
     if not proposals:
         return {}
+    if np.median([found[axis][0].misfits.min() for axis in proposals]) > _MOST_LEFT:
+        return {}
     misfits = [
         found[axis][0].misfits if axis in proposals else search.unchanged
         for axis, search in enumerate(searches)
@@ -136,8 +144,7 @@ class _Search:
         evidence = (self.unchanged.min() - _LEFT_OVER * costs.min(axis=1)).tolist()
         lines = map(InstrumentChange, *(each.tolist() for each in self._lines(changes)))
         found = sorted(map(_Proposal, lines, evidence, costs), key=lambda each: -each.evidence)
-        most = min(_BETTER * self.unchanged.min(), _MOST_LEFT)
-        return [each for each in found if each.misfits.min() < most]
+        return [each for each in found if each.misfits.min() < _BETTER * self.unchanged.min()]
 
     def _refined(self, change: Floats) -> Floats:
         """Pattern search, with steps that halve."""
@@ -206,5 +213,7 @@ def _confirmed(
         if closer[0] > forth and closer.sum() > both:
             chosen[axis], undone[axis] = found[best], rows[best]
     before, after = (unmatched_shares(example, each) for each in (positions, undone))
-    explained = after[0] < _MOST_MISSING and after[1] < before[1] + _MOST_ESTRANGED
-    return chosen if explained else {}
+    estranged = after[1] - before[1]
+    whole = after[0] < _MOST_MISSING and estranged < _MOST_ESTRANGED
+    believed = after[1] < _MOST_STRANGERS and (whole or estranged < -_MANY_RECOGNISED)
+    return chosen if believed else {}

@@ -19,7 +19,7 @@ from mudflow.placement.resemblance import uncrowded
 from mudflow.placement.rulers import STRAYS, Ruler, positions_of
 
 # Only the likest examples vote, so that the time per sample does not grow with the study.
-_VOTERS = 8
+_VOTERS = 12
 # The next four give a side's uncertainty. They were set so that doubt averages the true error.
 # How far a hand strays when it sets a side twice, and how far one example may lie from the lab's
 # habit, which more examples average out.

@@ -27,13 +27,13 @@ _NOISY_EVENTS = 2_000
 # The whole tube shows a channel's shift even where the parent is small, though less exactly.
 _WHOLE_TUBE_WEIGHT = 0.4
 # An example that fits twice as well gets 2 to this power times the vote.
-_LIKENESS_POWER = 2.5
+_LIKENESS_POWER = 3.0
 # The share of the vote that is spread evenly, since even a twin's gate has a hand's error in it.
-_EVEN_SHARE = 0.15
+_EVEN_SHARE = 0.1
 # How much of an example's likeness is that of the whole tube: the same day, site or donor.
 _TUBE_LIKENESS = 0.5
 # A shift is followed by half when its square is this many times its variance.
-_SCEPTICISM = 0.7
+_SCEPTICISM = 0.3
 # A move that changes by this much without the crowd, about a peak's width, followed the crowd.
 _DRAGGED = 0.06
 

@@ -15,13 +15,13 @@ SAME_LINE = 0.012
 # A side that leans more than this runs along no valley that one axis would show.
 _UPRIGHT = 0.3
 # In bins: a valley is where the density, seen closely, lies below that of its surroundings.
-_CLOSELY, _SURROUNDINGS = 2.0, 8.0
+_CLOSELY, _SURROUNDINGS = 2.0, 6.0
 # A dip counts little once its sides are under this share of the highest peak.
 _FOOTHILLS = 0.2
 # A place half as dense as its surroundings is 2 to this power times as likely to get the side.
 _VALLEY_PULL = 4.0
 # A move shows if it sweeps this share of the plot's events, or goes this far.
-_VISIBLE_SHARE, _VISIBLE_DISTANCE = 0.003, 0.03
+_VISIBLE_SHARE, _VISIBLE_DISTANCE = 0.006, 0.03
 # No side is surer of its place than a third of a bin.
 _LEAST_VARIANCE = 1e-5
 

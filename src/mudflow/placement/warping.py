@@ -21,7 +21,7 @@ _PRECISION = 1200.0
 # The log-prior lost per bin of axis and squared bin of shift.
 _STIFFNESS = 0.0004
 # The odds that the shift changes by one bin from one bin to the next.
-_STRETCH_ODDS = 0.5
+_STRETCH_ODDS = 0.3
 # In bins. It evens out the steps of a warp that moves a bin at a time.
 _SHIFT_SMOOTHING = 2.0
 # What a squared bin of shift adds to the misfit: a sample that lay elsewhere is less alike.

@@ -58,13 +58,19 @@ def tasks_for(
 
 
 def _is_current(job: Job, record: Record, member: Member) -> bool:
-    """A new release, or a wish for plots, gates again only what the run was given."""
+    """A new release, or a wish for plots, gates again only what the run was given.
+
+    A new release alone is no reason to change what somebody has approved.
+    """
     folder, name = job.folder, record.name
-    wanting = record.version != __version__ or (job.plots and not plots_path(folder, name).exists())
+    history = read_history(folder, record.key)
+    approval = history.approval_of(record.shown)
+    outdated = record.version != __version__ and (approval is None or approval.stale)
+    wanting = outdated or (job.plots and not plots_path(folder, name).exists())
     return (
         record.recipe == member.entry.recipe(job.made_with)
         and not (wanting and member.given)
-        and record.edits_hash == edits_hash(read_history(folder, record.key).edits)
+        and record.edits_hash == edits_hash(history.edits)
         and _size(event_table_path(folder, name)) == record.table_bytes
         and (not record.edits or edited_table_path(folder, name).exists())
     )
