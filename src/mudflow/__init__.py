@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from mudflow.numerics.qfmatch import qfmatch
     from mudflow.numerics.umap import embed
     from mudflow.runs.gate import gate_files
+    from mudflow.runs.gate_fix import GateFix
+    from mudflow.runs.reshaping import add_gates, rename_population
     from mudflow.runs.result_folder import ResultFolder, open_results
     from mudflow.runs.retrain import retrain
     from mudflow.study.reading import read_study
@@ -39,6 +41,7 @@ _HOMES = {
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
     "Gate": "gates.gating",
+    "GateFix": "runs.gate_fix",
     "MLPGater": "classify.estimators",
     "Model": "model.model",
     "MudflowError": "core.errors",
@@ -46,6 +49,7 @@ _HOMES = {
     "ResultFolder": "runs.result_folder",
     "Sample": "core.sample",
     "Study": "study.study",
+    "add_gates": "runs.reshaping",
     "cluster": "clustering.pipeline",
     "dbm": "numerics.dbm",
     "discover": "discovery.pipeline",
@@ -57,6 +61,7 @@ _HOMES = {
     "qfmatch": "numerics.qfmatch",
     "read": "formats.read",
     "read_study": "study.reading",
+    "rename_population": "runs.reshaping",
     "retrain": "runs.retrain",
     "train": "training.fit",
 }
@@ -65,6 +70,7 @@ __all__ = [
     "Discovery",
     "Evaluation",
     "Gate",
+    "GateFix",
     "MLPGater",
     "Model",
     "MudflowError",
@@ -72,6 +78,7 @@ __all__ = [
     "ResultFolder",
     "Sample",
     "Study",
+    "add_gates",
     "cluster",
     "dbm",
     "discover",
@@ -83,6 +90,7 @@ __all__ = [
     "qfmatch",
     "read",
     "read_study",
+    "rename_population",
     "retrain",
     "train",
 ]

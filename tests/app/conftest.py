@@ -35,7 +35,7 @@ def app(tmp_path_factory, demo, demo_model):
 
 @pytest.fixture(scope="package")
 def window(browser, app):
-    return open_page(browser, app, "#start?in=truth")
+    return open_page(browser, app, "#start?in=truth", reviewer="Ada")
 
 
 @pytest.fixture
@@ -47,6 +47,7 @@ def visit(app, window):
         return window
 
     yield opened
+    opened("#start?in=truth")
     faults, window.faults[:] = window.faults[:], []
     assert faults == []
 

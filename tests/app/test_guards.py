@@ -19,7 +19,7 @@ from mudflow.cli.app import app as app_command
 from mudflow.result_store.records import read_records, write_record
 
 OUTSIDE = "lies outside lab"
-GATING = {"kind": "gate", "model": "lab.mudflow", "input": "new", "output": "scratch/out"}
+GATING = {"kind": "gate", "model": "lab.mudflow", "inputs": ["new"], "output": "scratch/out"}
 
 
 def test_it_listens_on_loopback_only():
@@ -108,14 +108,19 @@ def test_nothing_outside_is_read_or_written(app, scratch, way):
     (scratch / "link").symlink_to(app.outside)
     there = str(app.outside) if way == "absolute" else way
     before = sorted(app.outside.rglob("*"))
-    for name in ("catalogue", "listing", "model", "queue", "findings", "files"):
+    for name in ("catalogue", "listing", "model", "tubes", "findings", "files"):
         assert OUTSIDE in app.refusal(name, path=there)
+    assert OUTSIDE in app.refusal("overview", folder=there)
+    tube = "new/donor_05.fcs"
+    assert OUTSIDE in app.refusal("start_draft", folder=f"{there}/drawn", files=[tube])
+    assert OUTSIDE in app.refusal("start_draft", folder="scratch/a", files=[f"{there}/{tube}"])
     assert OUTSIDE in app.refusal("workspace", path=f"{there}/training/gates.wsp")
-    assert OUTSIDE in app.refusal("workspace", path="training/gates.wsp", files=there)
+    assert OUTSIDE in app.refusal("workspace", path="training/gates.wsp", files=[there])
     assert app.request("GET", f"/file?path={there}/samples.csv").status == 403
     assert app.request("GET", f"/report?path={there}").status == 403
-    for field in ("model", "input", "output", "samples", "assay", "compensation"):
+    for field in ("model", "output", "samples", "assay", "compensation"):
         assert OUTSIDE in app.refusal("start", **GATING | {field: f"{there}/new"})
+    assert OUTSIDE in app.refusal("start", **GATING | {"inputs": [f"{there}/new"]})
     for task in (
         {"kind": "demo"},
         {"kind": "train", "workspace": "training/gates.wsp"},
@@ -132,14 +137,14 @@ def test_a_link_among_the_samples_is_followed_only_within_the_folder(app, scratc
     (scratch / "near.fcs").symlink_to(app.folder / "new" / "donor_05.fcs")
     assert confined_inputs(root, "scratch") == [scratch]
     (scratch / "far.fcs").symlink_to(app.outside / "new" / "donor_06.fcs")
-    job = app.run(**GATING | {"input": "scratch"})
+    job = app.run(**GATING | {"inputs": ["scratch"]})
     assert f"the link scratch/far.fcs {OUTSIDE}" in job["error"]
     assert not (scratch / "out").exists()
 
 
 def pointing_at(folder, workspace):
     """A workspace's text, with its samples' files named in another folder."""
-    return re.sub(r'uri="file:', f'uri="file:{folder}/', workspace.read_text())
+    return re.sub(r'uri="', f'uri="file:{folder}/', workspace.read_text())
 
 
 def test_files_that_a_workspace_names_outside_count_as_missing(app, scratch):
@@ -152,12 +157,12 @@ def test_files_that_a_workspace_names_outside_count_as_missing(app, scratch):
         return [sample["events"] is not None for sample in samples]
 
     assert found() == [False] * 4
-    assert "not found" in app.refusal("counts", path="scratch/gates.wsp", sample=0)
+    assert "not found" in app.refusal("counts", path="scratch/gates.wsp", sample="donor_01.fcs")
     with pytest.raises(mudflow.MudflowError, match=r"None of the files of gates\.wsp is in lab"):
         confined_inputs(Root(app.folder), "scratch/gates.wsp")
     shutil.copy(app.folder / "training" / "donor_02.fcs", scratch)
     assert found() == [False, True, False, False]
-    assert found(files="training") == [True] * 4
+    assert found(files=["training"]) == [True] * 4
 
 
 def test_an_export_gives_no_address_of_a_workspaces_other_samples(app, scratch):
@@ -186,14 +191,20 @@ def test_a_result_folder_is_not_followed_to_an_input_outside(app, results):
     far = msgspec.structs.replace(record.input, path=str(app.outside / "new" / "donor_05.fcs"))
     write_record(results, record.moved(far, None))
     assert mudflow.open_results(results).result("donor_05").counts
-    for name in ("plot", "undo", "approve"):
-        assert OUTSIDE in app.refusal(name, **asked, sample="donor_05", reviewer="A")
-    assert app.call("plot", **asked, sample="donor_06")["panel"]["events"]
+    for name in ("undo", "approve"):
+        assert OUTSIDE in app.refusal(name, **app.signed("scratch/results", "donor_05"))
+
+    def plot_of(sample):
+        plot = {"folder": "scratch/results", "sample": sample, "population": ["Cells"]}
+        return {"folder": "scratch/results", "plot": plot}
+
+    assert OUTSIDE in app.refusal("plot", **plot_of("donor_05"))
+    assert app.call("plot", **plot_of("donor_06"))["events"]
     for task in ({"kind": "export", "kinds": ["fcs"]}, {"kind": "retrain", "output": "b.mudflow"}):
         assert OUTSIDE in app.refusal("start", **asked, **task)
 
     assert app.run(**GATING | {"output": "scratch/results"})["state"] == "done"
-    assert app.call("plot", **asked, sample="donor_05")["panel"]["events"]
+    assert app.call("plot", **plot_of("donor_05"))["events"]
 
     write_record(results, record.moved(record.input, str(app.outside / "training" / "gates.wsp")))
     assert OUTSIDE in app.refusal("start", **asked, kind="export", kinds=["flowjo"])
@@ -202,14 +213,14 @@ def test_a_result_folder_is_not_followed_to_an_input_outside(app, results):
 def test_a_record_cannot_name_its_way_out(app, results):
     file = results / ".samples" / "donor_05.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"name": "../../../../escaped"}))
-    asked = {"results": "scratch/results", "reviewer": "A"}
+    asked = {"folder": "scratch/results", "seen": "", "reviewer": "A"}
     assert "names another sample" in app.refusal("approve", **asked, sample="donor_05")
     assert "no sample called" in app.refusal("approve", **asked, sample="../.samples/donor_06")
 
 
 def test_a_result_folder_with_a_link_out_is_not_written_to(app, results):
     (results / "approvals").symlink_to(app.outside)
-    asked = {"results": "scratch/results", "sample": "donor_05", "reviewer": "A"}
+    asked = {"folder": "scratch/results", "sample": "donor_05", "seen": "", "reviewer": "A"}
     assert OUTSIDE in app.refusal("approve", **asked)
     assert OUTSIDE in app.refusal("start", **GATING | {"output": "scratch/results"})
     assert not (app.outside / "donor_05.json").exists()

@@ -19,6 +19,8 @@ from mudflow.core.files import atomic_path
 from mudflow.core.progress import silent
 from mudflow.study.sources import Source
 
+TUBES = [f"training/donor_0{number}.fcs" for number in range(1, 5)]
+
 
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
@@ -28,9 +30,9 @@ def test_cancelling_a_rerun_keeps_the_finished_samples(app, scratch, results):
     (tubes := scratch / "tubes").mkdir()
     for number in range(24):
         shutil.copy(app.folder / "training" / "donor_01.fcs", tubes / f"tube_{number}.fcs")
-    asked = {"results": "scratch/results", "sample": "donor_05", "reviewer": "A"}
+    asked = app.signed("scratch/results", "donor_05")
     app.call("approve", **asked)
-    task = {"model": "lab.mudflow", "input": "scratch/tubes", "output": "scratch/results"}
+    task = {"model": "lab.mudflow", "inputs": ["scratch/tubes"], "output": "scratch/results"}
     app.call("start", kind="gate", **task)
     assert "under way" in app.refusal("start", kind="demo", output="scratch/demo")
     assert "being written to" in app.refusal("withdraw", **asked)
@@ -38,7 +40,7 @@ def test_cancelling_a_rerun_keeps_the_finished_samples(app, scratch, results):
     app.call("cancel")
     assert app.call("job")["state"] == "cancelled"
     assert "tube_0" in mudflow.open_results(results).records
-    assert app.run(kind="gate", report=False, **task | {"input": "new"})["state"] == "done"
+    assert app.run(kind="gate", report=False, **task | {"inputs": ["new"]})["state"] == "done"
     assert len(mudflow.open_results(results).records) == 26
     assert not mudflow.open_results(results).approval("donor_05").stale
 
@@ -66,25 +68,25 @@ def test_a_snapshot_removes_new_outputs_and_leaves_the_neighbours(tmp_path):
     [
         ({"kind": "train", "output": "lab.mudflow"}, "exists already"),
         ({"kind": "train", "output": "samples.csv"}, "must end in .mudflow"),
-        ({"kind": "train", "output": "b.mudflow", "skipped_samples": [0, 1, 2, 3]}, "Tick at"),
+        ({"kind": "train", "output": "b.mudflow", "skipped_samples": TUBES}, "Tick at"),
         ({"kind": "gate", "output": "training"}, "files that mudflow did not write"),
         ({"kind": "gate", "output": ""}, "name of their own"),
         ({"kind": "discover", "output": "results"}, "results of `mudflow gate`"),
     ],
 )
 def test_work_that_would_overwrite_something_is_refused_before_it_starts(app, task, message):
-    task = {"workspace": "training/gates.wsp", "model": "lab.mudflow", "input": "new", **task}
+    task = {"workspace": "training/gates.wsp", "model": "lab.mudflow", "inputs": ["new"], **task}
     assert message in app.call("preview", **task)["problem"]
     assert message in app.refusal("start", **task)
 
 
 def test_the_command_shown_trains_the_same_model(app, scratch, monkeypatch):
     tree = app.call("workspace", path="training/gates.wsp")["populations"]
-    unticked = [at for at, path in enumerate(tree) if {"CD4 T cells", "Ki-67+"} & set(path)]
+    unticked = [tuple(path) for path in tree if {"CD4 T cells", "Ki-67+"} & set(path)]
     task = Train(
         "training/gates.wsp",
         "scratch/app.mudflow",
-        skipped_samples=frozenset({0, 2, 3}),
+        skipped_samples=frozenset(TUBES) - {TUBES[1]},
         skipped_populations=frozenset(unticked),
     )
     task.run(Root(app.folder), silent)
@@ -102,10 +104,10 @@ def test_of_two_samples_with_one_name_only_the_ticked_one_is_learned(app, scratc
     for plate, donor in (("a", "donor_01"), ("b", "donor_02")):
         (scratch / plate).mkdir()
         shutil.copy(app.folder / "training" / f"{donor}.fcs", scratch / plate / "A1.fcs")
-        text = text.replace(f"file:{donor}.fcs", f"file:{plate}/A1.fcs")
+        text = text.replace(f'uri="{donor}.fcs', f'uri="{plate}/A1.fcs')
     (scratch / "gates.wsp").write_text(text)
-    task = {"workspace": "scratch/gates.wsp", "output": "b.mudflow", "skipped_samples": [0]}
-    command = app.call("preview", kind="train", **task)["command"]
+    task = {"kind": "train", "workspace": "scratch/gates.wsp", "output": "b.mudflow"}
+    command = app.call("preview", **task, skipped_samples=["scratch/a/A1.fcs"])["command"]
     assert command == "mudflow train scratch/gates.wsp scratch/b/A1.fcs -o b.mudflow"
 
 

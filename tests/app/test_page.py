@@ -4,7 +4,7 @@ import shutil
 from html import escape
 
 import pytest
-from support.app import draw_polygon, lengthen_queue, settled
+from support.app import address_of, approve, draw_polygon, lengthen_queue, settled
 
 import mudflow
 from mudflow.result_store.folder import write_run
@@ -23,14 +23,15 @@ def test_names_from_files_are_shown_as_text(app, scratch, visit):
     model = mudflow.train(mudflow.read_study(study / "gates.wsp"), "template")
     model.save(scratch / f"{MARKUP}.mudflow")
     mudflow.gate_files(model, study / f"{MARKUP}.fcs", scratch / "results")
-    mudflow.open_results(scratch / "results").approve(MARKUP, MARKUP)
+    results = mudflow.open_results(scratch / "results")
+    results.approve(*results.records, MARKUP)
 
     for screen, least in {
         "start?": 2,
-        "train?": 3,
+        "train?": 2,
         "model?": 2,
         "gate?": 3,
-        "review?view=correct&": 5,
+        "review?view=correct&": 3,
     }.items():
         page = visit(f"#{screen}in=scratch")
         page.wait_for_function(
@@ -42,7 +43,7 @@ def test_names_from_files_are_shown_as_text(app, scratch, visit):
 
 def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(results, visit):
     lengthen_queue(results, 998)
-    page = visit("#review?results=scratch/results&reviewer=Ada")
+    page = visit("#review?results=scratch/results")
     settled(page)
     rows, current = page.locator(".queue-rows button"), page.locator(".queue-rows [aria-current]")
     assert "0 of 1,000 approved" in page.inner_text(".queue")
@@ -56,25 +57,22 @@ def test_a_thousand_samples_are_reviewed_by_keyboard_with_few_rows_drawn(results
     settled(page)
     assert page.inner_text("h1") == "tube_129"
     expect(current).to_be_in_viewport()
-    assert rows.count() < 40
-    page.keyboard.press("a")
+    assert rows.count() < 80
+    approve(page)
     page.get_by_role("heading", name="tube_130").wait_for()
     assert [file.stem for file in results.glob("approvals/*")] == ["tube_129"]
 
 
 def test_a_polygon_takes_exactly_the_events_under_it(app, results, visit):
     """FSC-A and SSC-A are linear, so the page's pixels can be checked against the file."""
-    address = "#review?results=scratch/results&sample=donor_05&view=correct&plot=gate-1"
-    page = visit(address)
-    settled(page)
-    page.get_by_label("Events").select_option("-1")
+    place = {"results": "scratch/results", "sample": "donor_05", "view": "correct"}
+    path = mudflow.open_results(results).model.tree.find("Cells")
+    page = visit(address_of("review", **place, gate=path))
     settled(page)
     draw_polygon(page, [(0.3, 0.2), (1.02, 0.2), (1.02, 1.015), (0.3, 1.015)])
-    page.locator(".tool.active").wait_for()
-    page.reload()
-    page.get_by_label("Population to correct").select_option(label="\u2002Cells")
+    page.get_by_role("button", name="Move these events instead").click()
     page.get_by_role("button", name="Remove").click()
-    page.locator(".edits").wait_for()
+    page.get_by_text("1 edit saved").wait_for()
 
     events = mudflow.read(app.folder / "new" / "donor_05.fcs").to_frame()
     folder = mudflow.open_results(results)

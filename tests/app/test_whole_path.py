@@ -1,11 +1,12 @@
 """From a folder to a report in headless Chromium, as a user clicks and types it."""
 
+import re
 import shutil
 import zipfile
 
 import pandas as pd
 import pytest
-from support.app import App, draw_polygon, open_page, settled
+from support.app import App, approve, draw_polygon, open_page, settled
 
 import mudflow
 
@@ -88,7 +89,7 @@ class User:
         assert f"{last.held_out_f1:.3f}" in page.inner_text("tbody")
 
     def follow_the_path(self, population, below, discover_in):
-        """The correction takes the events under the height `below` out of `population`."""
+        """The edit makes `population` all the events under the height `below`."""
         self.below = below
         self.page.get_by_role("link", name="Gate new samples").click()
         self.run("Gate the samples", ".thumbnail")
@@ -115,6 +116,7 @@ class User:
         self.sample, self.following = queue[1:3]
 
         self.key("2")
+        self.key("ArrowRight")
         self.key("t")
         assert "Training sample 1" in self.page.locator(".large figcaption").last.inner_text()
         across = self.page.locator(".stage select").nth(1)
@@ -129,6 +131,7 @@ class User:
         return table.loc[(self.sample, "/".join(self.path)), "count"]
 
     def correct(self, population):
+        self.key("t")
         self.path = self.model.tree.find(population)
         self.place = self.model.tree.paths.index(self.path)
         row = self.page.locator(".tools tr").nth(self.place)
@@ -137,47 +140,46 @@ class User:
         row.click()
         settled(self.page)
         shown = row.inner_text()
-        self.take_out()
+        self.redraw(first=True)
         assert row.inner_text() != shown
         self.key("u")
         assert (self.stored_count(), row.inner_text()) == (self.automatic_count, shown)
-        self.take_out()
+        self.key("Control+y")
         assert labels.read_bytes() == automatic
 
-    def take_out(self):
+    def redraw(self, first=False):
         page, top = self.page, self.below
         draw_polygon(page, [(-0.02, -0.02), (1.02, -0.02), (1.02, top), (-0.02, top)])
-        page.get_by_label("Population to correct").select_option(str(self.place))
-        button = page.get_by_role("button", name="Remove")
-        count = int(button.inner_text().split()[1].replace(",", ""))
-        assert 0 < count < self.automatic_count
-        button.click()
-        page.locator(".edits").wait_for()
+        count = int(
+            page.get_by_text(re.compile(r"\d events, ")).inner_text().split()[0].replace(",", "")
+        )
+        page.get_by_role("button", name="Use it for").click()
+        if first:
+            page.get_by_role("dialog").get_by_label("Your name").fill(REVIEWER)
+            self.press("Go on")
+        page.get_by_text("1 edit saved").wait_for()
+        settled(page)
         self.corrected_count = self.stored_count()
-        assert self.corrected_count == self.automatic_count - count
+        assert self.corrected_count == count != self.automatic_count
 
     def approve(self):
-        self.page.keyboard.press("a")
-        self.page.get_by_text("Type your name").wait_for()
-        assert self.results.approval(self.sample) is None
-        self.page.keyboard.type(f"{REVIEWER}\n")
-        self.key("a")
-        assert self.page.inner_text("h1") == self.following
+        approve(self.page)
+        self.page.get_by_role("heading", name=self.following).wait_for()
         self.key("k")
         self.key("u")
         self.page.get_by_text("Approval is stale").wait_for()
-        self.take_out()
+        self.key("Control+y")
         assert f"Approved by {REVIEWER}" in self.page.inner_text("header")
 
     def restart_and_gate_again(self):
         page, address = self.page, self.page.url
         self.app.restart()
-        page.keyboard.press("3")
+        page.keyboard.press("1")
         page.get_by_text("Open the link that").wait_for()
         page.goto(f"{self.app.link}#{address.partition('#')[2]}")
         settled(page)
         assert page.inner_text("h1") == self.sample
-        assert page.locator(".edits li").count() == 1
+        assert "1 edit saved" in page.inner_text(".edits")
 
         self.step("Gate")
         self.run("Gate the samples", ".queue-rows button")
@@ -193,7 +195,7 @@ class User:
             self.page.get_by_role("link", name="statistics.xlsx").click()
         with zipfile.ZipFile(download.value.path()) as workbook:
             assert any(REVIEWER.encode() in workbook.read(part) for part in workbook.namelist())
-        (workspace,) = self.folder.glob("flowjo/*.wsp")
+        (workspace,) = self.folder.glob("flowjo-polygons/*.wsp")
         assert f'count="{self.corrected_count}"' in workspace.read_text()
         with self.page.expect_popup() as report:
             self.page.get_by_role("link", name="Open the report").click()
@@ -201,10 +203,10 @@ class User:
         report.value.close()
 
     def retrain(self):
-        self.run("Retrain with corrections", "h1:text('gates-2.mudflow')")
+        self.run("Retrain", "h1:text('gates-2.mudflow')")
         model = mudflow.load_model(self.home / "gates-2.mudflow")
         count = model.gate(self.results.records[self.sample].input.path).counts[self.path]
-        assert abs(count - self.corrected_count) < self.automatic_count - self.corrected_count
+        assert abs(count - self.corrected_count) < abs(self.automatic_count - self.corrected_count)
 
     def discover(self, trail):
         page = self.page
@@ -216,7 +218,7 @@ class User:
             f"{self.home.name}/gates-findings", timeout=60_000
         )
         page.locator(".discover-screen select").nth(1).select_option(label="Choose…")
-        for name in trail:
+        for name in ["Top folder", self.home.name, *trail, "Choose 1 item"]:
             self.press(name)
         page.get_by_text("More options").click()
         page.get_by_label("Write a report too").uncheck()
@@ -229,7 +231,7 @@ class User:
         page.mouse.click(label["x"] + label["width"] / 2, label["y"] + label["height"] / 2)
         assert self.phenotype in page.inner_text(".about h2")
         page.get_by_label("Name it").fill("My cells")
-        self.press("Add 1 population to the model")
+        self.press("Add 1 to the model")
         self.run("Save the new model", "h1:text('gates-3.mudflow')")
         assert "My cells" in page.inner_text("tbody")
         grown = mudflow.load_model(self.home / "gates-3.mudflow")

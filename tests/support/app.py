@@ -7,13 +7,19 @@ import sys
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from urllib.parse import urlencode
 
 import msgspec
 from support.pages import _QUIET, CHROMIUM
 
 from mudflow.result_store.records import event_table_path, plots_path, read_records, write_record
 
-LAPTOP = {"width": 1366, "height": 768}
+LAPTOP = {"width": 1366, "height": 680}
+PIXEL = """(frame, [x, y]) => {
+  const side = frame.viewBox.baseVal.width - 58;
+  const point = new DOMPoint(x * side, (1 - y) * side).matrixTransform(frame.getScreenCTM());
+  return [point.x, point.y];
+}"""
 
 
 class App:
@@ -62,6 +68,11 @@ class App:
         assert response.status in (400, 403), response.body
         return json.loads(response.body)["error"]
 
+    def signed(self, folder, sample, reviewer="AB"):
+        """What a change must name, as a page that has just shown the sample would."""
+        seen = self.call("sample", folder=folder, sample=sample)["revision"]
+        return {"folder": folder, "sample": sample, "seen": seen, "reviewer": reviewer}
+
     def wait(self, until=lambda job: False):
         while (job := self.call("job"))["state"] == "running" and not until(job):
             time.sleep(0.02)
@@ -93,9 +104,18 @@ def chromium():
         browser.close()
 
 
-def open_page(browser, app, address=""):
-    """`page.faults` collects script errors, policy violations and requests to other origins."""
-    page = browser.new_context(viewport=LAPTOP, reduced_motion="reduce").new_page()
+def open_page(browser, app, address="", *, reviewer="", beside=None):
+    """`page.faults` collects script errors, policy violations and requests to other origins.
+
+    With `beside` it is another tab of that page's window.
+    """
+    window = (
+        beside.context if beside else browser.new_context(viewport=LAPTOP, reduced_motion="reduce")
+    )
+    page = window.new_page()
+    if reviewer:
+        identity = json.dumps(json.dumps({"reviewer": reviewer}))
+        page.add_init_script(f"if (location.host) localStorage.identity = {identity}")
     page.set_default_timeout(60_000)
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(str(error)))
@@ -118,12 +138,39 @@ def open_page(browser, app, address=""):
 
 
 def settled(page):
-    """Wait until the review screen shows what was last asked for."""
-    page.locator(".body[aria-busy=false]").wait_for()
+    """Wait until the screen shows what was last asked for, and all of it is saved."""
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    page.locator(".body[aria-busy=false]:not(:has([aria-busy=true]))").wait_for()
+
+
+def approve(page):
+    page.locator("button.primary:enabled", has_text="Approve").wait_for()
+    page.keyboard.press("a")
+
+
+def pixel(page, place, plot=".large"):
+    """Where a place from 0 to 1 on a plot is in the window."""
+    return page.locator(f"{plot} .frame").first.evaluate(PIXEL, place)
+
+
+def drag(page, start, end, plot=".large", *, release=True):
+    page.mouse.move(*pixel(page, start, plot))
+    page.mouse.down()
+    page.mouse.move(*pixel(page, end, plot), steps=3)
+    if release:
+        page.mouse.up()
 
 
 def draw_polygon(page, corners):
-    """Click places from 0 to 1 on the large plot, and close the polygon on its first corner."""
-    box = page.locator(".large image").first.bounding_box()
-    for x, y in [*corners, corners[0]]:
-        page.mouse.click(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
+    """Click places on the large plot, and close the polygon on its first corner."""
+    page.get_by_role("button", name="Polygon").click()
+    for corner in [*corners, corners[0]]:
+        page.mouse.click(*pixel(page, corner))
+
+
+def address_of(screen, **place):
+    """Lists, such as a population's path, are spelt as the page spells them."""
+    spelt = {
+        k: v if isinstance(v, str) else json.dumps(v, separators=",:") for k, v in place.items()
+    }
+    return f"#{screen}?{urlencode(spelt)}"

@@ -1,9 +1,11 @@
-"""What lies in the app's folder: workspaces, models, results and event files."""
+"""What lies in the app's folder: gates, models, results and event files."""
 
 import os
+import re
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,11 @@ from mudflow.formats.read import FCS_SUFFIXES
 from mudflow.result_store.folder import REPORT_FILE, RUN_FILE, read_run
 from mudflow.result_store.place import RECORDS_FOLDER
 from mudflow.result_store.records import read_records
+from mudflow.study.draft_folder import DRAFT_FILE
 
 _LONGEST_SEARCH = 3.0
+# Enough bytes to reach the first element of an XML file, past any licence.
+_HEAD = 8192
 _KINDS = {".wsp": "workspaces", ".mudflow": "models"}
 
 Entries = list[os.DirEntry[str]]
@@ -30,15 +35,18 @@ def catalogue(root: Root, within: str) -> dict[str, Any]:
             found["results"].append(_result_entry(root, folder, run))
             continue
         files = [entry for entry in entries if not is_folder(entry)]
+        if any(entry.name == DRAFT_FILE for entry in files):
+            found["drafts"].append({"path": root.name(folder), "time": folder.stat().st_mtime})
+            continue
         for entry in files:
-            if (kind := _KINDS.get(Path(entry.name).suffix.lower())) and Path(entry).is_file():
+            if Path(entry).is_file() and (kind := _kind_of(Path(entry))):
                 found[kind].append({"path": root.name(Path(entry)), "time": entry.stat().st_mtime})
         if tubes := sum(entry.name.lower().endswith(FCS_SUFFIXES) for entry in files):
             gated = any(entry.name.lower().endswith(".wsp") for entry in files)
             found["folders"].append({"path": root.name(folder), "files": tubes, "gated": gated})
         if not (complete := time.monotonic() < deadline):
             break
-    kinds = (*_KINDS.values(), "results", "folders")
+    kinds = (*_KINDS.values(), "gate_files", "drafts", "results", "folders")
     return {"root": root.folder.name, "complete": complete, **{kind: found[kind] for kind in kinds}}
 
 
@@ -67,6 +75,13 @@ def walk(root: Root, top: Path) -> Iterator[tuple[Path, Entries, dict[str, Any]]
                 if child not in seen:
                     seen.add(child)
                     pending.append((child, depth + 1))
+
+
+def _kind_of(file: Path) -> str | None:
+    if file.suffix.lower() == ".xml":
+        with suppress(OSError), file.open("rb") as opened:
+            return "gate_files" if re.search(rb"<(\w+:)?Gating-ML\b", opened.read(_HEAD)) else None
+    return _KINDS.get(file.suffix.lower())
 
 
 def _folder(root: Root, given: str) -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mudflow.app.finding_names import discovery_revision, read_names
 from mudflow.app.folders import check_record
 from mudflow.app.plots import axis_json
 from mudflow.app.root import Root
@@ -15,8 +16,9 @@ from mudflow.core.errors import InputError
 from mudflow.core.sample import take_rows
 from mudflow.core.short_names import short_names
 from mudflow.plots.axis import PlotAxis, room_for
-from mudflow.plots.exploring import Choice, axis_choices
-from mudflow.plots.style import COLOURS, PSEUDOCOLOUR
+from mudflow.plots.canvas import Choice
+from mudflow.plots.exploring import axis_choices
+from mudflow.plots.style import PSEUDOCOLOUR, distinct_colours
 from mudflow.preprocess.axes import Projection
 from mudflow.result_store.folder import REPORT_FILE, read_run
 from mudflow.result_store.stored import Stored, stored_samples
@@ -28,8 +30,9 @@ _IN_SAMPLE = "events in "
 _STEPS = 2**16 - 1
 
 
-def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[str, Any]:
+def describe_findings(root: Root, results: ResultFolder) -> dict[str, Any]:
     """`places` has a row of 16-bit numbers for each of the embedding's axes, then each marker."""
+    folder = results.folder
     if results.command != "discover":
         raise InputError(f"{folder.name} does not hold the results of a discovery.")
     for name, record in results.records.items():
@@ -38,7 +41,8 @@ def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[s
     stored = _telling_samples(stored_samples(folder), clusters)
     titles = read_run(folder).get("channels", ())
     # Backwards, so that a channel which the model has on several scales gets its first.
-    offered = {c.title: c for c in reversed(axis_choices(results.result(stored[0].record.name)))}
+    first = stored[0].reopen().prepare(results.model.panel)
+    offered = {c.title: c for c in reversed(axis_choices(results.model, first))}
     choices = [offered[title] for title in titles if title in offered]
     parts = [_draw(results, each, choices, len(stored)) for each in stored]
     values, numbers, weights = (np.concatenate(p, axis=-1) for p in zip(*parts, strict=True))
@@ -59,7 +63,10 @@ def describe_findings(root: Root, folder: Path, results: ResultFolder) -> dict[s
         "clusters": clusters,
         "axes": axes,
         "report": (folder / REPORT_FILE).is_file(),
-        "colours": COLOURS,
+        "colours": distinct_colours(max(cluster["rank"] for cluster in clusters)),
+        "events": {name: record.events for name, record in results.records.items()},
+        "names": read_names(folder),
+        "revision": discovery_revision(folder),
         "pseudocolour": PSEUDOCOLOUR,
         "samples": len(results.records),
         "samples_shown": len(stored),
@@ -111,12 +118,12 @@ def _draw(
     shares = np.clip(_FEWEST_DOTS / np.maximum(np.bincount(numbers), 1), min(even, 1), 1)[numbers]
     lots = np.random.default_rng(0).random(len(numbers))
     events = np.flatnonzero((lots < shares) & np.isfinite(plane).all(axis=0))
-    result = results.result(stored.record.name)
-    own = {choice.key: choice.axis for choice in axis_choices(result)}
+    prepared = stored.reopen().prepare(results.model.panel)
+    own = {choice.key: choice.axis for choice in axis_choices(results.model, prepared)}
     # The first sample's scales serve for all, under each sample's own channel names.
     axes = [own[c.key] if c.key.startswith("model") and c.key in own else c.axis for c in choices]
-    projection = Projection(result.sample, axes, result.spillover)
-    values = projection.scaled(take_rows(result.sample, events))
+    projection = Projection(prepared.sample, axes, prepared.compensation.matrix)
+    values = projection.scaled(take_rows(prepared.sample, events))
     return np.vstack([plane[:, events], values]), numbers[events], 1 / shares[events]
 
 

@@ -1,31 +1,24 @@
 """Opening a result folder without following it out of the app's folder."""
 
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
+from zipfile import ZipFile
 
+from mudflow.app.catalogue import walk
 from mudflow.app.root import OutsideError, Root
 from mudflow.app.workspaces import check_workspace
 from mudflow.core.errors import InputError
 from mudflow.core.text import stays_in_folder
 from mudflow.export import EXPORTS
 from mudflow.export.ledger import Ledger
-from mudflow.result_store.folder import REPORT_FILE, read_run
+from mudflow.result_store.folder import REPORT_FILE
 from mudflow.result_store.records import Record, read_records
 from mudflow.runs.result_folder import ResultFolder
 
-_HANDED_ON = (".wsp", ".xlsx")
-
 
 def open_folder(root: Root, given: str) -> ResultFolder:
-    folder = root.sealed(given)
-    return _opened(folder, str(read_run(folder).get("command")))
-
-
-@lru_cache(maxsize=2)
-def _opened(folder: Path, command: str) -> ResultFolder:
-    """Kept, since it holds the model and the last sample."""
-    return ResultFolder(folder)
+    return ResultFolder(root.sealed(given))
 
 
 def check_name(name: str, record: Record) -> None:
@@ -61,24 +54,35 @@ def check_records(root: Root, folder: Path) -> None:
             check_workspace(root, path)
 
 
-def describe_files(root: Root, given: str) -> list[dict[str, Any]]:
-    """Its exports, then its tables. A workspace stays where it is, beside the files it needs."""
-    results, files = open_folder(root, given), []
-    outdated = results.outdated_exports
+def describe_files(root: Root, given: str) -> dict[str, Any]:
+    """Its exports, then its tables. An export comes whole, since a workspace needs its files."""
+    results = open_folder(root, given)
+    folder, outdated = results.folder, results.outdated_exports if results.command == "gate" else ()
+    paths = [
+        *folder.glob("xlsx/[!.~]*.xlsx"),
+        *(folder / kind for kind in EXPORTS if kind != "xlsx"),
+    ]
+    files = [
+        {
+            "name": (own := path.relative_to(folder)).as_posix(),
+            "time": path.stat().st_mtime,
+            "archive": path.is_dir(),
+            "outdated": own.parts[0] in outdated,
+        }
+        for path in filter(Path.exists, [*paths, *sorted(folder.glob("*.csv"))])
+    ]
+    return {"files": files, "location": str(folder)}
 
-    def add(path: Path, *, stale: bool = False) -> None:
-        name = path.relative_to(results.folder).as_posix()
-        download = path.is_file() and path.suffix != ".wsp"
-        time = path.stat().st_mtime
-        files.append({"name": name, "time": time, "download": download, "outdated": stale})
 
-    for folder in filter(Path.is_dir, (results.folder / kind for kind in EXPORTS)):
-        main = [Path(entry) for entry in root.entries(folder) if entry.name.endswith(_HANDED_ON)]
-        for path in main or [folder]:
-            add(path, stale=folder.name in outdated)
-    for table in sorted(results.folder.glob("*.csv")):
-        add(table)
-    return files
+def zipped(root: Root, folder: Path) -> IO[bytes]:
+    """In a temporary file, and not compressed: FCS files are large, and shrink little."""
+    file = TemporaryFile()  # noqa: SIM115
+    with ZipFile(file, "w", strict_timestamps=False) as archive:
+        for _, entries, _ in walk(root, folder):
+            for entry in entries:
+                archive.write(entry.path, Path(entry).relative_to(folder.parent))
+    file.seek(0)
+    return file
 
 
 def current_report(root: Root, given: str) -> Path:

@@ -32,7 +32,10 @@ def guard(app: Flask, token: str) -> None:
         # A page on another port of this machine would be sent the cookie too.
         foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
         origin = request.headers.get("Origin", own if reading else "")
-        if origin != own or (foreign and request.path != "/"):
+        # A report is sandboxed, so to the browser its own links and reloads come from elsewhere.
+        opening = reading and request.headers.get("Sec-Fetch-Dest") == "document"
+        report = request.path == "/report" or request.args.get("path", "").endswith(".html")
+        if origin != own or (foreign and request.path != "/" and not (opening and report)):
             abort(403, "This request did not come from the app's own page.")
         cookie = f"mudflow-{port}"
         if request.path == "/" and is_token(request.args.get("token", "")):
@@ -42,8 +45,7 @@ def guard(app: Flask, token: str) -> None:
         if not is_token(request.cookies.get(cookie, "")):
             abort(
                 403,
-                "Open the link that `mudflow app` printed when it last started, then reload this "
-                "page. Your work is kept.",
+                "Open the link that `mudflow app` printed when it last started. Your work is kept.",
             )
         return None
 

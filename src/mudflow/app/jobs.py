@@ -33,6 +33,7 @@ class Job(msgspec.Struct):
     total: int = 0
     compiling: bool = False
     notes: list[str] = []
+    failures: list[str] = []
     error: str = ""
 
 
@@ -47,6 +48,8 @@ class Jobs:
     def start(self, task: AnyTask) -> Job:
         with self.lock:
             if self.current and self.current.state == "running":
+                if self.current.task == task:  # a double click, or a request sent again
+                    return self.current
                 raise InputError("Other work is under way. Wait for it, or cancel it.")
             task.check(self.root)
             snapshot = Snapshot(task.restored(self.root))
@@ -115,8 +118,8 @@ class Jobs:
         except OSError as error:
             ending = {"error": f"Cannot tidy up {error.filename}: {error.strerror}."}
         if "notes" in ending:
-            job.notes, job.state = ending["notes"], "done"
+            job.notes, job.failures, job.state = ending["notes"], ending["failures"], "done"
         elif self._cancelled and not ending:
             job.state = "cancelled"
         else:
-            job.error, job.state = self.root.plain(ending.get("error", _DIED)), "failed"
+            job.error, job.state = self.root.for_page(ending.get("error", _DIED)), "failed"

@@ -10,7 +10,7 @@ from mudflow.report.training import model_summary
 
 def describe_model(root: Root, given: str) -> dict[str, Any]:
     model = load_model(root.path(given))
-    summary, paths = model_summary(model), model.tree.paths
+    summary = model_summary(model)
     report = f"{given}.html"
     return {
         "method": model.method,
@@ -29,5 +29,5 @@ def describe_model(root: Root, given: str) -> dict[str, Any]:
             }
             for each in model.populations
         ],
-        "plots": [plot_json(rendered, paths) for rendered in summary["plots"].rendered],
+        "plots": [plot_json(rendered) for rendered in summary["plots"].rendered],
     }

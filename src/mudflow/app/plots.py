@@ -1,6 +1,5 @@
 """The report's plots, as the page takes them."""
 
-from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from mudflow.core.channels import Channel
 from mudflow.core.sample import Sample
-from mudflow.core.tree import PopulationPath
 from mudflow.gates.shapes import Polygon
 from mudflow.plots.axis import PlotAxis, ticks
 from mudflow.plots.rendering import RenderedPlot
@@ -21,18 +19,13 @@ def axis_json(axis: PlotAxis) -> dict[str, Any]:
     return {"title": axis.title, "ticks": marks}
 
 
-def plot_json(rendered: RenderedPlot, paths: Sequence[PopulationPath]) -> dict[str, Any]:
-    """A population goes by its place among `paths`. The gate of `drop_unsteady` has none."""
+def plot_json(rendered: RenderedPlot) -> dict[str, Any]:
     return {
         **msgspec.structs.asdict(rendered),
         "x": axis_json(rendered.x),
         "y": axis_json(rendered.y),
         "populations": [
-            {
-                **msgspec.structs.asdict(shown),
-                "index": paths.index(shown.path) if shown.path in paths else None,
-                "percent": rendered.percent(shown),
-            }
+            {**msgspec.structs.asdict(shown), "percent": rendered.percent(shown)}
             for shown in rendered.populations
         ],
     }

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from mudflow.app.wording import for_page
 from mudflow.core.errors import InputError
 from mudflow.formats.read import natural_order
 
@@ -48,6 +49,9 @@ class Root:
     def plain(self, message: str) -> str:
         """A message with its paths spelt from this folder."""
         return message.replace(f"{self.folder}{os.sep}", "")
+
+    def for_page(self, message: str) -> str:
+        return for_page(self.plain(message))
 
     def entries(self, folder: Path) -> list[os.DirEntry[str]]:
         """What a folder shows: nothing hidden, and no link that leads outside."""

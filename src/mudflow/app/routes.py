@@ -1,28 +1,27 @@
 """The page's API. Every call is a POST of JSON, which is checked against a type."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
-from mudflow.app import reviewing
 from mudflow.app.catalogue import catalogue, listing
+from mudflow.app.drafting import candidate_tubes
+from mudflow.app.editing import offer_editing
+from mudflow.app.finding_names import Naming, save_name
 from mudflow.app.findings import describe_findings
-from mudflow.app.folders import current_report, describe_files, open_folder
+from mudflow.app.folders import current_report, describe_files, open_folder, zipped
 from mudflow.app.guards import REPORT_POLICY
 from mudflow.app.jobs import Jobs
 from mudflow.app.models import describe_model
-from mudflow.app.reviewing import Reviewing
 from mudflow.app.root import Root
 from mudflow.app.tasks import AnyTask
 from mudflow.app.workspaces import open_workspace
 from mudflow.core.errors import InputError, MudflowError
-
-Asked = TypeVar("Asked", bound=reviewing.Sample)
+from mudflow.export import EXPORTS
 
 
 class Place(msgspec.Struct):
@@ -30,8 +29,8 @@ class Place(msgspec.Struct):
 
 
 class WorkspacePlace(Place):
-    files: str = ""
-    sample: int = 0
+    files: tuple[str, ...] = ()
+    sample: str = ""
 
 
 def as_json(content: object, status: int = 200) -> Response:
@@ -40,8 +39,6 @@ def as_json(content: object, status: int = 200) -> Response:
 
 def routes(root: Root, jobs: Jobs) -> Blueprint:
     api = Blueprint("api", __name__)
-    # A result folder keeps one sample open, and its records change as it is corrected.
-    one_at_a_time = threading.Lock()
 
     def offer(name: str, kind: Any, answer: Callable[[Any], object]) -> None:
         def respond() -> Response:
@@ -53,55 +50,31 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
 
         api.add_url_rule(f"/api/{name}", name, respond, methods=["POST"])
 
-    def review(name: str, kind: type[Asked], answer: Callable[[Reviewing, Asked], object]) -> None:
-        offer(name, kind, lambda asked: within(asked.results, lambda each: answer(each, asked)))
-
-    def change(name: str, kind: type[Asked], answer: Callable[[Reviewing, Asked], object]) -> None:
-        def respond(asked: Asked) -> object:
-            with jobs.lock:
-                jobs.check_idle(asked.results)
-                return within(asked.results, lambda each: answer(each, asked))
-
-        offer(name, kind, respond)
-
-    def within(folder: str, work: Callable[[Reviewing], object]) -> object:
-        with one_at_a_time:
-            return work(Reviewing(root, open_folder(root, folder)))
-
-    def findings(folder: str) -> object:
-        return within(folder, lambda r: describe_findings(root, root.path(folder), r.results))
-
     def preview(task: AnyTask) -> dict[str, str]:
         command = ""
         try:
             command = task.command(root)
             task.check(root)
+            return {"command": command, "problem": "", "caution": task.caution(root)}
         except MudflowError as error:
-            return {"command": command, "problem": root.plain(str(error))}
-        return {"command": command, "problem": ""}
-
-    def outline(asked: WorkspacePlace) -> object:
-        found = open_workspace(root, asked.path, asked.files).outline()
-        return {**found, "notes": [root.plain(note) for note in found["notes"]]}
+            return {"command": command, "problem": root.for_page(str(error))}
 
     offer("catalogue", Place, lambda asked: catalogue(root, asked.path))
     offer("listing", Place, lambda asked: listing(root, asked.path))
-    offer("workspace", WorkspacePlace, outline)
     offer(
-        "counts", WorkspacePlace, lambda a: open_workspace(root, a.path, a.files).counts(a.sample)
+        "workspace", WorkspacePlace, lambda a: open_workspace(root, a.path, a.files).outline(root)
+    )
+    offer(
+        "counts",
+        WorkspacePlace,
+        lambda a: open_workspace(root, a.path, a.files).counts(root, a.sample),
     )
     offer("model", Place, lambda asked: describe_model(root, asked.path))
     offer("files", Place, lambda asked: describe_files(root, asked.path))
-    offer("findings", Place, lambda asked: findings(asked.path))
-    offer("queue", Place, lambda asked: within(asked.path, Reviewing.queue))
-    review("sample", reviewing.Sample, lambda each, asked: each.details(asked.sample))
-    review("plots", reviewing.Sample, Reviewing.plots)
-    review("plot", reviewing.Plot, Reviewing.plot)
-    review("selection", reviewing.Selection, Reviewing.selected)
-    change("correct", reviewing.EditRequest, Reviewing.correct)
-    change("undo", reviewing.Signature, Reviewing.undo)
-    change("approve", reviewing.Signature, Reviewing.approve)
-    change("withdraw", reviewing.Signature, Reviewing.withdraw)
+    offer("findings", Place, lambda asked: describe_findings(root, open_folder(root, asked.path)))
+    offer("name_finding", Naming, lambda asked: save_name(root.sealed(asked.path), asked))
+    offer("tubes", Place, lambda asked: candidate_tubes(root, asked.path))
+    offer_editing(offer, root, jobs)
     offer("preview", AnyTask, preview)
     offer("start", AnyTask, jobs.start)
     offer("job", Place, lambda _: jobs.current)
@@ -110,8 +83,11 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
 
     @api.get("/file")
     def file() -> Response:
-        """A report opens in the browser. Anything else is a download."""
+        """A report opens in the browser. Anything else is a download, and an export a zip."""
         given = request.args.get("path", "")
+        if (folder := root.path(given)).is_dir() and folder.name in EXPORTS:
+            archive = zipped(root, root.sealed(given))
+            return send_file(archive, as_attachment=True, download_name=f"{folder.name}.zip")
         if not (path := root.path(given)).is_file():
             abort(404, f"There is no file {given}. It may have been moved or renamed.")
         return _send(path)

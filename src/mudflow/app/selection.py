@@ -6,9 +6,10 @@ from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
+from mudflow.app.root import Root
 from mudflow.app.workspaces import OpenWorkspace
 from mudflow.core.errors import InputError
-from mudflow.core.tree import path_text
+from mudflow.core.tree import PopulationPath, path_text
 from mudflow.study.sources import Source
 
 
@@ -21,13 +22,21 @@ class Ticked(NamedTuple):
     fewer_files: bool
 
 
-def read_ticks(opened: OpenWorkspace, samples: Set[int], populations: Set[int]) -> Ticked:
-    """`samples` and `populations` are the places of those that are not ticked."""
+def read_ticks(
+    root: Root, opened: OpenWorkspace, samples: Set[str], populations: Set[PopulationPath]
+) -> Ticked:
+    """`samples` and `populations` are those that are not ticked."""
     ticked, unticked = list[Source](), list[Source]()
-    for at, entry in enumerate(opened.workspace.samples):
+    for entry in opened.workspace.samples:
         if entry in opened.sources and entry.gating.definitions:
-            (unticked if at in samples else ticked).append(opened.sources[entry])
-    skipped = {path for at, path in enumerate(opened.tree) if at in populations}
+            (unticked if opened.key(root, entry) in samples else ticked).append(
+                opened.sources[entry]
+            )
+    skipped = {
+        path
+        for path in opened.tree
+        if any(path[:depth] in populations for depth in range(1, len(path) + 1))
+    }
     if not ticked or len(skipped) == len(opened.tree):
         raise InputError("Tick at least one sample and one population.")
     controls = any(each.entry and each.entry.control for each in ticked)
@@ -45,7 +54,9 @@ def read_ticks(opened: OpenWorkspace, samples: Set[int], populations: Set[int]) 
         if path in skipped and path in drawn and path[:-1] not in skipped
     ]
     files = [file for file in opened.files if file not in dropped]
-    return Ticked(files, list(map(exactly, dict.fromkeys(names))), controls, bool(dropped))
+    # Left to itself, the command would also find the files that lie outside the app's folder.
+    named = bool(dropped or opened.located.missing)
+    return Ticked(files, list(map(exactly, dict.fromkeys(names))), controls, named)
 
 
 def exactly(name: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from flask import Flask, request, send_file
 from waitress.server import create_server
 from werkzeug import Response
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import Forbidden, HTTPException
 
 from mudflow.app.guards import HOST, guard
 from mudflow.app.jobs import Jobs
@@ -60,8 +60,9 @@ def build(root: Root, token: str, jobs: Jobs) -> Flask:
             app.logger.error("Unexpected error", exc_info=error)
             status, message = 500, "mudflow met an unexpected error. Its terminal has the details."
         if request.path.startswith("/api/"):
-            return as_json({"error": root.plain(message)}, status)
-        return Response(root.plain(message), status, mimetype="text/plain")
+            locked_out = isinstance(error, Forbidden)
+            return as_json({"error": root.for_page(message), "locked_out": locked_out}, status)
+        return Response(root.for_page(message), status, mimetype="text/plain")
 
     return app
 

@@ -46,8 +46,9 @@ def main() -> None:
     sys.addaudithook(partial(_refuse_events_outside, root))
     task: AnyTask = msgspec.json.decode(sys.stdin.buffer.read(), type=AnyTask)
     try:
-        notes = task.run(root, lambda step, done, total: send(step=step, done=done, total=total))
-        send(notes=[root.plain(note) for note in dict.fromkeys(notes)])
+        ending = task.run(root, lambda step, done, total: send(step=step, done=done, total=total))
+        notes, failures = (list(dict.fromkeys(map(root.for_page, texts))) for texts in ending)
+        send(notes=notes, failures=failures)
     except MudflowError as error:
         send(error=str(error))
     gc.freeze()

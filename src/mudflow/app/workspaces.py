@@ -1,5 +1,7 @@
 """A workspace, with only those of its files that lie in the app's folder."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -41,47 +43,64 @@ class OpenWorkspace:
     def files(self) -> list[Path]:
         return list(dict.fromkeys(each.path for each in self.sources.values() if each.path))
 
-    def outline(self) -> dict[str, Any]:
+    def key(self, root: Root, entry: WorkspaceSample) -> str:
+        """By its file, which stays the same however the workspace is saved again."""
+        source = self.sources.get(entry)
+        if source is None or source.path is None:
+            return entry.uri or entry.name
+        file = root.name(source.path)
+        return file if source.name == source.path.stem else f"{file}: {source.name}"
+
+    def outline(self, root: Root) -> dict[str, Any]:
         """What can be said without reading events."""
-        entries = self.workspace.samples
+        entries, damaged = self.workspace.samples, dict(self.located.damaged)
         names = [self.sources[e].name if e in self.sources else Path(e.name).stem for e in entries]
+        keys, shared = [self.key(root, entry) for entry in entries], Counter(names)
+        names = [key if shared[name] > 1 else name for key, name in zip(keys, names, strict=True)]
         samples = [
             {
+                "key": key,
                 "name": name,
                 "label": label,
                 "events": self.sources[entry].read().event_count if entry in self.sources else None,
+                "damaged": entry in damaged,
                 "groups": entry.groups,
                 "control": entry.control,
                 "gates": len(entry.gating.definitions),
             }
-            for entry, name, label in zip(entries, names, sample_labels(names), strict=True)
+            for entry, key, name, label in zip(
+                entries, keys, names, sample_labels(names), strict=True
+            )
         ]
-        notes = [note for note in self.located.notes if _UNPAIRED not in note]
-        return {"samples": samples, "populations": self.tree.paths, "notes": notes}
+        return {
+            "revision": str(self.workspace.path.stat().st_mtime_ns),
+            "samples": samples,
+            "populations": self.tree.paths,
+            "notes": [root.for_page(note) for note in self.located.notes if _UNPAIRED not in note],
+        }
 
-    def counts(self, number: int) -> dict[str, Any]:
-        """One sample's counts beside FlowJo's, in the order of `tree`. None for a gate it lacks."""
-        entry = dict(enumerate(self.workspace.samples)).get(number)
-        if entry is None or entry not in self.sources:
+    def counts(self, root: Root, key: str) -> dict[str, Any]:
+        """One sample's counts beside FlowJo's."""
+        entry = next((each for each in self.sources if self.key(root, each) == key), None)
+        if entry is None:
             raise InputError("This sample's file was not found, so its gates cannot be counted.")
         (found,), notes = inspect_files([self.sources[entry]])
-        counts = {each.path: {**vars(each), "disagrees": each.disagrees} for each in found.counts}
         return {
-            "counts": [counts.get(path) for path in self.tree],
+            "counts": [{**vars(each), "disagrees": each.disagrees} for each in found.counts],
             "compensation": found.compensation,
-            "notes": notes,
+            "notes": list(map(root.for_page, notes)),
         }
 
 
-def open_workspace(root: Root, given: str | Path, folder: str = "") -> OpenWorkspace:
-    """`folder` is another place to look for its FCS files."""
+def open_workspace(root: Root, given: str | Path, folders: Sequence[str] = ()) -> OpenWorkspace:
+    """`folders` are other places to look for its FCS files."""
     if not (path := root.path(given)).is_file():
         raise InputError(f"There is no workspace {given}. It may have been moved or renamed.")
     workspace = _read(path, path.stat().st_mtime_ns)
     check_workspace(root, path)
     files = [
         Path(entry)
-        for top in [path.parent, *([root.path(folder)] if folder else [])]
+        for top in [path.parent, *map(root.path, folders)]
         for _, entries, run in walk(root, top)
         for entry in entries
         if entry.name.lower().endswith(FCS_SUFFIXES) and Path(entry).is_file()

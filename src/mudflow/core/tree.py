@@ -1,14 +1,17 @@
 """The population tree. A population is known by its path, since names repeat."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from mudflow.core.errors import InputError
+from mudflow.core.limits import MAX_DEPTH
 
 PopulationPath = tuple[str, ...]
 
 ROOT: PopulationPath = ()
 UNGATED = "ungated"
 UNASSIGNED = "unassigned"
+_LONGEST_NAME = 200
 
 
 def path_text(path: PopulationPath) -> str:
@@ -72,6 +75,43 @@ class PopulationTree:
 
     def __repr__(self) -> str:
         return "\n".join("  " * (len(path) - 1) + path[-1] for path in self.paths)
+
+
+@dataclass(frozen=True)
+class Renaming:
+    """The population at `path` gets another name. With None it is deleted, with its children."""
+
+    path: PopulationPath
+    name: str | None
+
+    def __call__(self, path: PopulationPath) -> PopulationPath | None:
+        """What becomes of any population."""
+        depth = len(self.path)
+        if path[:depth] != self.path:
+            return path
+        return None if self.name is None else (*self.path[:-1], self.name, *path[depth:])
+
+    def check(self, tree: PopulationTree) -> None:
+        if self.path not in tree:
+            raise InputError(f"There is no population {path_text(self.path)}.")
+        if renamed := self(self.path):
+            others = (path for path in tree if path[: len(self.path)] != self.path)
+            check_new_path(renamed, PopulationTree(others))
+
+    def __str__(self) -> str:
+        text = path_text(self.path)
+        return f"Deleted {text}" if self.name is None else f"Renamed {text} to {self.name}"
+
+
+def check_new_path(path: PopulationPath, tree: PopulationTree) -> None:
+    """Names that differ only in case would be one file on Windows, and one column in Excel."""
+    name, parent = path[-1], path[:-1]
+    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise InputError(f"A population needs a name of 1 to {_LONGEST_NAME} characters.")
+    if (parent and parent not in tree) or len(path) > MAX_DEPTH:
+        raise InputError(f"No gate can be added within {path_text(parent)}.")
+    if name.casefold() in {other[-1].casefold() for other in tree.children(parent)}:
+        raise InputError(f"There is a population called {name} here already. Give another name.")
 
 
 def _listed(paths: Iterable[PopulationPath]) -> str:

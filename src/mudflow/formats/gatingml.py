@@ -8,6 +8,7 @@ import msgspec
 
 from mudflow.core.errors import InputError
 from mudflow.core.sample import Sample
+from mudflow.core.text import safe_file_name
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader
 from mudflow.formats.gatingml_gates import read_boolean, read_gate
@@ -18,6 +19,11 @@ from mudflow.gates.gating import Definition, Gate, Gating, PathNamer, Unsupporte
 from mudflow.preprocess.scales import Linear, Scale
 
 _GATES = ("RectangleGate", "PolygonGate", "EllipsoidGate", "BooleanGate")
+
+
+def gatingml_name(sample: str) -> str:
+    """A sample's own file, in a folder that has one for each."""
+    return f"{safe_file_name(sample)}.xml"
 
 
 def read_gatingml(path: Path | str) -> "GatingML":

@@ -17,7 +17,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.limits import MAX_DEPTH, MAX_POPULATIONS
 from mudflow.core.sample import Spillover
 from mudflow.core.text import listed
-from mudflow.core.tree import PopulationPath, PopulationTree
+from mudflow.core.tree import PopulationPath, PopulationTree, Renaming, path_text
 from mudflow.gates.handles import dragged, handles_of
 from mudflow.gates.shapes import Polygon, Shape, require_finite
 from mudflow.preprocess.axes import Axis
@@ -174,6 +174,20 @@ def is_negated(path: PopulationPath, definitions: Mapping[PopulationPath, object
     gathering = (p for p, each in booleans.items() if Operand(path) in each.operands)
     negated = {part.path for each in booleans.values() for part in each.operands if part.negated}
     return not negated.isdisjoint([path, *gathering])
+
+
+def renamed_definition(
+    path: PopulationPath, definition: Definition, renaming: Renaming
+) -> Definition:
+    """A Boolean gate follows its parts, and keeps them from being deleted."""
+    if not isinstance(definition, Boolean):
+        return definition
+    parts = [Operand(renaming(each.path) or (), each.negated) for each in definition.operands]
+    if not all(each.path for each in parts):
+        raise InputError(
+            f"{path_text(path)} is made of {path_text(renaming.path)}. Delete that one first."
+        )
+    return Boolean(definition.operator, tuple(parts))
 
 
 def evaluation_order(

@@ -345,7 +345,11 @@ def training_plot(
     known = dict(zip(model.tree, reference.known, strict=True))
     parent = _union({ROOT: np.ones(len(reference.weights), bool), **masks}, view.parents)
     if view.colours:
-        parent &= known[next(iter(view.colours))]
+        judged = known[next(iter(view.colours))]
+        # A finding has only its own examples, which stand in for what it takes of the others.
+        if not judged[reference.samples < model.sample_count].any():
+            judged = judged | ~_union({ROOT: parent, **masks}, view.colours)
+        parent &= judged
     if sample is not None:
         parent &= reference.samples == sample
     groups = {path: masks[path] & parent for path in view.colours}

@@ -1,5 +1,7 @@
 """The colours that pages and figures share."""
 
+import colorsys
+
 INK = "#1c2430"
 GREY = "#8a919c"
 FAINT = "#e4e7eb"
@@ -16,3 +18,10 @@ PSEUDOCOLOUR = ("#2b3fb5", "#1f7fe0", "#17b8c4", "#3fc455", "#e3d926", "#f58d1e"
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def distinct_colours(count: int) -> list[str]:
+    """The usual ones, then hues a golden angle apart, which never repeat."""
+    hues = (colorsys.hls_to_rgb(at * 0.381966 % 1, (0.3, 0.55)[at % 2], 0.7) for at in range(count))
+    more = ("#" + bytes(round(255 * part) for part in each).hex() for each in hues)
+    return [*COLOURS, *more][:count]

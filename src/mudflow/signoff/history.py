@@ -11,7 +11,7 @@ import msgspec
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.files import atomic_path
 from mudflow.core.text import counted, listed
-from mudflow.core.tree import UNGATED, PopulationPath, path_text
+from mudflow.core.tree import UNGATED, PopulationPath, Renaming, path_text
 from mudflow.gates.gating import Gate
 
 HISTORY_FOLDER = "history"
@@ -103,7 +103,35 @@ class SampleReadmitted(Signed, frozen=True, tag="readmit sample"):
     pass
 
 
-Act = Edit | Undo | Redo | Approval | ApprovalWithdrawn | SampleWithdrawn | SampleReadmitted
+class PopulationRenamed(Signed, frozen=True, tag="rename population"):
+    """Earlier edits follow the population. Without a `name` it was deleted, and they lapse."""
+
+    population: PopulationPath
+    name: str | None
+
+    def applied(self, edits: Sequence[Edit]) -> list[Edit]:
+        renaming, kept = Renaming(self.population, self.name), list[Edit]()
+        for edit in edits:
+            if isinstance(edit, GateEdit):
+                gates = tuple((new, gate) for old, gate in edit.gates if (new := renaming(old)))
+                kept += [msgspec.structs.replace(edit, gates=gates)] if gates else []
+            elif (path := renaming(edit.population)) is not None:
+                kept.append(msgspec.structs.replace(edit, population=path))
+            elif not edit.remove and self.population[:-1]:  # the events joined its parent too
+                kept.append(msgspec.structs.replace(edit, population=self.population[:-1]))
+        return kept
+
+
+Act = (
+    Edit
+    | Undo
+    | Redo
+    | Approval
+    | ApprovalWithdrawn
+    | SampleWithdrawn
+    | SampleReadmitted
+    | PopulationRenamed
+)
 
 
 @dataclass
@@ -126,6 +154,8 @@ class History:
                 history.undone.append(history.edits.pop())
             elif isinstance(act, Redo) and history.undone:
                 history.edits.append(history.undone.pop())
+            elif isinstance(act, PopulationRenamed):
+                history.edits, history.undone = map(act.applied, (history.edits, history.undone))
             elif isinstance(act, Approval | ApprovalWithdrawn):
                 history.approval = act if isinstance(act, Approval) else None
         return history

@@ -18,7 +18,7 @@ from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted, listed, unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.formats.archive import is_archive
-from mudflow.formats.gatingml import read_gatingml
+from mudflow.formats.gatingml import gatingml_name, read_gatingml
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.formats.panel_file import read_panel
 from mudflow.formats.population_files import group_population_files, merge_study
@@ -67,7 +67,7 @@ def read_study(
     Parameters
     ----------
     inputs : a workspace, event file, folder, `Sample`, DataFrame or AnnData, or a list of them.
-    gates : a workspace or Gating-ML file with the gates for those inputs.
+    gates : a workspace, a Gating-ML file, or a folder with a Gating-ML file for each sample.
     label_column : the column that holds each event's population, in place of gates.
     pattern : how the names of per-population files read, such as `export_{sample}_{population}`.
     tree : a table of `population` and `parent`, which gives flat labels their parents.
@@ -195,12 +195,13 @@ def with_gates(
     sources: Sequence[Source], gates: PathLike | None, choices: ChannelChoices
 ) -> list[tuple[Source, Gating | None]]:
     """Each source, read if it has drawn gates, beside them."""
-    is_gatingml = gates and not (is_workspace(Path(gates)) or is_archive(Path(gates)))
-    document = read_gatingml(Path(gates)) if gates and is_gatingml else None
+    own_files = _gatingml_files(Path(gates), sources) if gates and Path(gates).is_dir() else {}
+    is_gatingml = gates and not (own_files or is_workspace(Path(gates)) or is_archive(Path(gates)))
+    shared = read_gatingml(Path(gates)) if gates and is_gatingml else None
     pairs: list[tuple[Source, Gating | None]] = []
     for source in sources:
         gating = source.entry.gating if source.entry else None
-        if document:
+        if document := read_gatingml(own) if (own := own_files.get(source.name)) else shared:
             source = replace(source, origin=source.read())
             gating = document.gating_for(source.origin)
         if gating and choices.compensation is not None:
@@ -209,6 +210,19 @@ def with_gates(
             gating = _on_renamed_channels(gating, source.read(), choices.channel_map)
         pairs.append((source, gating))
     return pairs
+
+
+def _gatingml_files(folder: Path, sources: Sequence[Source]) -> dict[str, Path]:
+    files = {each.name: folder / gatingml_name(each.name) for each in sources}
+    found = {name: file for name, file in files.items() if file.is_file()}
+    if not found:
+        raise InputError(
+            f"--gates: the folder {folder} has no Gating-ML file that is named after one of the "
+            f"samples, such as {next(iter(files.values())).name}."
+        )
+    if len([each for each in sources if each.name in found]) > len(found):
+        raise InputError(f"--gates: several samples have one name, so {folder} fits neither.")
+    return found
 
 
 def _on_renamed_channels(gating: Gating, sample: Sample, channel_map: Mapping[str, str]) -> Gating:
@@ -346,11 +360,10 @@ def _excluding(
     """The tree without the populations named, and the names that are channels instead."""
     dropped, channels = set(), []
     for name in names:
-        populations = {
-            path
-            for path in tree
-            for text in (path[-1], path_text(path))
-            if text == name or fnmatchcase(text.casefold(), name.casefold())
+        texts = [(path, text) for path in tree for text in (path[-1], path_text(path))]
+        # Case counts where it tells populations apart.
+        populations = {path for path, text in texts if text == name or fnmatchcase(text, name)} or {
+            path for path, text in texts if fnmatchcase(text.casefold(), name.casefold())
         }
         dropped |= populations
         if not populations:

@@ -59,7 +59,7 @@ def learn_placer(
     placer = placer_for(drawn, panel, reference, holders)
 
     def example(at: int) -> Example | None:
-        events, values = _some_events(prepared[at], panel, seed)
+        events, values = example_events(prepared[at], panel, seed)
         own = {path: shape for path, shape in shapes[at].items() if plan.labels[at].has(path)}
         return example_of(
             placer, GatedEvents(values, own, lambda p: plan.labels[at].mask(p)[events])
@@ -85,7 +85,7 @@ def with_gated_examples(
     placer = model.sequence.placer or placer_from_reference(model)
 
     def example(result: Result, vouched: Collection[PopulationPath]) -> Example | None:
-        events, values = _some_events(result.prepared, panel, seed)
+        events, values = example_events(result.prepared, panel, seed)
         shapes = _own_shapes(drawn, panel, result.prepared, result.gates)
         masks = _run_with(model.sequence, shapes, values)
         masks |= {path: result.packed.at(path, events) for path in result.packed}
@@ -113,7 +113,7 @@ def _spread(numbers: Sequence[int]) -> set[int]:
     return {numbers[at] for at in places.round().astype(int)}
 
 
-def _some_events(prepared: Prepared, panel: Panel, seed: int) -> tuple[Integers, Floats]:
+def example_events(prepared: Prepared, panel: Panel, seed: int) -> tuple[Integers, Floats]:
     """Their numbers and their values on the gated axes, in random order."""
     events = random_events(prepared.sample.event_count, EXAMPLE_EVENTS, seed)
     order = np.random.default_rng(seed).permutation(len(events))

@@ -64,8 +64,8 @@ def grown_reference(
     examples = on_axes(values, view.model.panel, panel)
     # Each side takes what it never measured from its nearest event on the other.
     shared = np.isfinite(before[0]) & np.isfinite(examples[0])
-    before = _filled(before, examples, shared)
-    joined = np.concatenate([before, _filled(examples[np.concatenate(rows)], before, shared)])
+    before = filled(before, examples, shared)
+    joined = np.concatenate([before, filled(examples[np.concatenate(rows)], before, shared)])
 
     predicted = grown.sequence.run(np.ascontiguousarray(joined[:, : panel.gated_count].T)).masks
     masks = np.array([predicted.get(path, np.zeros(len(joined), bool)) for path in grown.tree])
@@ -114,7 +114,7 @@ def on_axes(values: Floats, source: Panel, target: Panel) -> Floats:
     return moved
 
 
-def _filled(values: Floats, donors: Floats, shared: Mask) -> Floats:
+def filled(values: Floats, donors: Floats, shared: Mask) -> Floats:
     if np.isfinite(values[0]).all():
         return values
     spread = np.maximum(donors[:, shared].std(axis=0), 1e-9)

@@ -1,51 +1,83 @@
-// Choosing a folder or a file under the app's folder.
-import { call } from "./api.js";
-import { fill, h } from "./dom.js";
-import { folderOf, joined } from "./format.js";
-import { button, choice, dialog } from "./widgets.js";
+// Choosing folders and files under the app's folder.
+import { useState } from "../vendor/hooks.js";
+import { useAnswer } from "./api.js";
+import { counted, folderOf, joined } from "./format.js";
+import { here } from "./route.js";
+import { html } from "./ui.js";
+import { Choice, Dialog, DialogButtons, Tick } from "./widgets.js";
 
 const MOST_LISTED = 2000;
 const OTHER = "\0";
 
-/** Resolves to a path, or to null. Files are offered if they have one of the `endings`. */
-export function pick({ title, start = "", folders = false, endings = [] }) {
-  return new Promise((resolve) => {
-    const trail = h(".trail"), list = h(".entries"), foot = h(".actions");
-    const box = dialog(title, trail, list, foot);
-    const finish = (path) => (resolve(path), box.close());
-    box.addEventListener("close", () => resolve(null));
+/** Files are offered if they have one of the `endings`. @typedef {{title: string, start?: string, folders?: boolean, endings?: string[], several?: boolean}} Wanted */
 
-    async function open(folder) {
-      const found = await call("listing", { path: folder });
-      const parts = folder.split("/").filter((part) => part && part !== ".");
-      const files = found.files.filter((name) => endings.some((end) => name.toLowerCase().endsWith(end)));
-      const rows = [
-        ...found.folders.map((name) => button(name, () => open(joined(folder, name)), { class: "folder" })),
-        ...files.slice(0, MOST_LISTED).map((name) => button(name, () => finish(joined(folder, name)))),
-      ];
-      fill(trail, ["Top folder", ...parts].map((name, at) => button(name, () => open(parts.slice(0, at).join("/")))));
-      fill(list, rows.length ? rows : h("p.soft", "There is nothing more to choose in here."));
-      fill(foot, button("Cancel", () => box.close()),
-        folders && button("Choose this folder", () => finish(folder || "."), { class: "primary" }));
-    }
-    open(start).catch(() => open(""));
-  });
+/** @param {Wanted & {onPick: (paths: string[]) => void, onClose: () => void}} props */
+export function Picker({ title, start = here().in ?? "", folders, endings = [], several, onPick, onClose }) {
+  const [folder, setFolder] = useState(start);
+  const [ticked, setTicked] = useState(/** @type {string[]} */ ([]));
+  const { data, asked, error } = useAnswer("listing", { path: folder });
+  const shown = asked?.path ?? folder;
+  const parts = joined(shown).split("/").filter(Boolean);
+  /** @type {string[]} */
+  const files =
+    data?.files.filter((/** @type {string} */ name) => endings.some((end) => name.toLowerCase().endsWith(end))) ?? [];
+  /** @param {string[]} paths */
+  const finish = (paths) => {
+    onPick(paths);
+    onClose();
+  };
+  /** @param {string} name @param {boolean} isFolder */
+  function row(name, isFolder) {
+    const path = joined(shown, name);
+    const tick = (/** @type {boolean} */ on) =>
+      setTicked(on ? [...ticked, path] : ticked.filter((each) => each !== path));
+    const use = () => (isFolder ? setFolder(path) : several ? tick(!ticked.includes(path)) : finish([path]));
+    return html`
+      <div key=${path}>
+        ${several && (folders || !isFolder) && html`<${Tick} label=${name} checked=${ticked.includes(path)} onTick=${tick} />`}
+        <button type="button" class=${isFolder && "folder"} onClick=${use}>${name}</button>
+      </div>`;
+  }
+  const rows = [
+    ...(data?.folders ?? []).map((/** @type {string} */ name) => row(name, true)),
+    ...files.slice(0, MOST_LISTED).map((name) => row(name, false)),
+  ];
+  const label = ticked.length ? `Choose ${counted(ticked.length, "item")}` : folders && "Choose this folder";
+  return html`
+    <${Dialog} title=${title} onClose=${onClose} onSubmit=${() => finish(ticked.length ? ticked : [shown || "."])}>
+      <div class="trail">
+        ${["Top folder", ...parts].map((name, at) => html`<button type="button" onClick=${() => setFolder(parts.slice(0, at).join("/"))}>${name}</button>`)}
+      </div>
+      <div class="entries">${rows.length ? rows : html`<p class="soft">${error || (data && "There is nothing more to choose in here.")}</p>`}</div>
+      <${DialogButtons} label=${label} onClose=${onClose} />
+    <//>`;
 }
 
-/** A list of likely choices, whose last entry opens the chooser. */
-export function pathChoice(options, value, onchange, chooser) {
-  const known = (path) => options.some(([option]) => option === path);
-  const every = [...options, ...(value && !known(value) ? [[value, value]] : []), [OTHER, "Choose…"]];
-  const select = choice(every.length > 1 ? every : [["", "None found"], ...every], value, async (chosen) => {
-    if (chosen === OTHER) {
-      select.value = value;
-      chosen = await pick({ ...chooser, start: folderOf(value) || chooser.start });
-      if (chosen === null) return;
-      if (![...select.options].some((option) => option.value === chosen)) select.add(new Option(chosen, chosen), 0);
-      select.value = chosen;
-    }
-    onchange((value = chosen));
-  });
-  value = select.value;
-  return select;
+/** @param {Wanted & {onPick: (paths: string[]) => void, children: Children}} props */
+export function PickButton({ children, ...wanted }) {
+  const [open, setOpen] = useState(false);
+  return html`
+    <button type="button" onClick=${() => setOpen(true)}>${children}</button>
+    ${open && html`<${Picker} ...${wanted} onClose=${() => setOpen(false)} />`}`;
+}
+
+/**
+ * A list of likely choices, whose last entry opens the chooser.
+ * @param {Wanted & {label: string, hint?: string, options: [string, string][], value: string, onChoose: (...paths: string[]) => void}} props
+ */
+export function PathField({ label, hint, options, value, onChoose, ...wanted }) {
+  const [open, setOpen] = useState(false);
+  const own = options.some(([each]) => each === value) ? [] : [[value, value || "None found"]];
+  return html`
+    <div class="field">
+      <span>${label}</span>
+      <${Choice} label=${label} options=${[...own, ...options, [OTHER, "Choose…"]]} value=${value}
+        onChoose=${(/** @type {string} */ chosen) => (chosen === OTHER ? setOpen(true) : onChoose(chosen))} />
+      ${hint && html`<small>${hint}</small>`}
+      ${
+        open &&
+        html`<${Picker} ...${wanted} start=${folderOf(value) || undefined} onClose=${() => setOpen(false)}
+          onPick=${(/** @type {string[]} */ paths) => onChoose(...paths)} />`
+      }
+    </div>`;
 }

@@ -1,53 +1,103 @@
 // A plot as the report draws it: the server's picture of the events, in a frame with ticks.
-import { h, svg } from "./dom.js";
 import { percent, shortened, whole } from "./format.js";
-import { key } from "./widgets.js";
+import { html } from "./ui.js";
+import { Key } from "./widgets.js";
 
-export const MARGIN = { left: 46, top: 8, right: 12, bottom: 38 };
+export const MARGIN = { left: 46, top: 10, right: 12, bottom: 38 };
 
+/** @param {Place[]} line @param {number} side */
 export const pathData = (line, side) => `M${line.map(([x, y]) => `${side * x} ${side * (1 - y)}`).join(" ")}`;
 
-/** `side` is the frame's size in the units of the lettering. Axes without `ticks` have none. */
-export function frame(x, y, side, ...contents) {
+/** @param {string} text @param {string} power */
+const label = (text, power) => [text, power && html`<tspan dy="-4" font-size="7.5">${power}</tspan>`];
+
+/**
+ * `side` is the frame's size in the units of the lettering. Other properties go to the SVG.
+ * @param {{x: PlotAxis, y: PlotAxis, side: number, children: Children, over?: Children}} props
+ */
+export function Frame({ x, y, side, children, over, ...rest }) {
   const { left, top, right, bottom } = MARGIN;
-  const label = (text, power) => [text, power && svg("tspan", { dy: -4, "font-size": 7.5 }, power)];
-  const length = (major) => (major ? 5 : 2.5), title = (axis) => shortened(axis.title, side / 5.5);
   const marks = [
-    ...x.ticks.map(([place, major]) => `M${side * place} ${side}v${length(major)}`),
-    ...y.ticks.map(([place, major]) => `M0 ${side * (1 - place)}h-${length(major)}`),
+    ...x.ticks.map(([place, major]) => `M${side * place} ${side}v${major ? 5 : 2.5}`),
+    ...y.ticks.map(([place, major]) => `M0 ${side * (1 - place)}h-${major ? 5 : 2.5}`),
   ];
-  const viewBox = [-left, -top, side + left + right, side + top + bottom].join(" ");
-  return svg("svg.frame", { viewBox, role: "img", "aria-label": `${x.title} against ${y.title}` },
-    contents,
-    svg("path.marks", { d: `M0 0h${side}v${side}h-${side}z${marks.join("")}` }),
-    x.ticks.map(([place, , text, power]) => text && svg("text", { x: side * place, y: side + 17 }, label(text, power))),
-    y.ticks.map(([place, , text, power]) => text && svg("text.up", { x: -7, y: side * (1 - place) + 3.5 }, label(text, power))),
-    svg("text.title", { x: side / 2, y: side + (x.ticks.length ? 33 : 16) }, title(x)),
-    svg("text.title", { transform: `translate(${y.ticks.length ? -36.5 : -8} ${side / 2})rotate(-90)` }, title(y)));
+  return html`
+    <svg class="frame" viewBox=${[-left, -top, side + left + right, side + top + bottom].join(" ")}
+      role="img" aria-label="${x.title} against ${y.title}" ...${rest}>
+      ${children}
+      <path class="marks" d="M0 0h${side}v${side}h-${side}z${marks.join("")}" />
+      ${x.ticks.map(
+        ([place, , text, power]) => text && html`<text x=${side * place} y=${side + 17}>${label(text, power)}</text>`,
+      )}
+      ${y.ticks.map(
+        ([place, , text, power]) =>
+          text && html`<text class="up" x="-7" y=${side * (1 - place) + 3.5}>${label(text, power)}</text>`,
+      )}
+      <text class="title" x=${side / 2} y=${side + (x.ticks.length ? 33 : 16)}>${shortened(x.title, side / 5.5)}</text>
+      <text class="title" transform="translate(${y.ticks.length ? -36.5 : -8} ${side / 2})rotate(-90)">
+        ${shortened(y.title, side / 5.5)}
+      </text>
+      ${over}
+    </svg>`;
 }
 
-export function figure(caption, detail, side, picture, ...legend) {
+/** @param {{title: Children, detail?: Children, side: number, children: Children}} props */
+export function Figure({ title, detail, side, children }) {
   const width = side + MARGIN.left + MARGIN.right;
   const style = { "--left": `${(100 * MARGIN.left) / width}%`, "--right": `${(100 * MARGIN.right) / width}%` };
-  return h("figure.plot", { style }, h("figcaption", h("span", { title: caption }, caption), h("span.soft", detail)), picture, legend);
+  return html`
+    <figure class="plot" style=${style}>
+      <figcaption><span>${title}</span><span class="soft">${detail}</span></figcaption>
+      ${children}
+    </figure>`;
 }
 
-/** Populations under `fewest` events are marked as too few to quantify. */
-export function plot(panel, { side = 200, title = panel.title, detail = whole(panel.events), fewest = 0 } = {}) {
-  const lines = panel.populations.filter((each) => each.outline.length).map((each) => `${pathData(each.outline, side)}z`);
-  if (panel.rate.length) lines.push(pathData(panel.rate, side));
-  const picture = frame(panel.x, panel.y, side,
-    svg("image", { width: side, height: side, href: `data:image/png;base64,${panel.png}` }),
-    svg("svg", { width: side, height: side }, lines.map((d) => svg("path", { d }))));
-  const tooFew = () => h("span.mark", { title: "Too few events to quantify" }, "† ");
-  return figure(title, detail, side, picture,
-    panel.populations.map((each) =>
-      h("p", key(each.colour), h("span", each.path.at(-1)), h("b", each.count < fewest && tooFew(), percent(each.percent)))),
-    panel.rate.length > 0 && h("p.soft", h("span", "The line is the event rate."), h("span")));
+/** The events: as a picture, or as a histogram's heights. @param {{png: string | null, histogram?: number[] | null, side: number}} props */
+export function Events({ png, histogram, side }) {
+  if (!histogram) return html`<image width=${side} height=${side} href="data:image/png;base64,${png}" />`;
+  /** @type {Place[]} */
+  const line = histogram.map((height, bin) => [(bin + 0.5) / histogram.length, height]);
+  return html`<path class="histogram" d="${pathData([[0, 0], ...line, [1, 0]], side)}z" />`;
 }
 
-/** Where a pointer is on a frame, from 0 to 1 each way, and beyond that outside it. */
-export function placeOf(event, picture, side) {
-  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(picture.getScreenCTM().inverse());
-  return [x / side, 1 - y / side].map((place) => Number(place.toFixed(4)));
+export const HEIGHT_AXIS = { title: "Events", ticks: [] };
+
+/** @param {{count: number | null, fewest: number}} props */
+export const TooFew = ({ count, fewest }) =>
+  count !== null && count < fewest && html`<span class="mark" title="Too few events to quantify">† </span>`;
+
+/** @param {{plot: ReportPlot, side?: number, title?: string, detail?: string, fewest?: number}} props */
+export function Plot({ plot, side = 200, title = plot.title, detail = whole(plot.events), fewest = 0 }) {
+  const lines = plot.populations
+    .filter((each) => each.outline.length)
+    .map((each) => `${pathData(each.outline, side)}z`);
+  if (plot.rate.length) lines.push(pathData(plot.rate, side));
+  return html`
+    <${Figure} title=${title} detail=${detail} side=${side}>
+      <${Frame} x=${plot.x} y=${plot.y} side=${side}>
+        <${Events} png=${plot.png} side=${side} />
+        <svg width=${side} height=${side}>${lines.map((d) => html`<path d=${d} />`)}</svg>
+      <//>
+      ${plot.populations.map(
+        (each) => html`
+          <p>
+            <${Key} colour=${each.colour} /><span>${each.path.at(-1)}</span>
+            <b><${TooFew} count=${each.count} fewest=${fewest} />${percent(each.percent)}</b>
+          </p>`,
+      )}
+      ${plot.rate.length > 0 && html`<p class="soft"><span>The line is the event rate.</span><span /></p>`}
+    <//>`;
+}
+
+/**
+ * Where a pointer is on the frame that it is over. Outside it, places pass 0 and 1.
+ * @param {MouseEvent} event
+ * @param {number} side
+ * @returns {Place}
+ */
+export function placeOf(event, side) {
+  const frame = /** @type {Element} */ (event.currentTarget).closest(".frame");
+  const toFrame = /** @type {SVGSVGElement} */ (frame).getScreenCTM()?.inverse();
+  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(toFrame);
+  return [x / side, 1 - y / side];
 }

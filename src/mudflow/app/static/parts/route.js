@@ -1,61 +1,82 @@
-// The page's state is its address: `#review?results=...&sample=...`.
+// The address says where the user is: `#review?results=...&sample=...`. It holds no work.
+import { Store, useStore } from "./ui.js";
 
-// What no longer applies once its owner has changed.
+/** What no longer applies once its owner has changed. @type {Record<string, string[]>} */
 const OWNED = {
-  in: ["workspace", "model", "results", "found", "input", "sheet", "assay", "matrix", "channels"],
-  workspace: ["files", "skip", "drop", "shown", "modelName"],
-  model: ["population", "gateName", "discoverName"],
-  results: ["sample", "corners", "view", "plot", "parent", "x", "y", "only", "search", "training", "retrainName"],
-  found: ["cluster", "names", "grownName"],
+  results: ["sample", "view", "gate", "parent", "axes", "only", "search", "where", "training", "fix"],
+  draft: ["sample", "view", "gate", "parent", "axes"],
+  gate: ["parent", "axes", "fix"],
+  view: ["fix"],
+  workspace: ["shown"],
+  model: ["population"],
+  found: ["cluster"],
 };
-const BURST = 20, REST_MS = 400, CALM_MS = 20_000;
-const watchers = [];
-let unwritten = "", resting = 0, burst = 0;
+// Browsers ignore a page that changes its address too often, as a held key would.
+const WRITE_MS = 150;
 
-setInterval(() => (burst = 0), CALM_MS);
-addEventListener("hashchange", () => (unwritten = ""));
-// A reload can come while the address is still waiting to be written.
-addEventListener("pagehide", () => sessionStorage.setItem("unwritten", unwritten));
-if (performance.getEntriesByType("navigation")[0]?.type === "reload" && sessionStorage.getItem("unwritten")) {
-  history.replaceState(null, "", sessionStorage.getItem("unwritten"));
-}
-
-export function here() {
-  const [screen, query] = (unwritten || location.hash).slice(1).split("?");
+/** @param {string} hash @returns {Address} */
+function parsed(hash) {
+  const [screen, query] = hash.slice(1).split("?");
   return { ...Object.fromEntries(new URLSearchParams(query)), screen };
 }
 
+const reloaded = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"))[0]?.type;
+const first = (reloaded === "reload" && sessionStorage.getItem("address")) || location.hash;
+const route = new Store({ hash: first, place: parsed(first) });
+let writing = 0;
+if (first) history.replaceState(null, "", first);
+
+/** @param {string} hash */
+const arrive = (hash) => route.set({ hash, place: parsed(hash) });
+
+addEventListener("hashchange", () => arrive(location.hash));
+// A reload can come while the address is still waiting to be written.
+addEventListener("pagehide", () => sessionStorage.setItem("address", route.state.hash));
+
+export const here = () => route.state.place;
+export const useAddress = () => useStore(route).place;
+
+/** @typedef {Record<string, string | number | null | undefined>} Changes */
+
+/** @param {string} screen @param {Changes} changes */
 export function address(screen, changes = {}) {
-  const { screen: _, ...state } = here();
-  const forget = (name) => (OWNED[name] ?? []).forEach((owned) => (delete state[owned], forget(owned)));
-  for (const [name, value] of Object.entries(changes)) if (value !== (state[name] ?? "")) forget(name);
-  const kept = Object.entries({ ...state, ...changes }).filter(([, value]) => value != null && value !== "");
-  return `#${screen}?${new URLSearchParams(kept)}`;
+  const { screen: _, ...place } = here();
+  /** @param {string} name */
+  const forget = (name) => {
+    for (const owned of OWNED[name] ?? []) {
+      delete place[owned];
+      forget(owned);
+    }
+  };
+  for (const [name, value] of Object.entries(changes)) if (value !== (here()[name] ?? "")) forget(name);
+  const kept = Object.entries({ ...place, ...changes }).filter(([, value]) => value != null && value !== "");
+  return `#${screen}?${new URLSearchParams(kept.map(([name, value]) => [name, String(value)]))}`;
 }
 
-/** Show a screen, afresh if it is the present one. */
+/** Move to another screen, as a link would. @param {string} screen @param {Changes} [changes] */
 export function go(screen, changes) {
+  history.replaceState(null, "", route.state.hash);
   const target = address(screen, changes);
   if (target !== location.hash) history.pushState(null, "", target);
-  dispatchEvent(new HashChangeEvent("hashchange"));
+  arrive(target);
 }
 
-/** Record a choice without drawing the screen again. */
+/** Move within a screen, which leaves no step for Back. @param {Changes} changes */
 export function note(changes) {
-  unwritten = address(here().screen, changes);
-  watchers.forEach((watcher) => watcher());
-  write();
+  arrive(address(here().screen, changes));
+  if (writing) return;
+  writing = setTimeout(() => {
+    writing = 0;
+    history.replaceState(null, "", route.state.hash);
+  }, WRITE_MS);
 }
 
-// Browsers ignore a page that changes its address too often, as a held key would.
-function write() {
-  if (resting || !unwritten) return;
-  history.replaceState(null, "", unwritten);
-  unwritten = "";
-  if ((burst += 1) > BURST) resting = setTimeout(() => ((resting = 0), write()), REST_MS);
-}
-
-export function onAddress(watcher) {
-  watchers.push(watcher);
-  addEventListener("hashchange", watcher);
+/** @param {string | undefined} text @returns {string[] | undefined} */
+export function listIn(text) {
+  try {
+    const list = JSON.parse(text ?? "");
+    return Array.isArray(list) ? list.map(String) : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,66 +1,160 @@
 // Small pieces that several screens use.
-import { fill, h } from "./dom.js";
-import { baseName, folderOf, moment } from "./format.js";
-import { here, note } from "./route.js";
+import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+import { baseName, folderOf, moment, nameOf } from "./format.js";
+import { html, Store, typed } from "./ui.js";
 
-export const loading = (text = "Loading") => h("p.loading", `${text}…`);
-export const badge = (kind, text) => h("span.badge", { class: kind }, text);
-export const key = (colour) => h("i.key", { style: { background: colour ?? "none" } });
-export const tile = (value, label, kind) => h("", { class: kind }, h("b", value), label);
-export const bullets = (lines) => lines.length > 0 && h("ul", lines.map((line) => h("li", line)));
-export const empty = (title, text, ...actions) => h(".empty", h("h2", title), h("p", text), h(".actions", actions));
-export const indented = (path) => ({ style: { "--depth": path.length - 1 }, title: path.join("/") });
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+/** @typedef {{label: string, run: () => unknown}} Action */
 
-export const heading = (title, text, ...actions) =>
-  h("header.top", h("", h("h1", title), h("p.soft", text)), h(".actions", actions));
+/** One sentence at the foot of the page, which stays until it is closed. */
+export const message = new Store({ text: "", action: /** @type {Action | null} */ (null) });
 
-export function button(text, onclick, attributes = {}) {
-  return h("button", { type: "button", onclick, ...attributes }, text);
+/** @param {string} text @param {Action | null} action */
+export const say = (text, action = null) => message.set({ text, action });
+
+/** @param {{text?: string}} props */
+export const Loading = ({ text = "Loading" }) => html`<p class="loading">${text}…</p>`;
+
+/** @param {{kind: string, title?: string, children: Children}} props */
+export const Badge = ({ kind, title, children }) => html`<span class="badge ${kind}" title=${title}>${children}</span>`;
+
+/** @param {{colour?: string}} props */
+export const Key = ({ colour }) => html`<i class="key" style=${{ background: colour ?? "none" }} />`;
+
+/** @param {{value: string, label: string, kind?: string}} props */
+export const Tile = ({ value, label, kind }) => html`<div class=${kind}><b>${value}</b>${label}</div>`;
+
+/** @param {{lines: string[]}} props */
+export const Bullets = ({ lines }) => lines.length > 0 && html`<ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>`;
+
+/** @param {{title: string, text: string, children?: Children}} props */
+export const Empty = ({ title, text, children }) =>
+  html`<div class="empty"><h2>${title}</h2><p>${text}</p><div class="actions">${children}</div></div>`;
+
+/** What stands in for an answer that has not come. @param {{error: string, children?: Children}} props */
+export const Awaited = ({ error, children }) =>
+  error ? html`<${Empty} title="This cannot be shown" text=${error}>${children}<//>` : html`<${Loading} />`;
+
+/** @param {{label: string, hint?: string, children: Children}} props */
+export const Field = ({ label, hint, children }) =>
+  html`<label class="field"><span>${label}</span>${children}${hint && html`<small>${hint}</small>`}</label>`;
+
+/** @param {{title: string, text: string, children?: Children}} props */
+export const Heading = ({ title, text, children }) => html`
+  <header class="top">
+    <div><h1>${title}</h1><p class="soft">${text}</p></div>
+    <div class="actions">${children}</div>
+  </header>`;
+
+/** A population's cell in a table of the tree. @param {{path: Path, colour?: string, children?: Children}} props */
+export const Node = ({ path, colour, children }) => html`
+  <th class="node grows" style=${{ "--depth": Math.max(path.length - 1, 0) }} title=${path.join("/")}>
+    ${colour && html`<${Key} colour=${colour} />`}${children ?? nameOf(path)}
+  </th>`;
+
+/** @param {Path} path */
+export const indented = (path) => "\u2002".repeat(Math.max(path.length - 1, 0)) + nameOf(path);
+
+/**
+ * `options` are `[value, label]`. It hands the keys back afterwards, so that shortcuts work on.
+ * @param {{options: [string, string][], value: string, onChoose: (value: string) => void, label?: string}} props
+ */
+export function Choice({ options, value, onChoose, label }) {
+  const pointed = useRef(false);
+  /** @param {Event} event */
+  const choose = (event) => {
+    onChoose(typed(event));
+    if (pointed.current) /** @type {HTMLElement} */ (event.currentTarget).blur();
+  };
+  /** @param {Event} event */
+  const use = (event) => {
+    pointed.current = event.type === "pointerdown";
+  };
+  return html`
+    <select value=${value} aria-label=${label} onChange=${choose} onPointerDown=${use} onKeyDown=${use}>
+      ${options.map(([each, text]) => html`<option value=${each}>${text}</option>`)}
+    </select>`;
 }
 
-/** `options` are `[value, label]`. */
-export function choice(options, value, onchange, attributes = {}) {
-  const select = h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
-  select.value = value ?? "";
-  if (select.selectedIndex < 0) select.selectedIndex = 0;
-  select.addEventListener("change", () => onchange(select.value));
-  return select;
+/** @param {{value: string, onType: (text: string) => void, label?: string, hint?: string}} props */
+export const TextBox = ({ value, onType, label, hint }) => html`
+  <input type="text" spellcheck=${false} value=${value} aria-label=${label} placeholder=${hint}
+    onInput=${(/** @type {Event} */ event) => onType(typed(event))} />`;
+
+/**
+ * A text box that reports when the user has finished typing.
+ * @param {{value: string, onEnter: (text: string) => void, label: string, hint?: string}} props
+ */
+export function EntryBox({ value, onEnter, label, hint }) {
+  const [text, setText] = useState(value);
+  useLayoutEffect(() => setText(value), [value]);
+  return html`
+    <input type="text" spellcheck=${false} value=${text} aria-label=${label} placeholder=${hint}
+      onInput=${(/** @type {Event} */ event) => setText(typed(event))}
+      onChange=${(/** @type {Event} */ event) => onEnter(typed(event).trim())} />`;
 }
 
-/** A text box whose contents are kept in the address, under `name`. */
-export function remembered(name, fallback, oninput, attributes = {}) {
-  const input = h("input", { type: "text", value: here()[name] ?? fallback, spellcheck: "false", ...attributes });
-  input.addEventListener("input", () => (note({ [name]: input.value }), oninput?.()));
-  return input;
+/** @param {{checked: boolean, onTick: (checked: boolean) => void, label?: string, disabled?: boolean}} props */
+export const Tick = ({ checked, onTick, label, disabled }) =>
+  html`<input type="checkbox" checked=${checked} aria-label=${label} disabled=${disabled}
+    onChange=${() => onTick(!checked)} />`;
+
+/** @param {{tabs: [string, string][], chosen: string, onChoose: (name: string) => void}} props */
+export const Tabs = ({ tabs, chosen, onChoose }) => html`
+  <div class="tabs" role="tablist">
+    ${tabs.map(
+      ([name, title]) =>
+        html`<button role="tab" aria-selected=${name === chosen} onClick=${() => onChoose(name)}>${title}</button>`,
+    )}
+  </div>`;
+
+/**
+ * A workspace, a model or a result folder in a list.
+ * @param {{path: string, time?: number, href?: string, detail?: string, target?: string}} props
+ */
+export const FileLink = ({ path, time, href, detail, target }) => html`
+  <a class="file" href=${href} title=${path} target=${target}>
+    <b>${baseName(path)}</b>
+    <small>${[detail, folderOf(path), time && moment(time)].filter(Boolean).join(" · ")}</small>
+  </a>`;
+
+/** @param {{title: string, otherwise: string, links: Children[]}} props */
+export const ListCard = ({ title, links, otherwise }) => html`
+  <section class="card list">
+    <h2>${title}</h2>
+    ${links.length ? html`<div>${links}</div>` : html`<p class="soft">${otherwise}</p>`}
+  </section>`;
+
+/** Text to take elsewhere, such as the command that does the same. @param {{text: string, label?: string}} props */
+export function Copyable({ text, label = "Equivalent command" }) {
+  const [copied, setCopied] = useState("");
+  const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(text));
+  return html`
+    <div class="command">
+      <span>${label}</span>
+      <button type="button" onClick=${copy}>${copied === text ? "Copied" : "Copy"}</button>
+      <code>${text.split(" ").map((word, at) => [at > 0 && " ", html`<span>${word}</span>`])}</code>
+    </div>`;
 }
 
-export const treeOption = ({ path }, at) => [at, "\u2002".repeat(path.length - 1) + path.at(-1)];
-
-/** A workspace, a model or a result folder in a list. */
-export function fileLink({ path, time }, href, detail, attributes = {}) {
-  const where = folderOf(path).slice(here().in ? here().in.length + 1 : 0);
-  return h("a.file", { href, title: path, ...attributes },
-    h("b", baseName(path)), h("small", [detail, where, time && moment(time)].filter(Boolean).join(" · ")));
+/** Enter submits it. @param {{title: string, onClose: () => void, onSubmit?: () => void, children: Children}} props */
+export function Dialog({ title, onClose, onSubmit, children }) {
+  const element = useRef(/** @type {HTMLDialogElement | null} */ (null));
+  useLayoutEffect(() => element.current?.showModal(), []);
+  /** @param {Event} event */
+  const submit = (event) => {
+    event.preventDefault();
+    onSubmit?.();
+  };
+  return html`
+    <dialog ref=${element} aria-label=${title} onClose=${onClose}>
+      <h2>${title}</h2>
+      <form class="form" onSubmit=${submit}>${children}</form>
+    </dialog>`;
 }
 
-/** The same thing done without the app, to copy. */
-export function command(text, label = "Equivalent command") {
-  const copy = button("Copy", async () => {
-    await navigator.clipboard.writeText(text);
-    copy.textContent = "Copied";
-  });
-  return h(".command", h("span", label), copy, h("code", text.split(" ").map((word, at) => [at > 0 && " ", h("span", word)])));
-}
-
-/** A sentence that stays at the foot of the page until it is closed. */
-export function say(text) {
-  fill(document.getElementById("message"), text && h("", h("span", text), button("Close", () => say(""))));
-}
-
-export function dialog(title, ...contents) {
-  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, h("h2", title), contents);
-  document.body.append(element);
-  element.showModal();
-  return element;
-}
+/** @param {{onClose: () => void, label?: string, disabled?: boolean}} props */
+export const DialogButtons = ({ onClose, label, disabled }) => html`
+  <div class="actions closing">
+    <button type="button" onClick=${onClose}>${label ? "Cancel" : "Close"}</button>
+    ${label && html`<button class="primary" disabled=${disabled}>${label}</button>`}
+  </div>`;

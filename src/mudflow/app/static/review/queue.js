@@ -1,78 +1,64 @@
 // The list of samples. Only the rows in view exist, so a thousand cost no more than ten.
-import { fill, h } from "../parts/dom.js";
+import { hasResult, isApproved } from "../editor/session.js";
 import { baseName, whole } from "../parts/format.js";
-import { here, note } from "../parts/route.js";
-import { button, choice, remembered } from "../parts/widgets.js";
+import { note, useAddress } from "../parts/route.js";
+import { html } from "../parts/ui.js";
+import { Choice, TextBox } from "../parts/widgets.js";
+import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+import { FILTERS } from "./filters.js";
 
-const ROW = 28, SPARE = 6;
+const ROW = 28;
+// More than the tallest screen shows.
+const MOST_ROWS = 70;
+const SPARE = 6;
 
-export const isApproved = (entry) => Boolean(entry.approval && !entry.approval.stale);
+/** @param {{folder: string, samples: Entry[], shown: Entry[], chosen: string, onChoose: (name: string) => void}} props */
+export function Queue({ folder, samples, shown, chosen, onChoose }) {
+  const place = useAddress();
+  const [first, setFirst] = useState(0);
+  const list = useRef(/** @type {HTMLElement | null} */ (null));
+  const follow = () => setFirst(Math.max(0, Math.floor((list.current?.scrollTop ?? 0) / ROW) - SPARE));
+  const top = shown.findIndex((entry) => entry.name === chosen) * ROW;
+  useLayoutEffect(() => {
+    const rows = /** @type {HTMLElement} */ (list.current);
+    if (top >= 0) rows.scrollTop = Math.min(top, Math.max(rows.scrollTop, top + ROW - rows.clientHeight));
+    follow();
+  }, [top, shown.length]);
 
-const FILTERS = {
-  "": ["All", () => true],
-  flagged: ["Flagged", (entry) => entry.verdict !== "pass"],
-  waiting: ["To approve", (entry) => entry.verdict !== "failed" && !isApproved(entry)],
-  corrected: ["Corrected", (entry) => entry.edits > 0],
-};
-
-export function queueOf(results, { samples, labels }, onchoose) {
-  const places = new Map(samples.map((entry, at) => [entry.name, at]));
-  const rows = h(""), progress = h("p"), meter = h("progress", { "aria-label": "Approved" });
-  const list = h(".queue-rows", { onscroll: draw, tabindex: -1 }, rows);
-  const search = remembered("search", "", draw, { placeholder: "Find", "aria-label": "Find a sample" });
-  const only = choice(Object.entries(FILTERS).map(([value, [label]]) => [value, label]), here().only,
-    (value) => (note({ only: value }), only.blur(), draw()), { "aria-label": "Show" });
-  let chosen = null, drawn = "";
-
-  function visible() {
-    const text = search.value.toLowerCase();
-    return samples.filter((entry) => FILTERS[only.value][1](entry) && entry.name.toLowerCase().includes(text));
+  /** @param {Event} event */
+  function openFirst(event) {
+    event.preventDefault();
+    /** @type {HTMLElement} */ (document.activeElement).blur();
+    if (shown.length) onChoose(shown[0].name);
   }
 
-  function draw() {
-    const shown = visible(), gated = samples.filter((entry) => entry.verdict !== "failed");
-    rows.style.height = `${shown.length * ROW}px`;
-    const first = Math.max(0, Math.floor(list.scrollTop / ROW) - SPARE);
-    const inView = shown.slice(first, first + Math.ceil(list.clientHeight / ROW) + 2 * SPARE);
-    const approved = gated.filter(isApproved).length, state = JSON.stringify([chosen, first, inView]);
-    progress.textContent = `${whole(approved)} of ${whole(gated.length)} approved`;
-    meter.value = approved / Math.max(gated.length, 1);
-    // Rows that have not changed stay, so that a click on one is not lost.
-    if (state !== drawn) fill(rows, shown.length ? inView.map((entry, at) => row(entry, first + at)) : h("p", "No sample matches."));
-    drawn = state;
-  }
-
-  function row(entry, at) {
-    const marks = [entry.edits > 0 && h("i", { title: "Corrected" }, "✎"), isApproved(entry) && h("i.approved", { title: "Approved" }, "✓")];
-    return button([h("i.key", { class: entry.verdict }), h("span", h("bdi", labels[places.get(entry.name)])), marks], () => onchoose(entry.name),
-      { title: entry.name, style: { top: `${at * ROW}px` }, "aria-current": entry.name === chosen && "true" });
-  }
-
-  search.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && visible().length) search.blur(), onchoose(visible()[0].name);
-  });
-  new ResizeObserver(draw).observe(list);
-  return {
-    element: h(".queue", h("b", { title: results }, baseName(results)), progress, meter, h(".queue-filters", search, only), list),
-    entry: (name) => samples[places.get(name)] ?? samples.find((entry) => entry.verdict !== "failed") ?? samples[0],
-    update(entry) {
-      samples[places.get(entry.name)] = entry;
-      draw();
-    },
-    choose(name) {
-      chosen = name;
-      draw();
-      const top = visible().findIndex((entry) => entry.name === name) * ROW;
-      if (top >= 0) list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ROW - list.clientHeight));
-      draw();
-    },
-    step(direction) {
-      const onward = visible().filter((entry) => (places.get(entry.name) - places.get(chosen)) * direction > 0);
-      return onward.at(direction > 0 ? 0 : -1)?.name ?? chosen;
-    },
-    nextWaiting() {
-      const waiting = visible().filter(FILTERS.waiting[1]);
-      return (waiting.find((entry) => places.get(entry.name) > places.get(chosen)) ?? waiting[0])?.name ?? chosen;
-    },
-  };
+  const gated = samples.filter(hasResult);
+  const approved = gated.filter(isApproved).length;
+  return html`
+    <div class="queue">
+      <b title=${folder}>${baseName(folder)}</b>
+      <p>${whole(approved)} of ${whole(gated.length)} approved</p>
+      <progress aria-label="Approved" value=${approved / Math.max(gated.length, 1)} />
+      <form class="queue-filters" onSubmit=${openFirst}>
+        <${TextBox} label="Find a sample" hint="Find" value=${place.search ?? ""}
+          onType=${(/** @type {string} */ search) => note({ search })} />
+        <${Choice} label="Show" value=${place.only ?? ""} onChoose=${(/** @type {string} */ only) => note({ only })}
+          options=${Object.entries(FILTERS).map(([value, [label]]) => [value, label])} />
+      </form>
+      <div class="queue-rows" ref=${list} onScroll=${follow} tabindex="-1">
+        <div style=${{ height: `${shown.length * ROW}px` }}>
+          ${!shown.length && html`<p>No sample matches.</p>`}
+          ${shown.slice(first, first + MOST_ROWS).map(
+            (entry, at) => html`
+              <button key=${entry.name} title=${entry.name} style=${{ top: `${(first + at) * ROW}px` }}
+                aria-current=${entry.name === chosen || null} onClick=${() => onChoose(entry.name)}>
+                <i class="key ${entry.verdict}" /><span><bdi>${entry.label}</bdi></span>
+                ${entry.edits > 0 && html`<i title="Edited">✎</i>`}
+                ${isApproved(entry) && html`<i class="approved" title="Approved">✓</i>`}
+                ${entry.approval?.stale && html`<i class="stale" title="Its approval is stale">stale</i>`}
+              </button>`,
+          )}
+        </div>
+      </div>
+    </div>`;
 }

@@ -1,67 +1,130 @@
 // A sample's gating sequence, its statistics, and its assay.
-import { call } from "../parts/api.js";
-import { h } from "../parts/dom.js";
-import { fixed, percent, whole } from "../parts/format.js";
-import { plot } from "../parts/plot.js";
-import { badge, command, indented, key } from "../parts/widgets.js";
+import { call, useAnswer } from "../parts/api.js";
+import { fixed, keyOf, percent, whole } from "../parts/format.js";
+import { Plot, TooFew } from "../parts/plot.js";
+import { note } from "../parts/route.js";
+import { html } from "../parts/ui.js";
+import { Awaited, Badge, Copyable, Node } from "../parts/widgets.js";
+import { useLayoutEffect } from "../vendor/hooks.js";
 
 const MEDIAN = "median ";
 
-const python = ({ results, sample }, ending) =>
-  command(`mudflow.open_results(${JSON.stringify(results)}).result(${JSON.stringify(sample)}).${ending}`, "Equivalent Python");
+/**
+ * @typedef {object} Props
+ * @property {import("../editor/session.js").Session} session
+ * @property {Entry} entry
+ * @property {Details} details
+ * @property {(shown: boolean) => void} onShown Told whether what is on show is the entry's.
+ */
 
-export async function sequenceView(context) {
-  const plots = await call("plots", context.asked);
-  return { element: h("", grid(plots.filter(({ panel }) => panel.kind !== "assay"), context), python(context.asked, "figure()")) };
+/** @param {Pick<Props, "session" | "entry"> & {ending: string}} props */
+const Python = ({ session, entry, ending }) => html`
+  <${Copyable} label="Equivalent Python"
+    text="mudflow.open_results(${JSON.stringify(session.folder)}).result(${JSON.stringify(entry.name)}).${ending}" />`;
+
+/** @param {Props & {ofAssay?: boolean}} props */
+function Plots({ session, entry, onShown, ofAssay = false }) {
+  const asked = session.plot(entry, {});
+  const { data, error, fresh } = useAnswer("plots", asked);
+  useLayoutEffect(() => onShown(fresh && !error), [fresh, error]);
+  if (!data) return html`<${Awaited} error=${error} />`;
+
+  /** @param {ReportPlot} plot */
+  async function open({ key, kind, populations }) {
+    const gate = populations[0] && keyOf(populations[0].path);
+    if (kind === "gate") return note({ view: "correct", gate, parent: "", axes: "" });
+    const { parent, axes } = await call("locate", { ...asked, key });
+    note({ view: "correct", ...(gate && { gate, coloured: 1 }), parent: keyOf(parent), axes: JSON.stringify(axes) });
+  }
+
+  return html`
+    <div class="plots">
+      ${data
+        .filter((/** @type {ReportPlot} */ plot) => (plot.kind === "assay") === ofAssay)
+        .map(
+          (/** @type {ReportPlot} */ plot) => html`
+            <button key=${plot.key} class="thumbnail" title="Edit on this plot" onClick=${() => open(plot)}>
+              <${Plot} plot=${plot} fewest=${session.overview.fewest} />
+            </button>`,
+        )}
+    </div>`;
 }
 
-export const trainingTitle = ({ training }) => (training ? `Training sample ${training}` : "All training samples");
+/** @param {Props} props */
+export const Sequence = (props) => html`<div><${Plots} ...${props} /><${Python} ...${props} ending="figure()" /></div>`;
 
-function grid(plots, { folder, asked, change }) {
-  const paired = asked.training !== null;
-  return h(".plots", { class: paired && "paired" }, plots.map(({ key, panel, training }) =>
-    h("button.thumbnail", { type: "button", title: "Explore and correct this plot", onclick: () => change({ view: "correct", plot: key }) },
-      plot(panel, { fewest: folder.fewest }),
-      training && plot(training, { title: trainingTitle(asked), detail: "" }))));
-}
-
-export function statisticsView({ folder, details, asked }) {
-  const rows = details.statistics, stains = Object.keys(rows[0]).filter((column) => column.startsWith(MEDIAN));
-  const corrected = details.edits.length > 0;
-  const places = rows.some((row) => stains.some((stain) => Math.abs(row[stain]) >= 100)) ? 0 : 2;
-  const stainHeading = (column) => {
-    const [, marker, detector] = column.slice(MEDIAN.length).match(/^(.*?)(?: \((.*)\))?$/s);
-    return h("th", { title: detector }, marker);
+/** @param {Props} props */
+export function Statistics({ session, entry, details, onShown }) {
+  useLayoutEffect(() => onShown(true), []);
+  const { populations, fewest } = session.overview;
+  const rows = details.statistics;
+  const stains = Object.keys(rows[0]).filter((column) => column.startsWith(MEDIAN));
+  const edited = details.edits.length > 0;
+  const places = rows.some((row) => stains.some((stain) => Math.abs(row[stain] ?? 0) >= 100)) ? 0 : 2;
+  const heading = (/** @type {string} */ column) => {
+    const [, marker, detector] = column.slice(MEDIAN.length).match(/^(.*?)(?: \((.*)\))?$/s) ?? [];
+    return html`<th title=${detector}>${marker}</th>`;
   };
-  const body = folder.populations.map(({ path, colour, training }, at) => {
-    const row = rows[at], few = row.count !== null && row.count < folder.fewest;
-    return h("tr", h("th.node", indented(path), key(colour), path.at(-1)),
-      h("td", few && h("span.mark", "† "), whole(row.count)),
-      corrected && h("td.soft", row.automatic_count === row.count ? "" : whole(row.automatic_count)),
-      h("td", h("b", percent(row.percent_of_parent))),
-      h("td.soft", training ? training.map((end) => fixed(end, 1)).join(" to ") : ""),
-      h("td.ends", percent(row.percent_of_total)),
-      stains.map((stain) => h("td.soft", fixed(row[stain], places))));
-  });
-  const element = h("",
-    h("table.compact.statistics",
-      h("thead", h("tr", ["Population", "Events", ...(corrected ? ["Automatic"] : []), "Of parent", "In training"].map((text) => h("th", text)), h("th.ends", "Of total"), stains.map(stainHeading))),
-      h("tbody", body)),
-    h("p.note", `Markers show medians, compensated and untransformed. † Under ${folder.fewest} events: too few to quantify.`),
-    python(asked, "statistics"));
-  return { element };
+  return html`
+    <div>
+      <table class="compact statistics">
+        <thead><tr>
+          <th>Population</th><th>Events</th>${edited && html`<th>Automatic</th>`}<th>Of parent</th><th>In training</th>
+          <th class="ends">Of total</th>${stains.map(heading)}
+        </tr></thead>
+        <tbody>
+          ${rows.map((row) => {
+            const { colour, training } = populations[session.placeOf(row.path)] ?? {};
+            return html`
+              <tr>
+                <${Node} path=${row.path} colour=${colour} />
+                <td><${TooFew} count=${row.count} fewest=${fewest} />${whole(row.count)}</td>
+                ${edited && html`<td class="soft">${row.automatic_count === row.count ? "" : whole(row.automatic_count)}</td>`}
+                <td><b>${percent(row.percent_of_parent)}</b></td>
+                <td class="soft">${training?.map((end) => fixed(end, 1)).join(" to ")}</td>
+                <td class="ends">${percent(row.percent_of_total)}</td>
+                ${stains.map((stain) => html`<td class="soft">${fixed(row[stain], places)}</td>`)}
+              </tr>`;
+          })}
+        </tbody>
+      </table>
+      <p class="note">Markers show medians, compensated and untransformed. † Under ${fewest} events: too few to quantify.</p>
+      <${Python} session=${session} entry=${entry} ending="statistics" />
+    </div>`;
 }
 
-export async function assayView(context) {
-  const { assay } = context.details, plots = await call("plots", context.asked);
-  const status = ({ status }) => status && status !== "within range" && badge(status.startsWith("not") ? "plain" : "review", status[0].toUpperCase() + status.slice(1));
-  const measures = assay.measures.map((each) =>
-    h("tr", { title: each.detail }, h("th.text", each.name), h("td", h("b", each.value)), h("td.soft", each.range), h("td", !each.value.startsWith("not") && status(each))));
-  const clouds = assay.clouds.map((each) =>
-    h("tr", h("th.text", [each.light_chain, each.phenotype].filter(Boolean).join(", ")), h("td", whole(each.events)), h("td", percent(each.percent_of_b_cells)), h("td", each.flagged && badge("review", "Flagged"))));
-  const table = (headings, rows) => rows.length > 0 && h("table.compact", h("thead", h("tr", headings.map((text) => h("th", text)))), h("tbody", rows));
-  const element = h(".assay",
-    h("", table([assay.name, "Value", "Range", ""], measures), table(["B-cell cloud", "Events", "Of B cells", ""], clouds), assay.statements.map((text) => h("p.note", text))),
-    grid(plots.filter(({ panel }) => panel.kind === "assay"), context));
-  return { element };
+/** @param {{headings: string[], rows: Children[]}} props */
+const Table = ({ headings, rows }) =>
+  rows.length > 0 &&
+  html`<table class="compact"><thead><tr>${headings.map((text) => html`<th>${text}</th>`)}</tr></thead><tbody>${rows}</tbody></table>`;
+
+/** @param {Props} props */
+export function Assay(props) {
+  const { assay } = props.details;
+  if (!assay) return null;
+  const measures = assay.measures.map(({ name, value, range, status, detail }) => {
+    const marked = status && status !== "within range" && !value.startsWith("not");
+    const badge = html`<${Badge} kind=${status.startsWith("not") ? "plain" : "review"}>${status.replace(/^./, (first) => first.toUpperCase())}<//>`;
+    return html`
+      <tr title=${detail}>
+        <th class="text">${name}</th><td><b>${value}</b></td><td class="soft">${range}</td><td>${marked && badge}</td>
+      </tr>`;
+  });
+  const clouds = assay.clouds.map(
+    (each) => html`
+      <tr>
+        <th class="text">${[each.light_chain, each.phenotype].filter(Boolean).join(", ")}</th>
+        <td>${whole(each.events)}</td><td>${percent(each.percent_of_b_cells)}</td>
+        <td>${each.flagged && html`<${Badge} kind="review">Flagged<//>`}</td>
+      </tr>`,
+  );
+  return html`
+    <div class="assay">
+      <div>
+        <${Table} headings=${[assay.name, "Value", "Range", ""]} rows=${measures} />
+        <${Table} headings=${["B-cell cloud", "Events", "Of B cells", ""]} rows=${clouds} />
+        ${assay.statements.map((text) => html`<p class="note">${text}</p>`)}
+      </div>
+      <${Plots} ...${props} ofAssay />
+    </div>`;
 }

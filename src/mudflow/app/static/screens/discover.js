@@ -1,88 +1,164 @@
 // Populations that nobody gated: finding them, reading them, and naming them for the model.
-import { call } from "../parts/api.js";
-import { applyForm } from "../parts/apply.js";
-import { fill, h } from "../parts/dom.js";
-import { baseName, counted, nextModelName, percent } from "../parts/format.js";
-import { launcher } from "../parts/job.js";
-import { listCard, reportAddress, resultLink } from "../parts/results.js";
-import { address, here, note } from "../parts/route.js";
-import { badge, button, dialog, field, heading, key, loading, remembered } from "../parts/widgets.js";
-import { linkedPlots } from "../discover/linked.js";
+import { colourOf, LinkedPlots } from "../discover/linked.js";
+import { call, reportAddress, useAnswer } from "../parts/api.js";
+import { ApplyForm, resultLink } from "../parts/apply.js";
+import { Files } from "../parts/files.js";
+import { baseName, counted, nextModelName, percent, share, whole } from "../parts/format.js";
+import { Launcher } from "../parts/job.js";
+import { address, note, useAddress } from "../parts/route.js";
+import { Shell, WithCatalogue } from "../parts/shell.js";
+import { html } from "../parts/ui.js";
+import { Awaited, Badge, Dialog, DialogButtons, Field, Heading, Key, ListCard, TextBox } from "../parts/widgets.js";
+import { useRef, useState } from "../vendor/hooks.js";
 
-const IN_TRAINING = { no: "Absent from the training samples.", "far fewer": "Far rarer in the training samples.", yes: "Present in the training samples, but not gated." };
+/** @typedef {import("../discover/linked.js").Cluster} Cluster */
+/** @typedef {import("../discover/linked.js").Discovery} Discovery */
 
-export async function discoverScreen({ main, signal }) {
-  const found = await call("catalogue", { path: here().in ?? "" }), path = here().found;
-  if (!path) {
-    const earlier = found.results.filter((each) => each.command === "discover").map(resultLink);
-    return fill(main, heading("Discover populations", "Finds groups of cells that nobody gated. The samples share one map."),
-      h(".columns.apply", applyForm("discover", found, "Look for new populations", "findings"),
-        listCard("Earlier discoveries", earlier, "Discoveries that you have run will be listed here.")));
-  }
-  fill(main, loading("Reading the events"));
-  const data = await call("findings", { path });
-  if (signal.aborted) return;
-  const findings = data.clusters.filter((each) => each.rank), names = Object.fromEntries(new URLSearchParams(here().names));
-  const plots = linkedPlots(data, look), about = h(".about"), list = h(".rows");
-  const add = button("", () => addToModel(path, names, found), { class: "primary" });
-  let chosen = null;
+/** @type {Record<string, string>} */
+const IN_TRAINING = {
+  no: "Absent from the training samples.",
+  "far fewer": "Far rarer in the training samples.",
+  yes: "Present in the training samples, but not gated.",
+};
 
-  function showList() {
-    const row = (each) => button([key(plots.colourOf(each.number)), h("span", h("b", names[each.number] ?? each.phenotype), h("small", `Finding ${each.rank} · ${counted(each.events, "event")} · ${each.looks_like || kindOf(each)}`))],
-      () => look(each.number), { class: "finding", "aria-current": each === chosen && "true" });
-    fill(list, findings.length ? findings.map(row) : h("p.soft", "Nothing stands apart from the populations that the model knows."));
-    const count = new Set(Object.values(names)).size;
-    add.textContent = count ? `Add ${counted(count, "population")} to the model` : "Add to the model";
-    add.disabled = !count;
-    add.title = count ? "" : "Name a finding first";
-  }
+export const DiscoverScreen = () => html`<${WithCatalogue} Screen=${Discover} />`;
 
-  function look(number) {
-    chosen = data.clusters.find((each) => each.number === number);
-    if (!chosen) return;
-    note({ cluster: number });
-    plots.show(chosen);
-    showList();
-    const name = h("input", { type: "text", value: names[number] ?? "", placeholder: "Such as NK cells", oninput() {
-      if (name.value.trim()) names[number] = name.value.trim();
-      else delete names[number];
-      note({ names: new URLSearchParams(names).toString() });
-      showList();
-    } });
-    fill(about, h("", h("h2", chosen.phenotype, badge(chosen.rank ? "edited" : "plain", chosen.rank ? `Finding ${chosen.rank}` : "Not a finding")), h("p.soft", describe(chosen))),
-      chosen.rank > 0 && field("Name it", name));
-  }
-
-  const share = data.samples_shown < data.samples ? ` The plots draw on ${data.samples_shown} of them.` : "";
-  fill(main,
-    heading(baseName(path), `${counted(findings.length, "finding")} in ${counted(data.samples, "sample")}.${share} Click a cloud, or drag a box on either plot.`,
-      h("a.button", { href: address("discover", { found: "" }) }, "New discovery"),
-      data.report && h("a.button", { href: reportAddress(path), target: "_blank" }, "Report"), add),
-    h(".columns.findings", h("section.card.scrolled", h("h2", "Findings"), list), h("section.card.linked", about, plots.element)));
-  look((data.clusters.find((each) => String(each.number) === here().cluster) ?? data.clusters[0]).number);
+/** @param {{found: Catalogue}} props */
+function Discover({ found }) {
+  const path = useAddress().found;
+  if (path) return html`<${Opened} key=${path} path=${path} models=${found.models} />`;
+  return html`
+    <${Shell} kind="discover-screen">
+      <${Heading} title="Discover populations" text="Finds groups of cells that nobody gated. The samples share one map." />
+      <div class="columns apply">
+        <${ApplyForm} kind="discover" label="Look for new populations" found=${found} />
+        <${ListCard} title="Earlier discoveries" otherwise="Discoveries that you have run will be listed here."
+          links=${found.results.filter((each) => each.command === "discover").map(resultLink)} />
+      </div>
+    <//>`;
 }
 
-const last = (path) => path.split("/").at(-1);
+/** @param {{path: string, models: Listed[]}} props */
+function Opened({ path, models }) {
+  const { data, error } = useAnswer("findings", { path });
+  const another = html`<a class="button" href=${address("discover", { found: "" })}>New discovery</a>`;
+  return html`
+    <${Shell}>
+      ${data ? html`<${Findings} path=${path} data=${data} models=${models}>${another}<//>` : html`<${Awaited} error=${error}>${another}<//>`}
+    <//>`;
+}
+
+/** @param {{path: string, data: Discovery, models: Listed[], children: Children}} props */
+function Findings({ path, data, models, children }) {
+  const { cluster } = useAddress();
+  const chosen = data.clusters.find((each) => String(each.number) === cluster) ?? data.clusters[0];
+  const findings = data.clusters.filter((each) => each.rank);
+  const [names, setNames] = useState(data.names);
+  const [dialog, setDialog] = useState("");
+  const [typedName, setModelName] = useState(/** @type {string | null} */ (null));
+  const saving = useRef(Promise.resolve());
+  const close = () => setDialog("");
+
+  /** @param {string} name */
+  function rename(name) {
+    setNames({ ...names, [chosen.number]: name });
+    const asked = { path, revision: data.revision, cluster: chosen.number, name };
+    saving.current = saving.current.catch(() => {}).then(() => call("name_finding", asked));
+  }
+
+  const given = Object.fromEntries(
+    Object.entries(names).flatMap(([number, name]) => (name.trim() ? [[number, name.trim()]] : [])),
+  );
+  const populations = [...new Set(Object.values(given))];
+  const output = typedName ?? nextModelName(path, models);
+  const drawnOn = data.samples_shown < data.samples ? ` The plots draw on ${data.samples_shown} of them.` : "";
+  return html`
+    <${Heading} title=${baseName(path)} text="${counted(findings.length, "finding")} in ${counted(data.samples, "sample")}.${drawnOn}">
+      ${children}
+      ${data.report && html`<a class="button" href=${reportAddress(path)} target="_blank">Report</a>`}
+      <button onClick=${() => setDialog("files")}>Download…</button>
+      <button class="primary" disabled=${!populations.length} title=${populations.length ? null : "Name a finding first"}
+        onClick=${() => setDialog("model")}>Add ${populations.length || ""} to the model</button>
+    <//>
+    <div class="columns findings">
+      <section class="card scrolled">
+        <h2>Findings</h2>
+        <div class="rows">
+          ${!findings.length && html`<p class="soft">Nothing stands apart from the populations that the model knows.</p>`}
+          ${findings.map(
+            (each) => html`
+              <button class="finding" aria-current=${each === chosen || null} onClick=${() => note({ cluster: each.number })}>
+                <${Key} colour=${colourOf(data, each)} />
+                <span>
+                  <b>${given[each.number] ?? each.phenotype}</b>
+                  <small>Finding ${each.rank} · ${counted(each.events, "event")} · ${each.looks_like || kindOf(each)}</small>
+                </span>
+              </button>`,
+          )}
+        </div>
+      </section>
+      <section class="card linked">
+        <div class="about">
+          <div>
+            <h2>${chosen.phenotype}<${Badge} kind=${chosen.rank ? "edited" : "plain"}>${chosen.rank ? `Finding ${chosen.rank}` : "Not a finding"}<//></h2>
+            <p class="soft">
+              ${describe(chosen)}${" "}
+              <span class="links"><button class="plain" onClick=${() => setDialog("samples")}>
+                In ${Object.values(chosen.samples).filter(Boolean).length} of ${counted(data.samples, "sample")}
+              </button></span>
+            </p>
+          </div>
+          ${chosen.rank > 0 && html`<${Field} label="Name it"><${TextBox} hint="Such as NK cells" value=${names[chosen.number] ?? ""} onType=${rename} /><//>`}
+        </div>
+        <${LinkedPlots} data=${data} chosen=${chosen} onChoose=${(/** @type {number} */ number) => note({ cluster: number })} />
+      </section>
+    </div>
+    ${dialog === "files" && html`<${Dialog} title="Download" onClose=${close}><div class="list"><${Files} folder=${path} /></div><${DialogButtons} onClose=${close} /><//>`}
+    ${dialog === "samples" && html`<${Dialog} title=${chosen.phenotype} onClose=${close}><${Occurrence} data=${data} cluster=${chosen} /><${DialogButtons} onClose=${close} /><//>`}
+    ${
+      dialog === "model" &&
+      html`
+        <${Dialog} title="Add to the model" onClose=${close}>
+          <p>A new model will also gate ${populations.join(", ")}. The present one is kept.</p>
+          <${Field} label="Save the model as"><${TextBox} value=${output} onType=${setModelName} /><//>
+          <${Launcher} label="Save the new model" onStart=${close}
+            task=${{ kind: "retrain", results: path, names: given, revision: data.revision, output: output.trim() }}>
+            <button type="button" onClick=${close}>Cancel</button>
+          <//>
+        <//>`
+    }`;
+}
+
+/** @param {{data: Discovery, cluster: Cluster}} props */
+function Occurrence({ data, cluster }) {
+  const rows = Object.entries(cluster.samples).sort(
+    ([a, ours], [b, theirs]) => theirs / data.events[b] - ours / data.events[a],
+  );
+  return html`
+    <div class="rows occurrence">
+      <table class="compact">
+        <thead><tr><th>Sample</th><th>Events</th><th>Of the sample</th></tr></thead>
+        <tbody>${rows.map(([name, count]) => html`<tr><th class="text">${name}</th><td>${whole(count)}</td><td>${share(count, data.events[name])}</td></tr>`)}</tbody>
+      </table>
+    </div>`;
+}
+
+/** @param {Cluster} cluster */
 const kindOf = ({ status, nearest }) => (status === "subpopulation" ? `part of ${nearest}` : status);
 
+/** @param {Cluster} cluster */
 function describe(cluster) {
   const { status, parent, nearest, differences, looks_like: likeness } = cluster;
-  const kind = { new: `New${parent && `, within ${last(parent)}`}`, subpopulation: `Part of ${nearest}`, known: `Already gated${nearest && ` as ${nearest}`}` }[status] ?? "Background";
-  const [richest, count] = Object.entries(cluster.samples).reduce((a, b) => (b[1] > a[1] ? b : a), ["", 0]);
-  return [
-    `${kind}: ${percent(cluster.percent_of_total)} of all events.`,
+  const kinds = {
+    new: `New${parent && `, within ${baseName(parent)}`}`,
+    subpopulation: `Part of ${nearest}`,
+    known: `Already gated${nearest && ` as ${nearest}`}`,
+  };
+  const sentences = [
+    `${kinds[/** @type {keyof typeof kinds} */ (status)] ?? "Background"}: ${percent(cluster.percent_of_total)} of all events.`,
     cluster.rank && IN_TRAINING[cluster.in_training],
     cluster.rank && differences && `Against ${status === "subpopulation" ? "the rest" : nearest}: ${differences}.`,
     likeness && `It looks like ${likeness}.`,
-    Object.keys(cluster.samples).length > 1 && count > 0.6 * cluster.events && `Most of it is from ${richest}.`,
-  ].filter(Boolean).join(" ");
-}
-
-function addToModel(results, names, found) {
-  const output = remembered("grownName", nextModelName(results, found.models), () => launch.refresh());
-  const launch = launcher("Save the new model", () => ({ kind: "retrain", results, names, output: output.value.trim() }));
-  const box = dialog("Add to the model",
-    h(".form", h("p", `A new model will also gate ${[...new Set(Object.values(names))].join(", ")}. The present one is kept.`), field("Save the model as", output), launch.element),
-    h(".actions", button("Cancel", () => box.close())));
-  launch.element.querySelector("button").addEventListener("click", () => box.close());
+  ];
+  return sentences.filter(Boolean).join(" ");
 }

@@ -1,56 +1,91 @@
 // Handing results on: to FlowJo, to Excel, as a report, or back to the model.
-import { call, fileAddress } from "../parts/api.js";
-import { fill, h } from "../parts/dom.js";
-import { baseName, counted, moment, nextModelName, whole } from "../parts/format.js";
-import { launcher } from "../parts/job.js";
-import { chosenResults, reportAddress } from "../parts/results.js";
-import { here, note } from "../parts/route.js";
-import { field, heading, remembered, tile } from "../parts/widgets.js";
-import { isApproved } from "../review/queue.js";
+import { hasResult, isApproved } from "../editor/session.js";
+import { reportAddress } from "../parts/api.js";
+import { Files } from "../parts/files.js";
+import { baseName, counted, nextModelName, whole } from "../parts/format.js";
+import { Launcher } from "../parts/job.js";
+import { note, useAddress } from "../parts/route.js";
+import { Shell, useFiles, useSession, WithResults } from "../parts/shell.js";
+import { html, remembered, useStore } from "../parts/ui.js";
+import { Awaited, Choice, Field, Heading, TextBox, Tick, Tile } from "../parts/widgets.js";
+import { useState } from "../vendor/hooks.js";
 
 const KINDS = [
-  ["flowjo", "FlowJo workspace", "The exact populations, with labelled copies of the FCS files."],
+  ["flowjo-polygons", "FlowJo workspace", "Each sample's own gates, which you can go on editing."],
   ["xlsx", "Excel workbook", "Counts, percentages and medians."],
-  ["flowjo-polygons", "FlowJo workspace of gates", "Each sample's own gates, adjustable by hand."],
-  ["gatingml", "Gating-ML files", "Each sample's own gates, in the standard that other programs read."],
-  ["flowjo-csv", "FlowJo workspace, no FCS copies", "The labels go in a CSV file per sample."],
+  ["gatingml", "Gating-ML files", "The gates, in the standard that other programs read."],
+  ["flowjo", "FlowJo workspace of labels", "The exact events, in labelled copies of the FCS files."],
+  ["flowjo-csv", "The same, without FCS copies", "The labels go in a CSV file per sample."],
   ["fcs", "FCS files with label channels", "For any other program."],
   ["csv", "CSV files of labels", "To drop onto samples in an open workspace."],
   ["h5ad", "AnnData files", "For Scanpy or pytometry."],
 ];
+const OFFERED_FIRST = 3;
 
-export async function exportScreen(page) {
-  const { path, found } = await chosenResults(page);
-  if (!path) return;
-  const [{ samples }, files] = await Promise.all([call("queue", { path }), call("files", { path })]);
-  const gated = samples.filter((each) => each.verdict !== "failed"), corrected = gated.filter((each) => each.edits).length;
-  const waiting = gated.filter((each) => each.verdict === "review" && !isApproved(each)).length;
-  const ticked = (here().kinds ?? "flowjo,xlsx").split(",");
-  const boxes = KINDS.map(([value]) => h("input", { type: "checkbox", value, checked: ticked.includes(value), onchange() {
-    note({ kinds: kinds().join(",") || "none" });
-    exporting.refresh();
-  } }));
-  const kinds = () => boxes.filter((box) => box.checked).map((box) => box.value);
-  const exporting = launcher("Export", () => ({ kind: "export", results: path, kinds: kinds() }));
-  const options = KINDS.map(([, title, text], at) => h("label.option", boxes[at], h("span", h("b", title), h("small", text))));
-  const name = remembered("retrainName", nextModelName(path, found.models), () => retraining.refresh());
-  const retraining = launcher("Retrain with corrections", () => ({ kind: "retrain", results: path, output: name.value.trim() }));
-  fill(page.main,
-    heading(`Export ${baseName(path)}`, "Exports and the report include your corrections and approvals.",
-      h("a.button", { href: reportAddress(path), target: "_blank" }, "Open the report")),
-    h(".tiles", tile(whole(gated.length), "samples"), tile(whole(gated.filter(isApproved).length), "approved", "pass"),
-      tile(whole(corrected), "corrected"), tile(whole(waiting), "flagged and not approved", waiting > 0 && "review")),
-    h(".columns.three.exports",
-      h("section.card.form", h("h2", "Formats"), options.slice(0, 3),
-        h("details", { open: boxes.slice(3).some((box) => box.checked) }, h("summary", "More formats"), options.slice(3)), exporting.element),
-      h("section.card.list", h("h2", "Files"), h("", files.map((file) => fileRow(path, file))), h("p.note", `The folder is ${path}.`)),
-      h("section.card.form", h("h2", "Teach the model"),
-        corrected
-          ? [h("p", `A new model learns from your corrections to ${counted(corrected, "sample")}. The present one is kept.`), field("Save the model as", name), retraining.element]
-          : h("p.soft", "Once you have corrected a sample, a new model can learn from it."))));
+const formats = remembered("formats", { kinds: KINDS.slice(0, 2).map(([kind]) => kind) });
+
+export const ExportScreen = () => html`<${WithResults} Screen=${Export} />`;
+
+/** @param {{folder: string}} props */
+function Export({ folder }) {
+  const { overview, error } = useSession(folder).state;
+  /** @type {Catalogue | null} */
+  const found = useFiles("catalogue", { path: useAddress().in ?? "" }).data;
+  const gated = found?.results.filter((each) => each.command === "gate").map(({ path }) => path) ?? [];
+  const folders = [...new Set([folder, ...gated])];
+  return html`
+    <${Shell}>
+      <${Heading} title="Export ${baseName(folder)}" text="Exports and the report include your edits and approvals.">
+        ${
+          folders.length > 1 &&
+          html`<${Choice} label="Results to export" value=${folder} options=${folders.map((path) => [path, path])}
+            onChoose=${(/** @type {string} */ results) => note({ results })} />`
+        }
+        <a class="button" href=${reportAddress(folder)} target="_blank">Open the report</a>
+      <//>
+      ${overview && found ? html`<${Cards} folder=${folder} samples=${overview.samples.filter(hasResult)} models=${found.models} />` : html`<${Awaited} error=${error} />`}
+    <//>`;
 }
 
-function fileRow(folder, { name, time, download, outdated }) {
-  const when = outdated ? h("small.outdated", "Older than your last review. Export again.") : h("small", `${moment(time)} · ${download ? "click to download" : "open it from the folder"}`);
-  return h("a.file", { href: download && fileAddress(`${folder}/${name}`) }, h("b", name), when);
+/** @param {{folder: string, samples: Entry[], models: Listed[]}} props */
+function Cards({ folder, samples, models }) {
+  const { kinds } = useStore(formats);
+  const [typedName, setName] = useState(/** @type {string | null} */ (null));
+  const output = typedName ?? nextModelName(folder, models);
+  const reviewed = samples.filter((each) => each.edits || isApproved(each)).length;
+  const waiting = samples.filter((each) => each.verdict === "review" && !isApproved(each)).length;
+  const options = KINDS.map(([kind, title, text]) => {
+    const tick = (/** @type {boolean} */ on) =>
+      formats.set({ kinds: on ? [...kinds, kind] : kinds.filter((each) => each !== kind) });
+    return html`<label class="option"><${Tick} checked=${kinds.includes(kind)} onTick=${tick} /><span><b>${title}</b><small>${text}</small></span></label>`;
+  });
+  return html`
+    <div class="tiles">
+      <${Tile} value=${whole(samples.length)} label="samples" />
+      <${Tile} value=${whole(samples.filter(isApproved).length)} label="approved" kind="pass" />
+      <${Tile} value=${whole(samples.filter((each) => each.edits).length)} label="edited" />
+      <${Tile} value=${whole(waiting)} label="flagged and not approved" kind=${waiting > 0 && "review"} />
+    </div>
+    <div class="columns three exports">
+      <section class="card form">
+        <h2>Formats</h2>
+        ${options.slice(0, OFFERED_FIRST)}
+        <details open=${KINDS.slice(OFFERED_FIRST).some(([kind]) => kinds.includes(kind)) || undefined}>
+          <summary>More formats</summary>${options.slice(OFFERED_FIRST)}
+        </details>
+        <${Launcher} label="Export" task=${{ kind: "export", results: folder, kinds }} />
+      </section>
+      <section class="card list"><h2>Download</h2><${Files} folder=${folder} /></section>
+      <section class="card form">
+        <h2>Teach the model</h2>
+        ${
+          reviewed
+            ? html`
+              <p>A new model learns from the ${counted(reviewed, "sample")} that you have edited or approved. The present one is kept.</p>
+              <${Field} label="Save the model as"><${TextBox} value=${output} onType=${setName} /><//>
+              <${Launcher} label="Retrain" task=${{ kind: "retrain", results: folder, output: output.trim() }} />`
+            : html`<p class="soft">Once you have edited or approved a sample, a new model can learn from it.</p>`
+        }
+      </section>
+    </div>`;
 }

@@ -1,38 +1,57 @@
 // What is in the folder, and the demo studies.
-import { call } from "../parts/api.js";
-import { fill, h } from "../parts/dom.js";
-import { joined } from "../parts/format.js";
+import { resultLink } from "../parts/apply.js";
+import { joined, newestFirst } from "../parts/format.js";
 import { startJob } from "../parts/job.js";
-import { pick } from "../parts/picker.js";
-import { listCard, resultLink } from "../parts/results.js";
-import { address, go, here } from "../parts/route.js";
-import { button, command, fileLink, heading } from "../parts/widgets.js";
+import { PickButton } from "../parts/picker.js";
+import { address, go, useAddress } from "../parts/route.js";
+import { Shell, WithCatalogue } from "../parts/shell.js";
+import { html } from "../parts/ui.js";
+import { FileLink, Heading, ListCard } from "../parts/widgets.js";
 
-export async function startScreen({ main }) {
-  const within = here().in ?? "", found = await call("catalogue", { path: within });
-  async function changeFolder() {
-    const folder = await pick({ title: "Choose a folder to work in", start: within, folders: true });
-    if (folder) go("start", { in: joined(folder) });
-  }
-  const recent = (files) => files.toSorted((a, b) => b.time - a.time);
-  fill(main,
-    heading("Open a study", joined(found.root, within), button("Change folder…", changeFolder)),
-    !found.complete && h("p.notice", "This folder is too large to search in full. Change to a folder inside it."),
-    h(".columns.three",
-      listCard("Workspaces", found.workspaces.map((each) => fileLink(each, address("train", { workspace: each.path }))),
-        "Put a FlowJo workspace and its FCS files in this folder, and mudflow will learn its gates."),
-      listCard("Models", recent(found.models).map((each) => fileLink(each, address("model", { model: each.path }))),
-        "A model holds the gates that were learned. Open a workspace to train one."),
-      listCard("Results", recent(found.results).map(resultLink),
-        "Gated samples appear here for review, whether the app or the command line made them.")),
-    h("h2.section", "Or try it on simulated data"),
-    h(".columns.two",
-      demo("A blood panel", "Six donors to learn from, and four to gate.", "mudflow-demo", ""),
-      demo("A Lymphoid Screening Tube", "Tubes to learn from, and new ones to screen.", "mudflow-demo-lst", "lst")));
+export const StartScreen = () => html`<${WithCatalogue} Screen=${Start} />`;
+
+/** @param {{found: Catalogue}} props */
+function Start({ found }) {
+  const within = useAddress().in;
+  /** @param {Listed[]} files @param {string} detail @param {(path: string) => string} href */
+  const links = (files, detail, href) =>
+    files.map((each) => html`<${FileLink} ...${each} detail=${detail} href=${href(each.path)} />`);
+  const studies = [
+    ...links(found.drafts, "Drawn here", (draft) => address("draw", { draft })),
+    ...links(found.workspaces, "FlowJo", (workspace) => address("train", { workspace })),
+    ...links(found.gate_files, "Gating-ML", (from) => address("draw", { draft: "", from })),
+  ];
+  return html`
+    <${Shell} kind="start-screen">
+      <${Heading} title="Open a study" text=${joined(found.root, within)}>
+        <${PickButton} title="Choose a folder to work in" folders
+          onPick=${(/** @type {string[]} */ [folder]) => go("start", { in: joined(folder), workspace: "", draft: "", model: "", results: "", found: "" })}>
+          Change folder…
+        <//>
+        <a class="button primary" href=${address("draw", { draft: "", from: "" })}>Draw gates on FCS files</a>
+      <//>
+      ${!found.complete && html`<p class="notice">This folder is too large to search in full. Change to a folder inside it.</p>`}
+      <div class="columns three">
+        <${ListCard} title="Gates to learn from" links=${studies}
+          otherwise="Draw gates on a few of your FCS files, or put a FlowJo workspace or a Gating-ML file beside them." />
+        <${ListCard} title="Models" links=${links(newestFirst(found.models), "", (model) => address("model", { model }))}
+          otherwise="A model holds the gates that were learned. Open some gates to train one." />
+        <${ListCard} title="Results" links=${newestFirst(found.results).map(resultLink)}
+          otherwise="Gated samples appear here for review, whether the app or the command line made them." />
+      </div>
+      <h2 class="section">Or try it on simulated data</h2>
+      <div class="columns two">
+        <${Demo} title="A blood panel" text="Six donors to learn from, and four to gate." label="Open the demo study"
+          task=${{ kind: "demo", output: joined(within, "mudflow-demo") }} />
+        <${Demo} title="A Lymphoid Screening Tube" text="Tubes to learn from, and new ones to screen." label="Open the tube demo"
+          task=${{ kind: "demo", output: joined(within, "mudflow-demo-lst"), assay: "lst" }} />
+      </div>
+    <//>`;
 }
 
-function demo(title, text, output, assay) {
-  const open = button(assay ? "Open the tube demo" : "Open the demo study", () => startJob({ kind: "demo", output, assay }), { class: assay ? "" : "primary" });
-  return h("section.card.demo", h("", h("h2", title), h("p.soft", text)), open,
-    command(`mudflow demo${assay && ` --assay ${assay}`} -o ${output}`, "The whole demo as a command"));
-}
+/** @param {{title: string, text: string, label: string, task: Task}} props */
+const Demo = ({ title, text, label, task }) => html`
+  <section class="card demo">
+    <div><h2>${title}</h2><p class="soft">${text}</p></div>
+    <button onClick=${() => startJob(task)}>${label}</button>
+  </section>`;

@@ -1,132 +1,222 @@
 // A workspace: its samples and gates to tick, our counts beside FlowJo's, and the Train button.
 import { call } from "../parts/api.js";
-import { fill, h } from "../parts/dom.js";
-import { baseName, counted, MISSING, unusedModelName, whole } from "../parts/format.js";
-import { launcher } from "../parts/job.js";
-import { pick } from "../parts/picker.js";
-import { address, go, here, note } from "../parts/route.js";
-import { badge, bullets, button, choice, empty, field, heading, indented, loading, remembered } from "../parts/widgets.js";
+import {
+  baseName,
+  counted,
+  isUnder,
+  joined,
+  keyOf,
+  MISSING,
+  nameOf,
+  stem,
+  unusedName,
+  whole,
+} from "../parts/format.js";
+import { homeOf, Launcher } from "../parts/job.js";
+import { PickButton } from "../parts/picker.js";
+import { address, go, note, useAddress } from "../parts/route.js";
+import { Shell, useFiles, WithCatalogue } from "../parts/shell.js";
+import { classes, html, remembered, useStore } from "../parts/ui.js";
+import { Awaited, Badge, Bullets, Choice, Empty, Field, Heading, Node, TextBox, Tick } from "../parts/widgets.js";
+import { useEffect, useLayoutEffect, useMemo, useState } from "../vendor/hooks.js";
+
+/**
+ * `key` stands for a sample's file, so that it holds however the workspace is saved again.
+ * @typedef {{key: string, name: string, label: string, events: number | null, damaged: boolean,
+ *   groups: string[], control: string | null, gates: number}} Sample
+ * @typedef {{path: Path, count: number | null, stored_count: number | null, problem: string, disagrees: boolean}} Count
+ * @typedef {{counts: Count[], compensation?: string, notes: string[], error?: string}} Counted
+ * @typedef {{revision: string, samples: Sample[], populations: Path[], notes: string[]}} Outline
+ * @typedef {{files: string[], ticks: Record<string, boolean>, dropped: Path[]}} Choices
+ */
 
 // Counting reads every event, so later samples wait until they are clicked.
 const COUNTED_UNASKED = 40;
 
-const numbers = (text) => new Set(text.split(".").filter((each) => /^\d+$/.test(each)).map(Number));
-const isUnder = (path, above) => above.every((name, depth) => path[depth] === name);
+/** @param {Sample} sample */
 const isUsable = (sample) => sample.events !== null && sample.gates > 0;
 
-export async function trainScreen({ main, signal }) {
-  const found = await call("catalogue", { path: here().in ?? "" });
-  const path = here().workspace ?? found.workspaces[0]?.path, files = here().files ?? "";
-  if (!path) {
-    return fill(main, empty("No workspace to learn from", "mudflow learns from samples that you have gated in FlowJo. Put a workspace and its FCS files in this folder, or try the demo.",
-      h("a.button.primary", { href: address("start") }, "Open a study")));
-  }
-  fill(main, loading("Reading the workspace"));
-  const { samples, populations, notes } = await call("workspace", { path, files });
-  if (signal.aborted) return;
-  note({ workspace: path });
-  const controls = samples.flatMap((each, at) => (each.control ? [at] : []));
-  const skipped = numbers(here().skip ?? controls.join(".")), dropped = numbers(here().drop ?? "");
-  const counts = new Map(), asked = new Set(), tree = h("section.card.scrolled");
-  let shown = Number(here().shown ?? samples.findIndex((each) => isUsable(each) && !each.control));
-  if (!samples[shown]) shown = 0;
+export const TrainScreen = () => html`<${WithCatalogue} Screen=${Train} />`;
 
-  const output = remembered("modelName", unusedModelName(here().in, path, found.models), () => launch.refresh());
-  const launch = launcher("Train the model", () => ({
-    kind: "train", workspace: path, files, output: output.value.trim(),
-    skipped_samples: [...skipped], skipped_populations: [...dropped],
-  }));
-  const summary = h("p");
-  const rows = samples.map((sample, at) => {
-    const box = h("input", { type: "checkbox", "aria-label": sample.name, disabled: !isUsable(sample), onchange: () => (skipped[box.checked ? "delete" : "add"](at), ticked()) });
-    const status = h("td", statusOf(sample));
-    const name = button(sample.label, () => look(at), { class: "plain", title: sample.name });
-    return { box, status, row: h("tr", h("td.tick", box), h("td.text.grows", name), status) };
-  });
-  const boxes = populations.map((own, at) => h("input", { type: "checkbox", onchange() {
-    // A population needs its parents, and takes its children with it.
-    populations.forEach((other, index) => {
-      if (isUnder(other, own) || (boxes[at].checked && isUnder(own, other))) dropped[boxes[at].checked ? "delete" : "add"](index);
-    });
-    ticked();
-  } }));
-
-  function ticked() {
-    rows.forEach(({ box }, at) => (box.checked = isUsable(samples[at]) && !skipped.has(at)));
-    boxes.forEach((box, at) => (box.checked = !dropped.has(at)));
-    const count = rows.filter(({ box }) => box.checked).length;
-    fill(summary, "Learns ", h("b", counted(populations.length - dropped.size, "population")), " from ", h("b", counted(count, "sample")), ".",
-      count === 1 && " With a second sample, it could also check itself.");
-    note({ skip: [...skipped].join(".") || (controls.length ? "none" : ""), drop: [...dropped].join(".") });
-    launch.refresh();
-  }
-
-  async function count(at) {
-    if (asked.has(at) || !isUsable(samples[at])) return;
-    asked.add(at);
-    counts.set(at, await call("counts", { path, files, sample: at }).catch((error) => ({ error: error.message })));
-    fill(rows[at].status, statusOf(samples[at], counts.get(at)));
-    if (at === shown) showTree();
-  }
-
-  function look(at) {
-    note({ shown: (shown = at) });
-    showTree();
-    count(at);
-  }
-
-  function showTree() {
-    rows.forEach(({ row }, at) => row.classList.toggle("chosen", at === shown));
-    const own = counts.get(shown), focused = document.activeElement, top = tree.querySelector(".rows")?.scrollTop ?? 0;
-    const problems = [own?.error, ...(own?.notes ?? [])].filter(Boolean);
-    fill(tree, h("h2", "Populations", h("span.soft", `in ${samples[shown].label}`)),
-      h(".rows", h("table.compact",
-        h("thead", h("tr", h("th"), h("th", "mudflow"), h("th", "FlowJo"))),
-        h("tbody", populations.map((each, at) => h("tr",
-          h("th.node.grows", indented(each), h("label", boxes[at], each.at(-1))), countCells(own?.counts?.[at]))))),
-        bullets(problems)),
-      own?.compensation && h("p.note", `Compensation: ${own.compensation}.`));
-    tree.querySelector(".rows").scrollTop = top;
-    if (boxes.includes(focused)) focused.focus({ preventScroll: true });
-  }
-
-  const groups = [...new Set(samples.flatMap((each) => each.groups))];
-  const tickGroup = choice([["", "Tick…"], ["all", "All but controls"], ["none", "None"], ...groups.map((name, at) => [at, `Group: ${name}`])], "", (value) => {
-    const wanted = (each) => (value === "all" ? !each.control : each.groups.includes(groups[value]));
-    samples.forEach((each, at) => skipped[wanted(each) ? "delete" : "add"](at));
-    tickGroup.value = "";
-    ticked();
-  }, { "aria-label": "Tick several samples" });
-  const missing = samples.filter((each) => each.events === null).length;
-  async function findFiles() {
-    const folder = await pick({ title: "Where are the FCS files?", start: here().in, folders: true });
-    if (folder) go("train", { files: folder });
-  }
-  fill(main,
-    heading(baseName(path), "Tick the samples and the populations to learn. Click a sample to see its counts.",
-      found.workspaces.length > 1 && choice([...new Set([path, ...found.workspaces.map((each) => each.path)])].map((each) => [each, each]), path, (workspace) => go("train", { workspace }), { "aria-label": "Workspace" })),
-    missing > 0 && h(".notice.warning", h("span", `The files of ${counted(missing, "sample")} were not found. They must be somewhere in ${found.root}, the folder that this app may use.`), button("Look in another folder…", findFiles)),
-    h(".columns.study",
-      h("section.card.scrolled", h("h2", "Samples", tickGroup), h(".rows", h("table.compact.samples", h("tbody", rows.map(({ row }) => row))), bullets(notes))),
-      tree,
-      h("section.card.form", h("h2", "Train"), summary, field("Save the model as", output), launch.element)));
-  ticked();
-  showTree();
-  for (const at of [shown, ...[...samples.keys()].slice(0, COUNTED_UNASKED)]) if (!signal.aborted) await count(at);
+/** @param {{found: Catalogue}} props */
+function Train({ found }) {
+  const place = useAddress();
+  const path = place.workspace ?? (place.draft ? undefined : found.workspaces[0]?.path);
+  const draft = path ? undefined : (place.draft ?? found.drafts[0]?.path);
+  useLayoutEffect(() => void (draft && go("draw", { draft })), [draft]);
+  if (path) return html`<${Workspace} key=${path} path=${path} found=${found} />`;
+  return html`
+    <${Shell}>
+      <${Empty} title="No gates to learn from" text="Draw gates on a few of your FCS files, or put a FlowJo workspace or a Gating-ML file beside them.">
+        <a class="button primary" href=${address("draw")}>Draw gates</a><a class="button" href=${address("start")}>Open a study</a>
+      <//>
+    <//>`;
 }
 
+/** @param {{path: string, found: Catalogue}} props */
+function Workspace({ path, found }) {
+  const kept = useMemo(
+    () => remembered(`train ${found.root} ${path}`, /** @type {Choices} */ ({ files: [], ticks: {}, dropped: [] })),
+    [],
+  );
+  const { files } = useStore(kept);
+  const { data, error } = useFiles("workspace", { path, files });
+  const workspaces = [...new Set([path, ...found.workspaces.map((each) => each.path)])];
+  return html`
+    <${Shell}>
+      <${Heading} title=${baseName(path)} text="Tick the samples and the populations to learn. Click a sample to see its counts.">
+        ${
+          workspaces.length > 1 &&
+          html`<${Choice} label="Workspace" value=${path} options=${workspaces.map((each) => [each, each])}
+            onChoose=${(/** @type {string} */ workspace) => go("train", { workspace })} />`
+        }
+      <//>
+      ${
+        data
+          ? html`<${Study} path=${path} found=${found} outline=${data} kept=${kept} />`
+          : html`<${Awaited} error=${error}>${files.length > 0 && html`<button onClick=${() => kept.set({ files: [] })}>Forget the other folders</button>`}<//>`
+      }
+    <//>`;
+}
+
+/** @param {{path: string, found: Catalogue, outline: Outline, kept: import("../parts/ui.js").Store<Choices>}} props */
+function Study({ path, found, outline, kept }) {
+  const place = useAddress();
+  const { files, ticks, dropped } = useStore(kept);
+  const [typedName, setName] = useState(/** @type {string | null} */ (null));
+  const output = typedName ?? unusedName(joined(homeOf(path), stem(path)), ".mudflow", found.models);
+  const samples = outline.samples.toSorted((a, b) => Number(isUsable(b)) - Number(isUsable(a)));
+  const usable = samples.filter(isUsable);
+  const shown = usable.find((each) => each.key === place.shown) ?? usable.find((each) => !each.control) ?? usable[0];
+  const counts = useCounts({ path, files }, outline.revision, [shown ?? [], usable.slice(0, COUNTED_UNASKED)].flat());
+
+  /** @param {Sample} sample */
+  const isTicked = (sample) => isUsable(sample) && (ticks[sample.key] ?? !sample.control);
+  /** @param {string} which */
+  function tickSeveral(which) {
+    const wanted = (/** @type {Sample} */ each) =>
+      which === "all" ? !each.control : each.groups.some((group) => which === `in ${group}`);
+    kept.set({ ticks: Object.fromEntries(usable.map((each) => [each.key, wanted(each)])) });
+  }
+  /** @param {Path} own */
+  const isKept = (own) => !dropped.some((above) => isUnder(own, above));
+  /** A population needs its parents, and takes its children with it. @param {Path} own @param {boolean} on */
+  function tickPopulation(own, on) {
+    const after = (/** @type {Path} */ other) =>
+      isUnder(other, own) || (on && isUnder(own, other)) ? on : isKept(other);
+    kept.set({ dropped: outline.populations.filter((other) => !after(other)) });
+  }
+
+  const ticked = usable.filter(isTicked);
+  const missing = samples.filter((each) => each.events === null && !each.damaged).length;
+  const groups = [...new Set(usable.flatMap((each) => each.groups))].map((group) => [`in ${group}`, `Group: ${group}`]);
+  const own = shown && counts[shown.key];
+  const task = {
+    ...{ kind: "train", workspace: path, files, output: output.trim() },
+    skipped_samples: usable.filter((each) => !isTicked(each)).map((each) => each.key),
+    skipped_populations: outline.populations.filter((each) => !isKept(each)),
+  };
+  return html`
+    ${
+      missing > 0 &&
+      html`
+        <div class="notice warning">
+          <span>The files of ${counted(missing, "sample")} were not found. They must be somewhere in ${found.root}, the folder that this app may use.</span>
+          <${PickButton} title="Where are the FCS files?" folders several
+            onPick=${(/** @type {string[]} */ more) => kept.set({ files: [...new Set([...files, ...more])] })}>Look in more folders…<//>
+        </div>`
+    }
+    <div class="columns study">
+      <section class="card scrolled">
+        <h2>
+          Samples
+          <${Choice} label="Tick several samples" value="" onChoose=${tickSeveral}
+            options=${[["", "Tick…"], ["all", "All but controls"], ["none", "None"], ...groups]} />
+        </h2>
+        <div class="rows">
+          <table class="compact samples"><tbody>
+            ${samples.map(
+              (each) => html`
+                <tr class=${classes(each === shown && "chosen")}>
+                  <td class="tick">
+                    <${Tick} label=${each.name} checked=${isTicked(each)} disabled=${!isUsable(each)}
+                      onTick=${(/** @type {boolean} */ on) => kept.set({ ticks: { ...ticks, [each.key]: on } })} />
+                  </td>
+                  <td class="text grows"><button class="plain" title=${each.key} onClick=${() => note({ shown: each.key })}>${each.label}</button></td>
+                  <td>${statusOf(each, counts[each.key])}</td>
+                </tr>`,
+            )}
+          </tbody></table>
+          <${Bullets} lines=${outline.notes} />
+        </div>
+      </section>
+      <section class="card scrolled">
+        <h2>Populations <span class="soft">${shown && `in ${shown.label}`}</span></h2>
+        <div class="rows">
+          <table class="compact">
+            <thead><tr><th /><th>mudflow</th><th>FlowJo</th></tr></thead>
+            <tbody>
+              ${outline.populations.map(
+                (each) => html`
+                  <tr key=${keyOf(each)}>
+                    <${Node} path=${each}>
+                      <label><${Tick} checked=${isKept(each)} onTick=${(/** @type {boolean} */ on) => tickPopulation(each, on)} />${nameOf(each)}</label>
+                    <//>
+                    ${countCells(own?.counts.find((count) => keyOf(count.path) === keyOf(each)))}
+                  </tr>`,
+              )}
+            </tbody>
+          </table>
+          <${Bullets} lines=${[own?.error ?? [], own?.notes ?? []].flat()} />
+        </div>
+        ${own?.compensation && html`<p class="note">Compensation: ${own.compensation}.</p>`}
+      </section>
+      <section class="card form">
+        <p>
+          Learns <b>${counted(outline.populations.filter(isKept).length, "population")}</b> from <b>${counted(ticked.length, "sample")}</b>.
+          ${ticked.length === 1 && " With a second sample, it could also check itself."}
+        </p>
+        <${Field} label="Save the model as"><${TextBox} value=${output} onType=${setName} /><//>
+        <${Launcher} label="Train the model" task=${task} />
+      </section>
+    </div>`;
+}
+
+/** One sample at a time, and afresh when the workspace is saved again. @param {object} workspace @param {string} revision @param {Sample[]} wanted */
+function useCounts(workspace, revision, wanted) {
+  const [known, setKnown] = useState(/** @type {Record<string, Record<string, Counted>>} */ ({}));
+  const counts = known[revision] ?? {};
+  const next = wanted.find((each) => !counts[each.key])?.key;
+  useEffect(() => {
+    if (!next) return;
+    call("counts", { ...workspace, sample: next })
+      .catch((error) => ({ counts: [], notes: [], error: error.message }))
+      .then((answer) => setKnown((all) => ({ ...all, [revision]: { ...all[revision], [next]: answer } })));
+  }, [next, revision]);
+  return counts;
+}
+
+/** @param {Sample} sample @param {Counted | undefined} own */
 function statusOf(sample, own) {
-  if (sample.events === null) return badge("failed", "File missing");
-  if (sample.control) return h("span.badge.plain", { title: sample.control }, "Control");
-  if (!sample.gates) return badge("plain", "No gates");
-  if (own?.error) return badge("failed", "Unreadable");
-  if (own?.counts.some((each) => each?.disagrees)) return badge("review", "Counts differ");
-  if (own?.counts.some((each) => each?.count != null && each.stored_count !== null)) return badge("pass", "Counts agree");
-  return h("span.soft", counted(sample.events, "event"));
+  const counts = own?.counts ?? [];
+  const statuses = [
+    [sample.damaged, "failed", "File damaged"],
+    [sample.events === null, "failed", "File missing"],
+    [sample.control, "plain", "Control"],
+    [!sample.gates, "plain", "No gates"],
+    [own?.error, "failed", "Unreadable"],
+    [counts.some((each) => each.disagrees), "review", "Counts differ"],
+    [counts.some((each) => each.problem), "review", "Partly counted"],
+    [counts.some((each) => each.stored_count !== null), "pass", "Counts agree"],
+  ];
+  const [, kind, text] = statuses.find(([applies]) => applies) ?? [];
+  if (!kind) return html`<span class="soft">${counted(sample.events ?? 0, "event")}</span>`;
+  return html`<${Badge} kind=${kind} title=${sample.control}>${text}<//>`;
 }
 
+/** @param {Count | undefined} count */
 function countCells(count) {
-  if (count?.problem) return h("td.differs", { colspan: 2, title: count.problem }, "Cannot be counted");
+  if (count?.problem) return html`<td class="differs" colspan="2" title=${count.problem}>Cannot be counted</td>`;
   const kind = count?.disagrees && "differs";
-  return [h("td", { class: kind }, count ? whole(count.count) : MISSING), h("td.soft", { class: kind }, whole(count?.stored_count))];
+  return html`<td class=${kind}>${count ? whole(count.count) : MISSING}</td><td class=${classes("soft", kind)}>${whole(count?.stored_count)}</td>`;
 }
