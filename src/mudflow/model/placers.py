@@ -19,16 +19,15 @@ from mudflow.placement.learning import (
     with_examples,
 )
 from mudflow.placement.placer import Placer
-from mudflow.placement.plot import DrawnGate, Plot
+from mudflow.placement.plot import DrawnGate
 from mudflow.placement.recovering import recovered_shapes
 from mudflow.placement.rulers import Ruler, rulers_for
+from mudflow.placement.storage import example_arrays, with_stored_examples
 from mudflow.predict.steps import Drawn, Step
 from mudflow.preprocess.panel import Panel
 
 # Their gates are searched for whenever such a model is opened, which has to stay quick.
 _MOST_RECOVERED = 12
-_PLOT_ARRAYS = "examples", "handles", "counts"
-_TUBE_ARRAYS = "counts", "events", "piles"
 
 
 class StoredPlacer(msgspec.Struct, frozen=True):
@@ -87,29 +86,11 @@ def placer_from_reference(model: Model) -> Placer:
 
 def stored_placer(placer: Placer) -> tuple[StoredPlacer, dict[str, Array]]:
     plots = tuple(tuple(each.path for each in plot.gates) for plot in placer.plots)
-    arrays: dict[str, Array] = dict(
-        zip(_TUBE_ARRAYS, (placer.counts, placer.events, placer.piles), strict=True)
-    )
-    for at, plot in enumerate(placer.plots):
-        own = zip(_PLOT_ARRAYS, (plot.examples, plot.handles, plot.counts), strict=True)
-        arrays |= {f"{at}/{name}": array for name, array in own}
-    return StoredPlacer(placer.rulers, plots), arrays
+    return StoredPlacer(placer.rulers, plots), example_arrays(placer)
 
 
 def placer_from(stored: StoredPlacer, steps: Sequence[Step], arrays: Mapping[str, Array]) -> Placer:
     """Raises `ValueError` or `LookupError` unless all fits: the kernels check no bounds."""
     drawn = {s.path: DrawnGate(s.path, s.gate, s.features) for s in steps if isinstance(s, Drawn)}
     empty = empty_placer(stored.rulers, ([drawn[path] for path in plot] for plot in stored.plots))
-    for name, form in stored_placer(empty)[1].items():
-        rows = arrays[name.rpartition("/")[0] + "/examples"] if "/" in name else arrays["counts"]
-        if arrays[name].shape != (len(rows), *form.shape[1:]) or arrays[name].dtype != form.dtype:
-            raise ValueError("the examples do not fit the gates")
-    plots = tuple(
-        Plot(plot.gates, *(arrays[f"{at}/{name}"] for name in _PLOT_ARRAYS))
-        for at, plot in enumerate(empty.plots)
-    )
-    for plot in plots:
-        numbers, axes = range(len(arrays["counts"])), range(len(stored.rulers))
-        if set(plot.examples.tolist()) - set(numbers) or set(plot.features) - set(axes):
-            raise ValueError("a plot refers to an example or an axis that is not there")
-    return Placer(stored.rulers, plots, *(arrays[name] for name in _TUBE_ARRAYS))
+    return with_stored_examples(empty, arrays)
