@@ -14,7 +14,7 @@ import numpy as np
 
 from mudflow.classify.auto.arrays import Columns, as_columns, checked, product
 from mudflow.classify.auto.mixture import Mixture, split_classes, weighted_centres
-from mudflow.core.arrays import Array, Floats, Integers
+from mudflow.core.arrays import Array, Floats, Integers, Mask
 from mudflow.core.parallel import map_threads
 from mudflow.numerics.registration import GainOffset, register_landmarks
 
@@ -85,11 +85,22 @@ class DriftReference:
             return np.asarray(classify(drift.scaled(amounts).corrected(events)).mean(axis=1))
 
         found = shares(np.ones(len(events)))
-        expanded = found > np.maximum(_MOST_EXCESS * self.class_shares, _LARGE_SHARE)
+        expanded = self._expanded(found)
         if not expanded.any():
             return drift
         without = np.array([shares(amounts) for amounts in 1 - np.eye(len(events))])
         return drift.scaled(1.0 * (without < found * _MOST_SHRINKAGE)[:, expanded].all(axis=1))
+
+    def shrinks_an_expansion(self, votes: Columns, rival: Columns) -> bool:
+        """Whether the rival finds less of a population that the votes call greatly expanded."""
+        found, less = (
+            np.bincount(each.argmax(axis=0), minlength=len(each)) / each.shape[1]
+            for each in (votes, rival)
+        )
+        return bool((found > less * _MOST_SHRINKAGE)[self._expanded(found)].any())
+
+    def _expanded(self, shares: Floats) -> Mask:
+        return np.asarray(shares > np.maximum(_MOST_EXCESS * self.class_shares, _LARGE_SHARE))
 
     def novelty(self, drift: GainOffset) -> Floats:
         """Per feature, from 0 for drift within the tolerance to 1 for twice as much."""

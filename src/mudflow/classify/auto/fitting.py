@@ -1,4 +1,4 @@
-"""Training: align the samples, try the networks on held-out ones, and fit them to everything."""
+"""Training: align the samples, try the voters on held-out ones, and fit them to everything."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,12 +15,14 @@ from mudflow.classify.auto.networks import (
     network_probabilities,
     selected,
 )
+from mudflow.classify.auto.placed_tree import PlacedTree
 from mudflow.classify.auto.policy import HeldOut, Policy, choose_policy
 from mudflow.classify.contract import SUMMARY_EVENTS, TrainingSet
 from mudflow.classify.network import Network
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import map_threads
 from mudflow.core.sampling import kept_shares
+from mudflow.placement.learning import MOST_EXAMPLES
 
 _MOST_EVENTS = 250_000
 _MOST_TRIAL_EVENTS = 60_000
@@ -67,7 +69,7 @@ def standardised(features: Floats, centre: Floats, gain: Floats) -> Columns:
 
 def fit_parts(
     training: TrainingSet, seed: int
-) -> tuple[FixedNetwork, Network, DriftReference, Policy]:
+) -> tuple[FixedNetwork, Network, DriftReference, Policy, PlacedTree | None]:
     """`training` is in standard units."""
     random = np.random.default_rng(seed)
     numbers = np.unique(training.samples, return_inverse=True)[1]
@@ -86,7 +88,13 @@ def fit_parts(
         tests = [
             draws[n][halves[draws[n]] == half][: _HELD_OUT_EVENTS // len(tried)] for n in tried
         ]
-        return _held_out(training, aligned, halves != half, [t for t in tests if len(t)], seed)
+        tree = None
+        if several:
+            known = summaries[1 - half :: 2]
+            each = _MOST_TRIAL_EVENTS // min(len(known), MOST_EXAMPLES)
+            tree = PlacedTree.fit([(x[:, :each], y[:each]) for x, y in known], training.class_count)
+        tests = [test for test in tests if len(test)]
+        return _held_out(training, aligned, halves != half, tree, tests, seed)
 
     jobs: list[Callable[[], Any]] = [
         partial(FixedNetwork.fit, training, seed, 1.0),
@@ -101,11 +109,17 @@ def fit_parts(
         if held_out
         else Policy()
     )
-    return fixed, network, reference, policy
+    tree = PlacedTree.fit(summaries, training.class_count) if policy.placed_share else None
+    return fixed, network, reference, policy if tree else policy._replace(placed_share=0), tree
 
 
 def _held_out(
-    training: TrainingSet, aligned: TrainingSet, known: Mask, tests: list[Integers], seed: int
+    training: TrainingSet,
+    aligned: TrainingSet,
+    known: Mask,
+    tree: PlacedTree | None,
+    tests: list[Integers],
+    seed: int,
 ) -> list[HeldOut]:
     if not tests or not known.any():
         return []
@@ -113,11 +127,12 @@ def _held_out(
     fewer = thinned(selected(training, events), seed, _MOST_TRIAL_EVENTS)
     fixed = FixedNetwork.fit(fewer, seed, _TRIAL_EFFORT)
     network = fit_aligned(selected(aligned, events), seed, _TRIAL_EFFORT)
-    held_out = []
+    faithful, held_out = bool(tree and tree.is_faithful), []
     for test in tests:
         raw, moved = as_columns(training.features[test].T), as_columns(aligned.features[test].T)
         answers = fixed.probabilities(raw), network_probabilities(network, moved)
-        held_out.append(HeldOut(moved, training.labels[test], *answers))
+        placed = tree.probabilities(raw, tree.placed(raw)) if tree else answers[0]
+        held_out.append(HeldOut(moved, training.labels[test], *answers, placed, faithful))
     return held_out
 
 

@@ -1,19 +1,18 @@
 """How far to adapt to a sample, as decided by held-out training samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mudflow.classify.auto.arrays import Columns, normalised
+from mudflow.classify.auto.arrays import Columns, as_columns, normalised
 from mudflow.classify.auto.mixture_prior import MixturePrior
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.f1 import f1_score
 from mudflow.core.parallel import map_threads
 
-_ALIGNED_SHARES = (0.0, 0.5, 0.75)
 _PRIOR_WEIGHTS = (0.0, 1.0, 2.0)
 _SHARPNESSES = np.exp2(np.arange(-2, 1.01, 0.125), dtype=np.float32).tolist()
 _CALIBRATION_EVENTS = 30_000
@@ -21,12 +20,27 @@ _FEWEST_SCORED_EVENTS = 10
 _LEAST_GAIN = 0.001
 
 
+class Shares(NamedTuple):
+    """Of the vote: the aligned network's, the placed tree's, and the fixed network's the rest."""
+
+    aligned: float = 0.0
+    placed: float = 0.0
+
+    @property
+    def fixed(self) -> float:
+        return max(1 - self.aligned - self.placed, 0)
+
+
+_BLENDS = Shares(), Shares(0.5), Shares(0.75), Shares(0.5, 0.5)
+_TREE_ALONE = Shares(placed=1.0)
+
+
 class Policy(NamedTuple):
     """What the held-out samples chose.
 
     Attributes
     ----------
-    aligned_share : the aligned network's share of the vote.
+    aligned_share, placed_share : the aligned network's and the placed tree's shares of the vote.
     prior_weight : the power to which the mixture prior is raised.
     sharpness, doubt : calibration. A power of the odds, and a share spread evenly over classes.
     """
@@ -35,6 +49,7 @@ class Policy(NamedTuple):
     prior_weight: float = 0.0
     sharpness: float = 1.0
     doubt: float = 0.0
+    placed_share: float = 0.0
 
     def calibrated(self, odds: Columns) -> Columns:
         powers = np.log(np.maximum(odds / odds.max(axis=0), 1e-15))
@@ -47,32 +62,41 @@ class Policy(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A random draw from one sample, with the answers of networks that were trained without it."""
+    """A random draw from one sample, with the answers of voters that were trained without it.
+
+    `faithful` is whether the tree among them gave back its own training labels.
+    """
 
     events: Columns
     labels: Integers
     fixed: Columns
     aligned: Columns
+    placed: Columns
+    faithful: bool
 
-    def vote(self, aligned_share: float) -> Columns:
-        return (1 - aligned_share) * self.fixed + aligned_share * self.aligned
+    def vote(self, shares: Shares) -> Columns:
+        return as_columns(
+            shares.fixed * self.fixed + shares.aligned * self.aligned + shares.placed * self.placed
+        )
 
 
 def choose_policy(
     samples: Sequence[HeldOut], class_shares: Floats, background: int | None, adapt: bool
 ) -> Policy:
-    """Take each further step of adapting only if it clearly labels the samples better."""
-    aligned_share = prior_weight = 0.0
+    """Adapt only in the ways that clearly label the samples better."""
+    shares, prior_weight = Shares(), 0.0
     if adapt:
-        answers = [[sample.vote(share) for sample in samples] for share in _ALIGNED_SHARES]
-        aligned_share = _ALIGNED_SHARES[_boldest_justified(samples, answers, background)]
-    votes = [sample.vote(aligned_share) for sample in samples]
-    if adapt:
+        options = (*_BLENDS, _TREE_ALONE) if all(s.faithful for s in samples) else _BLENDS
+        scores = _scores(samples, ([s.vote(o) for s in samples] for o in options), background)
+        shares = options[_best_justified(scores)]
+    votes = [sample.vote(shares) for sample in samples]
+    # A template does not follow the clouds, so they get a say only where the gates do.
+    if any(shares):
         priors = map_threads(partial(_prior_odds, class_shares), zip(samples, votes, strict=True))
         answers = [[v * a**w for v, a in zip(votes, priors, strict=True)] for w in _PRIOR_WEIGHTS]
-        choice = _boldest_justified(samples, answers, background)
+        choice = _best_justified(_scores(samples, answers, background))
         prior_weight, votes = _PRIOR_WEIGHTS[choice], answers[choice]
-    return Policy(aligned_share, prior_weight, *_calibration(samples, votes))
+    return Policy(shares.aligned, prior_weight, *_calibration(samples, votes), shares.placed)
 
 
 def _prior_odds(class_shares: Floats, voted: tuple[HeldOut, Columns]) -> Columns:
@@ -80,21 +104,24 @@ def _prior_odds(class_shares: Floats, voted: tuple[HeldOut, Columns]) -> Columns
     return MixturePrior.fit(sample.events, vote, class_shares).odds(sample.events)
 
 
-def _boldest_justified(
-    samples: Sequence[HeldOut], options: Sequence[Sequence[Columns]], background: int | None
-) -> int:
-    """An option replaces a more cautious one if F1 rises by more than its standard error."""
+def _scores(
+    samples: Sequence[HeldOut], options: Iterable[Sequence[Columns]], background: int | None
+) -> Floats:
+    """A row of F1 for each option, with a column for each population of each sample."""
     scores = np.array([list(map(_f1, samples, answers)) for answers in options])
     if background is not None:
         scores = np.delete(scores, background, axis=2)
     # Rightly finding a population absent is perfect, where another option invents it.
-    scores = np.nan_to_num(scores[:, np.isfinite(scores).any(axis=0)], nan=1)
-    chosen = 0
-    for option in range(1, len(options) if scores.size else 0):
-        gains = scores[option] - scores[chosen]
-        if gains.mean() > max(gains.std() / np.sqrt(len(gains)), _LEAST_GAIN):
-            chosen = option
-    return chosen
+    return np.asarray(np.nan_to_num(scores[:, np.isfinite(scores).any(axis=0)], nan=1))
+
+
+def _best_justified(scores: Floats) -> int:
+    """The best option of those that beat the first by more than their standard error."""
+    if not scores.size:
+        return 0
+    gains = scores - scores[0]
+    errors = np.maximum(gains.std(axis=1) / np.sqrt(gains.shape[1]), _LEAST_GAIN)
+    return int(np.argmax(gains.mean(axis=1) * (gains.mean(axis=1) > errors)))
 
 
 def _f1(sample: HeldOut, odds: Columns) -> Floats:
