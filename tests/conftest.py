@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from support import tubes
 from support.cluster import running_cluster
+from support.experiment import gated_experiment
 
 import mudflow
 from mudflow.simulate import write_demo_study
@@ -55,3 +56,9 @@ def two_colours(tmp_path_factory):
     """The lab's T and B gates, copied unchanged."""
     workspace = tubes.workspace(tmp_path_factory.mktemp("tubes"), [tubes.tube()])
     return mudflow.train(mudflow.read_study(workspace), "template")
+
+
+@pytest.fixture(scope="session")
+def experiment(tmp_path_factory, two_colours):
+    """The results of four donors, with and without a drug. Tests must not change them."""
+    return gated_experiment(tmp_path_factory.mktemp("experiment"), two_colours)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mudflow.numerics.dbm import dbm
     from mudflow.numerics.qfmatch import qfmatch
     from mudflow.numerics.umap import embed
+    from mudflow.runs.compare import Comparison, compare
     from mudflow.runs.gate import gate_files
     from mudflow.runs.gate_fix import GateFix
     from mudflow.runs.reshaping import add_gates, rename_population
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Clustering": "clustering.outcome",
+    "Comparison": "runs.compare",
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
     "Gate": "gates.gating",
@@ -51,6 +53,7 @@ _HOMES = {
     "Study": "study.study",
     "add_gates": "runs.reshaping",
     "cluster": "clustering.pipeline",
+    "compare": "runs.compare",
     "dbm": "numerics.dbm",
     "discover": "discovery.pipeline",
     "embed": "numerics.umap",
@@ -67,6 +70,7 @@ _HOMES = {
 }
 __all__ = [
     "Clustering",
+    "Comparison",
     "Discovery",
     "Evaluation",
     "Gate",
@@ -80,6 +84,7 @@ __all__ = [
     "Study",
     "add_gates",
     "cluster",
+    "compare",
     "dbm",
     "discover",
     "embed",

@@ -23,6 +23,7 @@ _COMMANDS = {
     "discover": "discover",
     "cluster": "cluster",
     "match": "discover",
+    "compare": "compare",
     "app": "app",
 }
 

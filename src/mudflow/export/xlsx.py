@@ -1,19 +1,17 @@
 """The statistics for Excel: a row per sample as FlowJo lays it out, and the long table."""
 
 import io
-import math
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import xlsxwriter
 
 from mudflow.core.files import atomic_path
 from mudflow.core.parallel import tiles
-from mudflow.core.tables import Cell, Row
 from mudflow.core.text import unique_names
+from mudflow.core.workbook import write_sheet
 from mudflow.export.contract import Export
 from mudflow.model.result import Result
 
@@ -61,10 +59,10 @@ class Workbook(Export):
         with xlsxwriter.Workbook(content, {"in_memory": True, "use_zip64": True}) as book:
             for title, rows in (("Samples", wide), ("Populations", long)):
                 for number, part in enumerate(tiles(len(rows), _ROWS_PER_SHEET), 1):
-                    _write_sheet(book, f"{title} {number}" if number > 1 else title, rows[part])
+                    write_sheet(book, f"{title} {number}" if number > 1 else title, rows[part])
             if left_out:
                 reasons = [{"sample": name, "reason": why} for name, why in left_out.items()]
-                _write_sheet(book, "Left out", reasons)
+                write_sheet(book, "Left out", reasons)
         return content
 
 
@@ -72,34 +70,3 @@ def _parts(workbook: Path | io.BytesIO) -> dict[str, int]:
     """The checksum of each part but the one that says when it was made."""
     with zipfile.ZipFile(workbook) as book:
         return {p.filename: p.CRC for p in book.infolist() if p.filename != "docProps/core.xml"}
-
-
-def _write_sheet(book: Any, title: str, rows: Sequence[Row]) -> None:
-    sheet = book.add_worksheet(title)
-    heading = book.add_format({"bold": True, "text_wrap": True, "valign": "bottom", "bottom": 1})
-    as_text, decimal = (
-        book.add_format({"num_format": "@"}),
-        book.add_format({"num_format": "0.00#"}),
-    )
-    # The fullest row leads, so that columns which only some samples have keep their place.
-    names = list(dict.fromkeys(name for row in (max(rows, key=len), *rows) for name in row))
-    for column, name in enumerate(names):
-        cells: list[Cell] = [row.get(name) for row in rows]
-        longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
-        sheet.set_column(column, column, min(max(longest + 2, len(name) // 4 + 12), 80))
-        _write_text(sheet, 0, column, name, heading)
-        for line, cell in enumerate(cells, 1):
-            if isinstance(cell, str):
-                _write_text(sheet, line, column, cell, as_text)
-            elif cell is not None and math.isfinite(cell):
-                sheet.write_number(line, column, cell, decimal if isinstance(cell, float) else None)
-    sheet.freeze_panes(1, 1)
-    sheet.autofilter(0, 0, len(rows), len(names) - 1)
-
-
-def _write_text(sheet: Any, line: int, column: int, text: str, style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter takes such a text for markup of its own, unless it comes in pieces.
-        sheet.write_rich_string(line, column, text[0], text[1], text[2:], style)
-    else:
-        sheet.write_string(line, column, text, style)

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -20,6 +21,7 @@ from mudflow.plots.style import FAINT, GREY, INK
 TEXT_SIZE = 8
 ROW_INCHES = 0.2
 _MARKERS = "osD^vP<X>"
+_UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _PAGE_DPI, _CSS_PIXELS_PER_INCH = 170, 110
 
 
@@ -49,6 +51,16 @@ class NotebookFigure(Figure):
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         picture = Picture.of(self)
         return picture.png, {"width": picture.width}
+
+
+def vector_file(figure: Figure, kind: str) -> bytes:
+    """As `pdf` or `svg`, with text that an editor can change. The same figure, the same bytes."""
+    file = io.BytesIO()
+    editable = rc_context({"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "mudflow"})
+    with editable, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(file, format=kind, dpi=300, metadata=_UNDATED[kind])
+    return file.getvalue()
 
 
 def marker(index: int) -> str:

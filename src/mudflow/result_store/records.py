@@ -204,8 +204,8 @@ def record_path(folder: Path, name: str) -> Path:
 
 
 class _Records(Mapping[str, Record]):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, kind: type[Record]) -> None:
+        self._folder, self._kind = folder, kind
 
     @cached_property
     def _names(self) -> list[str]:
@@ -222,7 +222,7 @@ class _Records(Mapping[str, Record]):
             raise KeyError(name)
         path = record_path(self._folder, name)
         try:
-            record = msgspec.json.decode(path.read_bytes(), type=Record)
+            record = msgspec.json.decode(path.read_bytes(), type=self._kind)
         except (OSError, msgspec.DecodeError) as error:
             raise InputError(f"{path} is damaged ({error}). Make the result again.") from error
         if record.format == 1:
@@ -243,9 +243,9 @@ class _Records(Mapping[str, Record]):
         return len(self._names)
 
 
-def read_records(folder: Path) -> Mapping[str, Record]:
+def read_records(folder: Path, kind: type[Record] = Record) -> Mapping[str, Record]:
     """In natural order. Each is read when it is asked for, so a large cohort takes no memory."""
-    return _Records(folder)
+    return _Records(folder, kind)
 
 
 def readable_records(folder: Path) -> Iterator[Record]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,8 +80,8 @@ class Stored:
         prepared = model.panel.prepare(source.read(), **self._options())
         columns = dict(zip(model.tree, flag_columns(model.tree), strict=True))
         masks = PackedMasks(model.for_sample(prepared).available, record.events)
-        for path in masks:
-            masks.set_tile(path, slice(0, record.events), self.column([columns[path]]))
+        for path, flags in zip(masks, self._columns([columns[p]] for p in masks), strict=True):
+            masks.set_tile(path, slice(0, record.events), flags.to_numpy())
         named = self._column(["population"]).combine_chunks()
         names = named.dictionary.to_pylist()
         unassigned = np.equal(names, UNASSIGNED)[named.indices.to_numpy()] if names else []
@@ -116,22 +116,29 @@ class Stored:
         }
 
     def _column(self, wanted: Sequence[str]) -> Any:
+        (column,) = self._columns([wanted])
+        return column
+
+    def _columns(self, choices: Iterable[Sequence[str]]) -> Iterator[Any]:
+        """The first of each choice that the table has. Opening it costs more than a column."""
         located = edited_table_path if self.record.automatic else event_table_path
         path = located(self.folder, self.record.name)
         try:
             with pq.ParquetFile(path, read_dictionary=["population"]) as file:
                 present = file.schema_arrow.names
-                name = next((name for name in wanted if name in present), None)
-                if name is None:
+                if file.metadata.num_rows != self.record.events:
                     raise InputError(
-                        f"{path} has no column {wanted[0]!r}. It has: {listed(present)}."
+                        f"{path} no longer has a row for each event. Make the result again."
                     )
-                column = file.read([name], use_threads=False).column(name)
+                for wanted in choices:
+                    name = next((name for name in wanted if name in present), None)
+                    if name is None:
+                        raise InputError(
+                            f"{path} has no column {wanted[0]!r}. It has: {listed(present)}."
+                        )
+                    yield file.read([name], use_threads=False).column(name)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"Cannot read {path} ({error}). Make the result again.") from error
-        if len(column) != self.record.events:
-            raise InputError(f"{path} no longer has a row for each event. Make the result again.")
-        return column
 
 
 def stored_samples(folder: PathLike) -> list[Stored]:
