@@ -153,8 +153,7 @@ def _prior(variance: Floats, df: Floats, noise: Floats) -> tuple[Floats, float]:
     shared = max(float(np.median(unbiased - noise[usable])), 0)
     misfits = np.log(unbiased / (shared + noise[usable]))
     excess = misfits.var(ddof=1) - special.polygamma(1, half).mean()
-    most: float = min(MOST_PRIOR_DF, len(half) - 1.0)
-    prior_df = most
+    prior_df = most = min(MOST_PRIOR_DF, len(half) - 1.0)
     if excess > special.polygamma(1, most / 2):
         prior_df = optimize.brentq(lambda d: special.polygamma(1, d / 2) - excess, 1e-6, most)
     return (shared + noise) * np.exp(np.median(misfits)), prior_df
@@ -164,7 +163,7 @@ def adjusted(families: list[Floats]) -> list[Floats]:
     """Benjamini and Hochberg's q over all the p values, weighted so that the families share the
     error equally. Thousands of medians would otherwise drown a few frequencies."""
     sizes = [int(np.isfinite(p).sum()) for p in families]
-    share = sum(sizes) / max(np.count_nonzero(sizes), 1)
+    share = sum(sizes) / max(sum(map(bool, sizes)), 1)
     weighted = [p.ravel() * size / max(share, 1) for p, size in zip(families, sizes, strict=True)]
     q = np.concatenate(weighted)
     known = np.isfinite(q)
