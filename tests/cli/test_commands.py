@@ -1,6 +1,7 @@
 """The installed command, run as a user runs it."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -8,9 +9,11 @@ import pandas as pd
 from support.tubes import labelled_table
 
 
-def mudflow(*arguments, folder=None):
+def mudflow(*arguments, folder=None, **variables):
     command = [sys.executable, "-m", "mudflow", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False)
+    return subprocess.run(
+        command, capture_output=True, encoding="utf-8", cwd=folder, env=os.environ | variables
+    )
 
 
 def imported_by(*arguments):
@@ -27,6 +30,15 @@ def test_help_and_gate_import_only_what_they_need(demo, demo_model, tmp_path):
     )
     assert "numba" in found
     assert not found & {"pandas", "sklearn", "matplotlib", "xgboost"}
+
+
+def test_redirected_output_is_utf_8(tmp_path):
+    """The variable gives other systems the code page that Windows has."""
+    name = "IFN\N{GREEK SMALL LETTER GAMMA}+"
+    labelled_table(1).assign(label=name).to_parquet(tmp_path / "a.parquet")
+    options = {"folder": tmp_path, "PYTHONIOENCODING": "cp1252"}
+    assert name in mudflow("inspect", "a.parquet", "--label-column", "label", **options).stdout
+    assert name in mudflow("inspect", name, **options).stderr
 
 
 def test_inspect_as_json(demo):

@@ -1,16 +1,15 @@
 """What a person saved survives every rerun, and an export tells only of its own samples."""
 
 import json
-import os
 import shutil
 import zipfile
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from lxml import etree
 from support.exports import automatic, counts_of, own_counts
+from support.platforms import held_open
 from typer.testing import CliRunner
 
 import mudflow
@@ -111,21 +110,14 @@ def test_every_file_that_a_person_changed_or_added_is_kept(tmp_path, gate, study
     assert len(own_counts(tmp_path / "r" / "flowjo" / "mudflow_2.wsp")) == 2
 
 
-def test_a_file_that_is_open_elsewhere_costs_nothing(tmp_path, gate, study, monkeypatch):
+def test_a_file_that_is_open_elsewhere_costs_nothing(tmp_path, gate, study):
     gate(study.new_files[0], "xlsx,flowjo")
-    held, rename = {"statistics.xlsx", "mudflow.wsp"}, os.replace
-
-    def as_windows(source, target):
-        if Path(target).name in held:
-            raise PermissionError(13, "Access is denied")
-        rename(source, target)
-
-    monkeypatch.setattr(os, "replace", as_windows)
-    notes = " ".join(gate(study.new_files[1], "xlsx,flowjo").notes)
-    assert all(f"{name} is open in another program" in notes for name in held)
+    held = tmp_path / "r/xlsx/statistics.xlsx", tmp_path / "r/flowjo/mudflow.wsp"
+    with held_open(held[0]), held_open(held[1]):
+        notes = " ".join(gate(study.new_files[1], "xlsx,flowjo").notes)
+    assert all(f"{file.name} is open in another program" in notes for file in held)
     assert len(sheet(tmp_path / "r/xlsx/statistics_2.xlsx")) == 2
     assert len(own_counts(tmp_path / "r/flowjo/mudflow_2.wsp")) == 2
-    held.clear()
     gate(study.new_files[1], "xlsx,flowjo")
     assert names_in(tmp_path / "r" / "xlsx") == ["statistics.xlsx"]
     assert len(list((tmp_path / "r" / "flowjo").glob("*.wsp"))) == 1

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.fcs_bytes import fcs_bytes
+from support.platforms import link
 
 from mudflow.core.errors import InputError
 from mudflow.formats.read import find_files, read, read_all, read_labelled
@@ -216,9 +217,14 @@ def test_finding_files(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "out/run.json").write_text('{"program": "mudflow"}')
-    (tmp_path / "a/loop").symlink_to(tmp_path)
     assert find_files([tmp_path, tmp_path / "gates.wsp"]) == [tmp_path / name for name in wanted]
     with pytest.raises(InputError, match="holds no"):
         find_files([tmp_path / "e"])
     with pytest.raises(InputError, match="does not exist"):
         find_files([tmp_path / "gone"])
+
+
+def test_a_link_that_leads_in_a_circle_is_followed_once(tmp_path):
+    (tmp_path / "a.fcs").touch()
+    link(tmp_path / "loop", tmp_path)
+    assert find_files([tmp_path]) == [tmp_path / "a.fcs"]

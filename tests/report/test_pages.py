@@ -210,8 +210,13 @@ def test_folders_are_cut_from_messages(message, expected):
     assert without_folders(message) == (expected or message)
 
 
+@pytest.mark.parametrize("file", ["/data/Jane Roe/t.fcs", r"C:\data\Jane Roe\t.fcs"])
+@pytest.mark.parametrize("spelt", ["Jane Roe/t.fcs", r"Jane Roe\t.fcs", r"data\\Jane Roe\\t.fcs"])
+def test_a_known_folder_is_cut_with_any_separator(file, spelt):
+    assert without_folders(f"See {spelt}", [file]) == "See t.fcs"
+
+
 def test_wording():
-    assert without_folders("See Jane Roe/t.fcs", ["/data/Jane Roe/t.fcs"]) == "See t.fcs"
     names = [f"export_2024_{middle}_Live_cells" for middle in ("A_1", "A_10", "B_1")]
     assert sample_labels(names) == ["A_1", "A_10", "B_1"]
     assert [percent(n) for n in (0, 0.00123, 12.345, np.nan)] == [

@@ -1,6 +1,5 @@
 """One job, two jobs, Dask and an interrupted run give the same folder, byte for byte."""
 
-import resource
 import subprocess
 import sys
 
@@ -24,7 +23,7 @@ mudflow.gate_files(model, inputs, output, jobs=2, progress=progress)"""
 def contents(folder):
     local = (".lock", ".cache", "place.txt")
     files = (p for p in folder.rglob("*") if p.is_file() and not p.name.endswith(local))
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def finished(folder):
@@ -53,7 +52,7 @@ def test_two_jobs_killed_and_resumed(small_model, cohort, tmp_path):
     inputs, expected = cohort
     with subprocess.Popen([sys.executable, "-c", STALLING, small_model, tmp_path, *inputs]) as run:
         wait_until(lambda: finished(tmp_path) == 3, "the first samples")
-        workers = psutil.Process(run.pid).children()
+        workers = psutil.Process(run.pid).children(recursive=True)
         run.kill()
     assert len(workers) >= 2
     assert not (tmp_path / "statistics.csv").exists()
@@ -82,13 +81,14 @@ def test_dask_with_a_worker_killed_midway(small_model, cohort, tmp_path, tmp_pat
         mudflow.gate_files(
             small_model, inputs, tmp_path, scheduler=cluster.address, progress=progress
         )
-        assert cluster.workers[0].wait(10) < 0
+        assert cluster.workers[0].wait(10) != 0
     assert contents(tmp_path) == expected
 
 
 @pytest.mark.parametrize("too_large", [".samples/model.mudflow", "report.html"])
 def test_a_full_disk_leaves_only_whole_files(small_model, cohort, tmp_path, too_large):
     """A limit on the size of a file makes a write fail part of the way, as a full disk does."""
+    resource = pytest.importorskip("resource", reason="Windows has no limit on the size of a file")
     inputs, expected = cohort
     room = len(expected[too_large]) - 1
     stopped = subprocess.run(

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import tubes
+from support.platforms import held_open
 from typer.testing import CliRunner
 
 import mudflow
@@ -286,24 +287,11 @@ def test_an_edit_reads_no_other_samples_record(gate, monkeypatch):
     assert read == {"a"}
 
 
-def hold_open(monkeypatch, name):
-    """As on Windows, where a file that is open can be neither replaced, renamed nor removed."""
-    for call in (os.replace, os.unlink):
-
-        def guarded(*paths, original=call, **options):
-            if any(Path(path).absolute() == Path(name).absolute() for path in paths):
-                raise PermissionError(13, "Access is denied")
-            return original(*paths, **options)
-
-        monkeypatch.setattr(os, call.__name__, guarded)
-
-
-def test_a_table_that_is_open_costs_nothing(gate, monkeypatch):
+def test_a_table_that_is_open_costs_nothing(gate):
     put("in/a.fcs", 1)
     gate()
     put("in/b.fcs", 2)
-    with monkeypatch.context() as patch:
-        hold_open(patch, "out/statistics.csv")
+    with held_open("out/statistics.csv"):
         for work in (gate, lambda: opened().correct("a", np.arange(300), "ungated")):
             with pytest.raises(OutputError, match=r"statistics\.csv.*All else was saved"):
                 work()
@@ -314,13 +302,11 @@ def test_a_table_that_is_open_costs_nothing(gate, monkeypatch):
     )
 
 
-def test_an_event_table_that_is_open_keeps_its_result(gate, other_model, monkeypatch):
+def test_an_event_table_that_is_open_keeps_its_result(gate, other_model):
     put("in/a.fcs", 1)
     gate()
-    with monkeypatch.context() as patch:
-        hold_open(patch, "out/events/a.parquet")
-        with pytest.raises(OutputError, match=r"a\.parquet"):
-            gate(model=other_model)
+    with held_open("out/events/a.parquet"), pytest.raises(OutputError, match=r"a\.parquet"):
+        gate(model=other_model)
     assert list(opened().records) == ["a"]
 
 
@@ -347,3 +333,13 @@ def test_a_crash_while_two_samples_swap_names_loses_neither(gate, monkeypatch):
     assert opened().result("b").counts == counts
     assert json.loads(Path("out/approvals/b.json").read_text())["reviewer"] == "AB"
     assert not Path("out/approvals/a.json").exists()
+
+
+def test_work_in_progress_leaves_room_in_a_windows_path(gate, monkeypatch):
+    """Of the 260 characters, a lab's synchronised folder easily takes 150."""
+    put("in/a.fcs", 1)
+    moved, replace = [], os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: moved.extend(paths) or replace(*paths))
+    gate(jobs=1)
+    assert any(".staging" in str(path) for path in moved)
+    assert max(len(os.path.relpath(path, "out")) for path in moved) <= 90

@@ -6,9 +6,8 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-DASK = Path(sys.executable).with_name("dask")
+DASK = (sys.executable, "-m", "dask")
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
@@ -34,7 +33,7 @@ def running_cluster(folder, workers=2):
 
     def start(*words):
         with (folder / f"{len(processes)}.log").open("w") as log:
-            command = [DASK, *words, *_LOOPBACK, "--scheduler-file", file]
+            command = [*DASK, *words, *_LOOPBACK, "--scheduler-file", file]
             processes.append(subprocess.Popen(command, stdout=log, stderr=log, cwd=folder))
 
     try:

@@ -38,7 +38,7 @@ def table_rows(table):
 
 def chromium(page, *options):
     """Open a local page, and return what Chromium prints to its output and to its log."""
-    sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
+    sandbox = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         command = [CHROMIUM, *_QUIET.split(), *sandbox, f"--user-data-dir={profile}", *options]
         done = subprocess.run(

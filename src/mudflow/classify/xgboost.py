@@ -14,6 +14,7 @@ from mudflow.classify.scores import softmax
 from mudflow.classify.trees import Tree, TreeEnsemble
 from mudflow.classify.weighting import event_weights
 from mudflow.core.arrays import Array, Floats, Integers
+from mudflow.core.errors import InputError
 from mudflow.core.parallel import thread_count
 
 ROUNDS = 200
@@ -77,7 +78,14 @@ class Xgboost(Classifier):
 
 def boost(training: TrainingSet, weights: Floats, parameters: Parameters) -> Any:
     """An `xgboost.Booster` that minimises log-loss. With two classes it scores only the second."""
-    import xgboost
+    try:
+        import xgboost
+    except ValueError as error:  # its own XGBoostError, which cannot be imported to be named
+        raise InputError(
+            "XGBoost could not load its library. On a Mac it needs OpenMP: run `brew install "
+            "libomp`. On Windows it needs Microsoft's Visual C++ Redistributable. Every other "
+            "method works without it, and so does gating with a model that XGBoost trained."
+        ) from error
 
     classes, events = training.class_count, np.arange(len(weights))
     outputs = 1 if classes == 2 else classes

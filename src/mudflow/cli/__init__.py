@@ -1,6 +1,7 @@
 """The `mudflow` command. Commands import their work when they run, so that `--help` is quick."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -57,6 +58,11 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives files and pipes a code page that has no Greek letters.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # mudflow runs its own threads. BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba's import makes many lasting objects, and sweeping them is a fifth of a short run.

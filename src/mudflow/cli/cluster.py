@@ -51,7 +51,7 @@ def cluster(
     no_report: options.NoReport = False,
 ) -> None:
     """Find populations without labels or training. All the samples share one clustering."""
-    from mudflow.cli.display import say, show_channels, show_notes, working
+    from mudflow.cli.display import saving, say, show_channels, show_notes, working
     from mudflow.clustering import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -80,8 +80,7 @@ def cluster(
             panel=panel,
             progress=progress,
         )
-        progress("Writing the results", 0, 1)
-        notes = found.save(output, kinds, report=not no_report)
+    notes = saving(lambda: found.save(output, kinds, report=not no_report))
     say(f"{found}\n")
     show_channels(found.reader.panel.channels, found.reader.axes)
     used = ", ".join(channel.title for channel in found.reader.channels)

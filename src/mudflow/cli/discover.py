@@ -47,7 +47,7 @@ def discover(
     no_report: options.NoReport = False,
 ) -> None:
     """Find the populations that nobody gated. All the samples share one embedding."""
-    from mudflow.cli.display import say, show_channels, show_notes, working
+    from mudflow.cli.display import saving, say, show_channels, show_notes, working
     from mudflow.discovery import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -75,8 +75,7 @@ def discover(
             panel=panel,
             progress=progress,
         )
-        progress("Writing the results", 0, 1)
-        notes = found.save(output, kinds, report=not no_report)
+    notes = saving(lambda: found.save(output, kinds, report=not no_report))
     say(f"{found}\n")
     show_channels(found.pool.view.model.panel.channels, found.pool.view.axes)
     show_notes([*found.notes, *notes])
@@ -159,7 +158,7 @@ def evaluate_hidden(
     read: "Callable[[], Study]", hide: list[str], methods: list[str], output: Path, **choices: Any
 ) -> None:
     """`mudflow evaluate --hide`."""
-    from mudflow.cli.display import number, say, show_table, working
+    from mudflow.cli.display import number, saving, say, show_table, working
     from mudflow.evaluation import held_out_discovery as hiding
     from mudflow.result_store.folder import check_folder
 
@@ -171,7 +170,7 @@ def evaluate_hidden(
     choices |= {"method": methods[0]} if methods else {}
     with working() as progress:
         trial = hiding.hide_and_discover(read(), hide, progress=progress, **choices)
-    trial.save(output)
+    saving(lambda: trial.save(output))
     say(f"{trial.description}.\n")
     rows = (
         [

@@ -4,10 +4,11 @@ import shutil
 import sys
 import textwrap
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from mudflow.core.errors import FileInUseError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.tree import PopulationPath
 
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
     from mudflow.preprocess.axes import Axis
 
 _CONTROL_CHARACTERS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
+_COMPILING_ONCE = "Compiling for this computer. This is needed only once."
+_COMPILING_ALWAYS = (
+    "Compiling. To keep the result, set NUMBA_CACHE_DIR to a folder that you can write to."
+)
+_compiling_unsaid = threading.Lock()
+
+Saved = TypeVar("Saved")
 
 
 def say(text: str = "") -> None:
@@ -77,12 +85,13 @@ def working() -> Iterator[Progress]:
     """Progress bars on a terminal, and a word on the first run's wait for Numba."""
     from numba.core import event
 
-    class FirstCompilation(event.Listener):  # type: ignore[misc]
-        unsaid = threading.Lock()
+    from mudflow.core.compiled import is_kept
 
-        def on_start(self, _: Any) -> None:
-            if self.unsaid.acquire(blocking=False):
-                print("Compiling for this computer. This is needed only once.", file=sys.stderr)
+    class FirstCompilation(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            if _compiling_unsaid.acquire(blocking=False):
+                kept = is_kept(started.data["dispatcher"])
+                print(_COMPILING_ONCE if kept else _COMPILING_ALWAYS, file=sys.stderr)
 
         def on_end(self, _: Any) -> None:
             pass
@@ -92,6 +101,21 @@ def working() -> Iterator[Progress]:
             yield from _bars()
         else:
             yield silent
+
+
+def saving(save: Callable[[], Saved]) -> Saved:
+    """Write what took long to work out. Someone at the keyboard may close a file and go on."""
+    while True:
+        try:
+            with working() as progress:
+                progress("Writing the results", 0, 1)
+                return save()
+        except FileInUseError as error:
+            if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+                raise
+            print(f"{error} Then press Enter.", file=sys.stderr)
+            if not sys.stdin.readline():
+                raise
 
 
 def _bars() -> Iterator[Progress]:

@@ -68,7 +68,7 @@ def evaluate(
     published: Annotated[bool, Option("--published", help="--hide: as in discover.")] = False,
 ) -> None:
     """Compare methods with the manual gates of samples that they were not trained on."""
-    from mudflow.cli.display import say, show_channels, show_notes, working
+    from mudflow.cli.display import saving, say, show_channels, show_notes, working
     from mudflow.evaluation import outcome, run
     from mudflow.result_store.folder import check_folder
     from mudflow.training.panel_design import gated_channels
@@ -116,9 +116,7 @@ def evaluate(
             progress=progress,
         )
     try:
-        with working() as progress:
-            progress("Drawing the figures", 0, 1)
-            evaluation.save(output, figure_format, report=not no_report)
+        saving(lambda: evaluation.save(output, figure_format, report=not no_report))
     finally:
         # The work was long, so its findings are shown even if they cannot be written.
         show_channels(*gated_channels(study))

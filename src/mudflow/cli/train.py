@@ -52,7 +52,7 @@ def train(
     ] = None,
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
-    from mudflow.cli.display import say, working
+    from mudflow.cli.display import saving, say, working
     from mudflow.model.file import check_model_path
     from mudflow.study.inspection import inspect_study
     from mudflow.training import fit
@@ -81,7 +81,7 @@ def train(
             progress=progress,
         )
         counts = list(inspect_study(study))
-    model.save(output)
+    saving(lambda: model.save(output))
     if rules:
         say("\n\n".join(_rules(model)) + "\n")
     show_training(study, model, counts)
@@ -103,7 +103,7 @@ def _train_from(
     afresh: bool,
 ) -> None:
     """`afresh` says that options of an ordinary training were given."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import saving, say, show_notes, working
     from mudflow.discovery.learning import read_names
     from mudflow.model.file import load_model
     from mudflow.runs.retrain import retrain
@@ -116,7 +116,7 @@ def _train_from(
     with working() as progress:
         model = load_model(earlier)
         grown = retrain(model, add, read_names(names), seed=seed, progress=progress)
-    grown.save(output)
+    saving(lambda: grown.save(output))
     if names:
         say(f"{grown.tree}\n")
     show_notes(grown.notes[len(model.notes) :])

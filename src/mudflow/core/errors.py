@@ -25,6 +25,10 @@ class OutputError(MudflowError):
     """Results cannot be written where they were asked for."""
 
 
+class FileInUseError(OutputError):
+    """Windows does not let a file be replaced while another program has it open."""
+
+
 class OutdatedTableError(OutputError):
     """The work was saved, but a table could not be renewed, as when it is open in Excel."""
 

@@ -2,27 +2,37 @@
 
 import hashlib
 import os
-import uuid
-from collections.abc import Iterable, Iterator
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mudflow.core.errors import InputError, OutputError
+from mudflow.core.errors import FileInUseError, InputError, OutputError
 
 PARTIAL_SUFFIX = ".partial"
+# Windows' "sharing violation", and "access denied", which it says of replacing an open file.
+_IN_USE = (32, 5)
+# Seconds. Virus scanners, OneDrive and the app's own pages hold a file for a moment only.
+_WAITS = (0.02, 0.1, 0.3, 0.6)
+
+
+def temporary_name() -> str:
+    """Short, since three may nest, and Windows allows a path only 260 characters by default."""
+    return secrets.token_hex(5)
 
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a temporary path beside `target`, and rename it to `target` on success."""
-    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    partial = target.with_name(f".{temporary_name()}{PARTIAL_SUFFIX}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         # Without this, a power cut can leave the new name on a file with nothing in it.
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
-        partial.replace(target)
+        _patiently(lambda: partial.replace(target))
     except OSError as error:
         raise write_error(target, error) from error
     finally:
@@ -41,28 +51,60 @@ def make_folder(folder: Path) -> Path:
 def move_file(file: Path, target: Path) -> None:
     make_folder(target.parent)
     try:
-        file.replace(target)
+        _patiently(lambda: file.replace(target))
     except OSError as error:
         raise write_error(target, error) from error
 
 
 def remove_file(path: Path) -> None:
     try:
-        path.unlink(missing_ok=True)
+        _patiently(lambda: path.unlink(missing_ok=True))
     except OSError as error:
         raise write_error(path, error) from error
 
 
 def check_free(paths: Iterable[Path]) -> None:
-    """Before changing files that belong together. Windows cannot even rename one that is open."""
-    for path in filter(Path.exists, paths):
-        move_file(path, path)
+    """Before changing files that belong together."""
+    for path in filter(is_in_use, paths):
+        raise _in_use_error(path)
+
+
+def is_in_use(path: Path) -> bool:
+    """Windows cannot rename a file that another program holds, not even to its own name."""
+    try:
+        _patiently(lambda: path.replace(path))
+    except OSError as error:
+        return _says_in_use(error)
+    return False
+
+
+def _patiently(change: Callable[[], object]) -> object:
+    for wait in _WAITS:
+        try:
+            return change()
+        except OSError as error:
+            if not _says_in_use(error):
+                raise
+        time.sleep(wait)
+    return change()
+
+
+def _says_in_use(error: OSError) -> bool:
+    return getattr(error, "winerror", None) in _IN_USE
+
+
+def _in_use_error(path: Path) -> FileInUseError:
+    return FileInUseError(
+        f"Cannot write {path}: it is open in another program, or read-only. Close it there."
+    )
 
 
 def write_error(target: Path, error: OSError) -> OutputError:
+    if _says_in_use(error) and target.is_file():
+        return _in_use_error(target)
     return OutputError(
         f"Cannot write {target}: {error.strerror or error}. "
-        "Check the folder's permissions and free space, and close the file if it is open."
+        "Check the folder's permissions and free space."
     )
 
 

@@ -4,6 +4,7 @@ loky starts them: unlike the standard library's, they do not run the user's scri
 """
 
 import gc
+import multiprocessing
 import os
 import signal
 import threading
@@ -78,9 +79,12 @@ def _start(function: Callable[[Any, Any], Any], shared: Any, parent: int) -> Non
 
 
 def _exit_with(parent: int) -> None:
-    """A parent that was killed cannot stop its workers. On Windows, they outlive it."""
-    while os.name == "nt" or os.getppid() == parent:
-        time.sleep(0.2)
+    """A parent that was killed cannot stop its workers."""
+    if os.name == "nt" and (started_by := multiprocessing.parent_process()):
+        started_by.join()  # Windows keeps giving a dead parent's number
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)
     os._exit(1)
 
 

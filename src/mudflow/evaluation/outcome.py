@@ -13,7 +13,7 @@ import pandas as pd
 
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.core.errors import InputError
-from mudflow.core.files import atomic_path, file_hash
+from mudflow.core.files import atomic_path, file_hash, remove_file
 from mudflow.core.tables import write_csv
 from mudflow.core.text import unique_names
 from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, path_text
@@ -158,14 +158,14 @@ class Evaluation:
                     else:
                         metadata = _FIGURE_METADATA[figure_format]
                         figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
-            (folder / REPORT_FILE).unlink(missing_ok=True)
+            remove_file(folder / REPORT_FILE)
             if report:
                 written.append(write_evaluation_report(folder / REPORT_FILE, self, pictures))
             files = [path.relative_to(folder).as_posix() for path in written]
             stale = set(earlier.get("files", ())) - set(files)
             for path in (*folder.glob("*.csv"), *folder.glob("figures/*")):
                 if path.relative_to(folder).as_posix() in stale:
-                    path.unlink()
+                    remove_file(path)
             write_run(folder, COMMAND, {**self.settings, **self.input_hashes(), "files": files})
 
     def input_hashes(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from mudflow.core.errors import InputError
-from mudflow.core.files import file_hash, write_error
+from mudflow.core.files import file_hash, is_in_use, write_error
 from mudflow.core.text import listed, stays_in_folder
 from mudflow.export.ledger import LEDGER_FILE, Ledger, Written
 from mudflow.formats.flowjo.folders import folded, uri_parts
@@ -127,7 +127,7 @@ class Custody:
 
     def _others(self, name: str) -> str | None:
         """Why a file is not ours to touch."""
-        if name in self.files and _is_open(self.folder / name):
+        if name in self.files and is_in_use(self.folder / name):
             return _OPEN
         return None if self.is_as_written(name) else _USERS_OWN
 
@@ -154,15 +154,6 @@ class Custody:
             return [folded(name) for name, known in self.files.items() if known.labels]
         named = [parts for uri in uris if uri and (parts := list(map(folded, uri_parts(uri))))]
         return [parts[-1] for parts in named if parts[-2:-1] in ([], [folded(self.folder.name)])]
-
-
-def _is_open(path: Path) -> bool:
-    """Windows cannot rename a file that another program holds, not even to its own name."""
-    try:
-        path.replace(path)
-    except OSError:
-        return True
-    return False
 
 
 def unchanged_since_export(folder: Path, names: Iterable[str]) -> list[str]:

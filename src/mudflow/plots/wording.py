@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from pathlib import PurePath
 
 MISSING = "\N{EN DASH}"
 # A count's Poisson error passes 14% here. It is the usual lower limit of quantification.
@@ -17,6 +16,7 @@ RESEARCH_USE = (
 
 _SHORT_NAME = 20
 _TIMES_TEN, _RAISED = "\N{MULTIPLICATION SIGN}10", str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SEPARATORS = r"[/\\]+"
 _ENDING = r"\.(?:fcs|lmd|csv|tsv|txt|parquet|h5ad|wsp|xml|xlsx?|toml|mudflow|gz)\b"
 _FILE = rf"[^/\\\n]*?{_ENDING}"
 _FOLDER = rf"(?:(?!: |{_ENDING}[^/\\])[^/\\\n])+[/\\]+"
@@ -30,10 +30,11 @@ def without_folders(text: str, files: Iterable[str] = ()) -> str:
 
     The folders of `files` are known, so they go however they are spelt.
     """
-    for file in map(PurePath, files):
-        if file.name in text:
-            for start in range(len(file.parts) - 1):
-                text = text.replace(str(PurePath(*file.parts[start:])), file.name)
+    for *folders, name in (re.split(_SEPARATORS, file) for file in files):
+        if name in text:
+            for start in range(len(folders)):
+                known = _SEPARATORS.join(map(re.escape, [*folders[start:], ""]))
+                text = re.sub(f"{known}(?={re.escape(name)})", "", text)
     return _FOLDERS.sub("", text)
 
 

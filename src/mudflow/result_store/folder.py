@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from mudflow.core.errors import InputError, OutputError
-from mudflow.core.files import PARTIAL_SUFFIX, atomic_path
+from mudflow.core.files import PARTIAL_SUFFIX, atomic_path, check_free
 from mudflow.core.text import listed
 from mudflow.core.version import __version__
 
@@ -22,6 +22,8 @@ REPORT_FILE = "report.html"
 STAGING_FOLDER = ".staging"
 _LOCK_FILE = ".mudflow.lock"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE, STAGING_FOLDER}
+# These work round a file that is open. Every other command replaces its folder's results whole.
+_ADDING = ("gate", "demo")
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -39,7 +41,8 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 
 def check_folder(folder: Path, command: str) -> dict[str, Any]:
-    """Refuse a folder that holds anything but this command's results. Returns their run, if any."""
+    """Refuse a folder that holds anything but this command's results, or results that could only
+    be replaced in part. Returns their run, if any."""
     try:
         names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
     except OSError as error:
@@ -61,11 +64,15 @@ def check_folder(folder: Path, command: str) -> dict[str, Any]:
             f"{folder} holds the results of `mudflow {run.get('command')}`, so nothing was "
             "changed. Give a new or empty folder."
         )
+    if command not in _ADDING:
+        ours = {RUN_FILE, REPORT_FILE, *run.get("files", ())}
+        check_free(folder / name for name in names if name in ours or name.endswith(".csv"))
+        check_free([*folder.glob("figures/*"), *folder.glob("events/*")])
     return run
 
 
 def _is_litter(name: str) -> bool:
-    return name in _LITTER or name.startswith("._") or name.endswith(PARTIAL_SUFFIX)
+    return name in _LITTER or name.startswith(("._", "~$")) or name.endswith(PARTIAL_SUFFIX)
 
 
 @contextmanager

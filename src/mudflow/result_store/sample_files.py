@@ -4,13 +4,19 @@ The record vouches for the other files, so it is the last to come and the first 
 """
 
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mudflow.core.errors import InputError
-from mudflow.core.files import atomic_path, check_free, make_folder, move_file, remove_file
+from mudflow.core.files import (
+    atomic_path,
+    check_free,
+    make_folder,
+    move_file,
+    remove_file,
+    temporary_name,
+)
 from mudflow.result_store.folder import STAGING_FOLDER
 from mudflow.result_store.place import RECORDS_FOLDER
 from mudflow.result_store.records import (
@@ -40,7 +46,7 @@ def staging(folder: Path) -> Iterator[Path]:
     shared = folder.absolute() / STAGING_FOLDER
     shutil.rmtree(shared, ignore_errors=True)
     try:
-        yield make_folder(shared / uuid.uuid4().hex)
+        yield make_folder(shared / temporary_name())
     finally:
         shutil.rmtree(shared, ignore_errors=True)
 
@@ -85,7 +91,7 @@ def finish_renaming(folder: Path) -> None:
     for name in [record.name for record in readable_records(folder) if record.key in keys]:
         forget(folder, name)
     _transfer(stage, folder, _copy)
-    move_file(stage, spent := folder / STAGING_FOLDER / uuid.uuid4().hex)
+    move_file(stage, spent := folder / STAGING_FOLDER / temporary_name())
     shutil.rmtree(spent, ignore_errors=True)
 
 

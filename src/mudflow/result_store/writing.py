@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from mudflow.core.errors import InputError
-from mudflow.core.files import atomic_path, file_hash
+from mudflow.core.files import atomic_path, file_hash, remove_file
 from mudflow.core.parallel import meanwhile
 from mudflow.core.verdict import Reason
 from mudflow.core.version import __version__
@@ -163,7 +163,7 @@ def write_figures(folder: Path, names: Iterable[str], pictures: "Mapping[str, Pi
     for name in names:
         path = folder / "figures" / f"{name}.png"
         if name not in pictures:
-            path.unlink(missing_ok=True)
+            remove_file(path)
             continue
         with atomic_path(path) as partial:
             partial.write_bytes(pictures[name].png)

@@ -4,13 +4,13 @@ Results go into a staging folder that is new for each attempt. Only the run that
 moves them into place, so a worker that is late, repeated or orphaned can do no harm.
 """
 
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mudflow.core.errors import OutputError
+from mudflow.core.files import temporary_name
 from mudflow.core.verdict import Reason
 from mudflow.model.model import Model
 from mudflow.result_store.register import Entry
@@ -58,7 +58,7 @@ def gate_file(job: Job, task: FileTask) -> list[Path | str]:
     outcomes: list[Path | str] = []
     parts: list[Source] = []
     for wanted in task.samples:
-        stage = job.staging / uuid.uuid4().hex
+        stage = job.staging / temporary_name()
         try:
             parts = parts or [part for part, _ in task.source.split()]
             _gate_sample(job, parts[wanted.part], wanted, stage)

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
+from mudflow.core.drives import on_known_share
+
 MAX_FOLDERS = 5_000
 MAX_FOLDER_DEPTH = 6
 
@@ -43,9 +45,11 @@ class Surroundings:
         self.folder = workspace.parent
 
     def at_uri(self, uri: str) -> list[Path]:
-        """The file that the URI names, if it is here. Other hosts are never contacted."""
+        """The file that the URI names, if it is here. No share is contacted but the workspace's
+        own, and those that have a drive letter."""
         text = _uri_path(uri)
-        if re.match(r"[/\\]{2}|/?[/\\]\?|\w{2,}:", text):
+        elsewhere = re.match(r"[/\\]{2}|/?[/\\]\?|\w{2,}:", text)
+        if elsewhere and not on_known_share(Path(text), self.folder.absolute()):
             return []
         path = self.folder / re.sub(r"^/(?=[A-Za-z]:)", "", text)
         with suppress(OSError, ValueError):

@@ -8,6 +8,7 @@ from pathlib import Path
 from lxml.etree import _Element as Element
 
 from mudflow.core.channels import Role, name_key
+from mudflow.core.drives import by_drive_letter
 from mudflow.core.sample import Sample
 from mudflow.core.text import parse_number
 from mudflow.core.tree import ROOT, PopulationPath, path_text
@@ -241,7 +242,7 @@ class SampleEditor:
 
 
 def absolute_uri(path: Path) -> str:
-    """`file:/C:/...` as FlowJo spells it, and `file:////server/...` for a network share."""
-    uri = path.resolve().as_uri()
+    """`file:/C:/...` as FlowJo spells it, and `file:////server/...` for a share with no letter."""
+    uri = by_drive_letter(path.resolve()).as_uri()
     local = uri.startswith("file:///")
     return "file:" + (uri.removeprefix("file://") if local else "//" + uri.removeprefix("file:"))
