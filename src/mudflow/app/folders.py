@@ -69,7 +69,7 @@ def describe_files(root: Root, given: str) -> dict[str, Any]:
             "archive": path.is_dir(),
             "outdated": own.parts[0] in outdated,
         }
-        for path in filter(Path.exists, [*paths, *sorted(folder.glob("*.csv"))])
+        for path in filter(Path.exists, [*paths, *sorted(folder.glob("[!.~]*.csv"))])
     ]
     return {"files": files, "location": str(folder)}
 

@@ -71,7 +71,7 @@ class Jobs:
                 process, watcher = self._running
                 self._cancelled = True
                 if hasattr(os, "killpg") and process.returncode is None:
-                    with suppress(OSError):  # with any processes that it started
+                    with suppress(OSError):  # on Windows, its workers notice by themselves
                         os.killpg(process.pid, signal.SIGKILL)
                 process.kill()
                 watcher.join()
@@ -95,6 +95,7 @@ class Jobs:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert process.stdin
         with process.stdin:
@@ -117,6 +118,8 @@ class Jobs:
             snapshot.discard() if ending else snapshot.restore()
         except OSError as error:
             ending = {"error": f"Cannot tidy up {error.filename}: {error.strerror}."}
+        except OutputError as error:
+            ending = {"error": str(error)}
         if "notes" in ending:
             job.notes, job.failures, job.state = ending["notes"], ending["failures"], "done"
         elif self._cancelled and not ending:

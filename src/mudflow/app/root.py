@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mudflow.app.wording import for_page
+from mudflow.core.drives import by_drive_letter
 from mudflow.core.errors import InputError
+from mudflow.core.text import is_device
 from mudflow.formats.read import natural_order
 
 _ADVICE = "Copy it into that folder, or start `mudflow app` on a folder that holds both."
@@ -26,10 +28,13 @@ class Root:
     def holds(self, path: Path | str) -> bool:
         try:
             # By spelling first, since even looking up another machine's share would contact it.
-            joined = Path(os.path.normpath(self.folder / path))
-            return joined.is_relative_to(self.folder) and Path(
-                os.path.realpath(self.folder / path)
-            ).is_relative_to(self.folder)
+            spelt = by_drive_letter(Path(os.path.normpath(self.folder / path)))
+            within = spelt.relative_to(by_drive_letter(self.folder))
+            return (
+                "\0" not in str(path)
+                and not any(map(is_device, within.parts))
+                and Path(os.path.realpath(self.folder / path)).is_relative_to(self.folder)
+            )
         except (OSError, ValueError):
             return False
 

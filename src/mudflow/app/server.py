@@ -79,7 +79,7 @@ def serve(folder: Path, port: int | None = None, *, open_browser: bool = True) -
         max_request_body_size=_LARGEST_REQUEST,
     )
     link = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: sys.exit())
     print(f"mudflow is open on {root.folder}\n\n    {link}\n\nPress Ctrl+C to stop it.", flush=True)

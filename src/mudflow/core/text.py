@@ -1,6 +1,7 @@
 """Small helpers for names and messages."""
 
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Container, Iterable
@@ -49,6 +50,11 @@ def safe_file_name(name: str) -> str:
     plain = _NOT_IN_FILE_NAMES.sub("_", unicodedata.normalize("NFC", name))
     stem = plain.encode()[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
+
+
+def is_device(name: str) -> bool:
+    """Whether this system takes the name for a device, or for a stream within another file."""
+    return os.name == "nt" and (":" in name or bool(_WINDOWS_DEVICE.match(name)))
 
 
 def stays_in_folder(name: str) -> bool:
