@@ -170,7 +170,7 @@ def test_figures_show_names_as_text(tmp_path):
     [
         (10, {}, "only 10 complete events"),
         (99, {"embedding": "tsne"}, "guided, umap, phate"),
-        (99, {"multiplier": 8}, "need --published"),
+        (99, {"multiplier": 8}, "need `published`"),
         (99, {"exclude": ["CD999"]}, "no channel called 'CD999'"),
         (99, {"exclude": MARKERS}, "none of the channels"),
     ],

@@ -69,7 +69,7 @@ def test_values_that_have_been_through_the_matrix_stay_as_they_are(tmp_path, key
 
 def test_the_user_decides_where_the_keywords_and_the_values_disagree(tmp_path):
     sample = tube(tmp_path / "a.fcs", amounts(), KEPT)
-    with pytest.raises(CompensationError, match=r"a\.fcs.*compensated already.*--compensation"):
+    with pytest.raises(CompensationError, match=r"a\.fcs.*compensated already.*`compensation"):
         as_used(sample)
     np.testing.assert_allclose(as_used(sample, "none"), amounts(), rtol=1e-6)
     np.testing.assert_allclose(as_used(sample, "acquisition") @ SPILL, amounts(), atol=0.01)

@@ -73,7 +73,7 @@ def test_a_missing_channel_lists_both_sides(model):
         model.gate(renamed)
     for part in ("CD3 (FITC-A) is missing", "Needed: CD3 (FITC-A), CD19", "Found:  BB515-A"):
         assert part in str(error.value)
-    assert "--channel-map" in str(error.value)
+    assert "channel_map={" in str(error.value)
     assert gates_rightly(model.gate(renamed, channel_map={"FITC-A": "BB515-A", "CD19": "PerCP-A"}))
 
 
@@ -103,5 +103,5 @@ def test_transformed_values_are_not_transformed_again(model):
 
 def test_a_workspace_of_two_panels_asks_for_a_group(tmp_path):
     path = workspace(tmp_path, [tube(seed=1), tube(seed=2, markers=("CD14", "CD16"))])
-    with pytest.raises(ChannelError, match="--group"):
+    with pytest.raises(ChannelError, match="`group`"):
         mudflow.train(mudflow.read_study(path))

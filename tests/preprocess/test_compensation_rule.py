@@ -38,7 +38,7 @@ def test_the_files_own_matrix_is_used_if_training_used_theirs(by_acquisition):
 
 
 def test_a_file_without_a_matrix_is_refused_then(by_acquisition):
-    with pytest.raises(CompensationError, match=r"tube0.*no acquisition matrix.*--compensation"):
+    with pytest.raises(CompensationError, match=r"tube0.*no acquisition matrix.*`compensation`"):
         by_acquisition.gate(tube(0.3, None))
 
 

@@ -105,7 +105,7 @@ def test_a_bad_file_stops_neither_the_others_nor_earlier_results(model, tmp_path
     good, bad = table(tmp_path / "a.parquet", 1), write_fcs(tmp_path / "cut.fcs", tube()).path
     bad.write_bytes(bad.read_bytes()[:-5000])
     run = mudflow.gate_files(model, [bad, good], tmp_path / "out")
-    assert "cut.fcs" in run.failures[0]
+    assert "cut.fcs" in run.failures["cut"]
     assert mudflow.gate_files(model, bad, tmp_path / "out").failures == run.failures
     assert rows(tmp_path / "out") == {"a": 900}
     with pytest.raises(InputError, match=r"cut\.fcs"):

@@ -97,7 +97,7 @@ def test_a_failed_file_has_one_row_until_it_is_mended(gate, files, tmp_path):
     assert not (tmp_path / "out" / "events" / "t2.parquet").exists()
     assert set(own_counts(tmp_path / "out" / "flowjo" / "mudflow.wsp")) == {"t1.fcs", "t3.fcs"}
     gate(files[0])
-    assert (gate.last.failures, verdicts(tmp_path)["t2"]) == ([], "failed")
+    assert (gate.last.failures, verdicts(tmp_path)["t2"]) == ({}, "failed")
     files[1].write_bytes(whole)
     assert gate() == ["t2"]
     assert set(verdicts(tmp_path).values()) == {"pass"}
@@ -122,7 +122,7 @@ def test_a_passing_fault_costs_no_earlier_result(gate, files, tmp_path, monkeypa
     monkeypatch.setattr(fingerprints, "content_hash", offline)
     gate()
     assert len(gate.last.failures) == 3
-    assert gate.last.failures[0].endswith("offline. Its earlier result is kept.")
+    assert gate.last.failures["t1"].endswith("offline. Its earlier result is kept.")
     assert (tmp_path / "out" / "statistics.csv").read_bytes() == before
     assert set(verdicts(tmp_path).values()) == {"pass"}
 
@@ -137,7 +137,7 @@ def test_an_unforeseen_fault_costs_one_sample_and_quotes_nothing(gate, monkeypat
 
     monkeypatch.setattr(mudflow.Model, "gate", faulty)
     assert gate() == ["t1", "t3"]
-    assert "KeyError" in gate.last.failures[0]
+    assert "KeyError" in "".join(gate.last.failures.values())
     assert "Jane" not in (tmp_path / "out" / "run.json").read_text()
 
 

@@ -116,7 +116,7 @@ def test_a_result_folder_keeps_a_panel_and_reopens_a_sample_that_lacks_a_stain(m
     run = mudflow.gate_files(model, tmp_path / "new.fcs", tmp_path / "r", panel=tmp_path / "p.csv")
     assert not run.failures
     run = mudflow.gate_files(model, None, tmp_path / "r", report=False, export=EXPORTS)
-    assert (run.reused, run.failures) == (2, [])
+    assert (run.reused, run.failures) == (2, {})
     table = pd.read_csv(tmp_path / "r/statistics.csv").set_index(["population", "sample"])["count"]
     assert table["non-B/T/CD4"].tolist() == [500, 500]
     assert table["B"].isna().to_dict() == {"2": False, "new": True}

@@ -108,7 +108,7 @@ def test_a_templates_group_is_chosen_and_not_guessed(tmp_path):
     lows = {"All Samples": 10, "T": 50, "B": 80}
     path = template(tmp_path / "t.wspt", {n: range_gate(n, "X-A", low) for n, low in lows.items()})
     assert counts(tmp_path / "a.fcs", gates=path, group="B") == {"a": [90, 20]}
-    with pytest.raises(InputError, match="--group: T, B"):
+    with pytest.raises(InputError, match="`group`: T, B"):
         counts(tmp_path / "a.fcs", gates=path)
 
 
@@ -118,7 +118,7 @@ def test_a_templates_group_is_chosen_and_not_guessed(tmp_path):
         ("a.jo", "FlowJo", "Open it in FlowJo 10"),
         ("a.flowjo", "PK", "FlowJo 11"),
         ("a.xml", "<bdfacs/>", "FACSDiva"),
-        ("a.xml", "<gating:Gating-ML/>", "with --gates"),
+        ("a.xml", "<gating:Gating-ML/>", "with `gates`"),
     ],
 )
 def test_a_file_that_is_not_read_comes_with_advice(tmp_path, name, content, advice):

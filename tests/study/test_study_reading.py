@@ -69,7 +69,7 @@ def test_one_file_per_population(tmp_path):
 
 
 def test_unlabelled_files_say_where_labels_come_from(demo):
-    with pytest.raises(InputError, match="--label-column"):
+    with pytest.raises(InputError, match="`label_column`"):
         mudflow.read_study(demo.new_files[0].parent)
 
 

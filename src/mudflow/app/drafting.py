@@ -81,7 +81,7 @@ def candidate_tubes(root: Root, given: str) -> list[dict[str, Any]]:
         try:
             sample = read(file)
         except MudflowError as error:
-            return {"events": 0, "control": None, "problem": root.for_page(str(error))}
+            return {"events": 0, "control": None, "problem": root.for_page(error.message)}
         control = control_reason(file.stem, sample.keywords, in_compensation_group=False)
         return {"events": sample.event_count, "control": control, "problem": ""}
 

@@ -57,7 +57,7 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
             task.check(root)
             return {"command": command, "problem": "", "caution": task.caution(root)}
         except MudflowError as error:
-            return {"command": command, "problem": root.for_page(str(error))}
+            return {"command": command, "problem": root.for_page(error.message)}
 
     offer("catalogue", Place, lambda asked: catalogue(root, asked.path))
     offer("listing", Place, lambda asked: listing(root, asked.path))

@@ -53,7 +53,7 @@ def build(root: Root, token: str, jobs: Jobs) -> Flask:
         if isinstance(error, HTTPException):
             status, message = error.code or 500, error.description or error.name
         elif isinstance(error, MudflowError):
-            status, message = 403 if isinstance(error, OutsideError) else 400, str(error)
+            status, message = 403 if isinstance(error, OutsideError) else 400, error.message
         elif isinstance(error, OSError):
             status, message = 400, f"Cannot use {error.filename or 'a file'}: {error.strerror}."
         else:

@@ -242,7 +242,7 @@ class Gate(_Applying):
             progress=_then("Writing the tables and the report", progress),
             **self._options(root),
         )
-        return Ending(run.notes, run.failures)
+        return Ending(run.notes, [*run.failures.values()])
 
     def _options(self, root: Root) -> dict[str, Any]:
         assay = self.assay if self.assay in ("", "lst", "none") else root.path(self.assay)
@@ -349,7 +349,7 @@ class Reshape(Task):
             path, name = change.population, change.renaming.name
             run = rename_population(results, path, name, reviewer=self.reviewer, progress=progress)
         results.model.save(root.path(self.output))
-        return Ending(run.notes, run.failures)
+        return Ending(run.notes, [*run.failures.values()])
 
 
 class Withdraw(Task):
@@ -372,7 +372,7 @@ class Withdraw(Task):
         results = open_folder(root, self.results)
         change = results.readmit_samples if self.readmit else results.withdraw_samples
         run = change(self.sample, reviewer=self.reviewer, progress=progress)
-        return Ending(run.notes, run.failures if self.readmit else ())
+        return Ending(run.notes, [*run.failures.values()] if self.readmit else ())
 
 
 AnyTask = Demo | Train | TrainDrawn | Gate | Discover | Retrain | Export | Reshape | Withdraw

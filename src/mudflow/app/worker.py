@@ -50,7 +50,7 @@ def main() -> None:
         notes, failures = (list(dict.fromkeys(map(root.for_page, texts))) for texts in ending)
         send(notes=notes, failures=failures)
     except MudflowError as error:
-        send(error=str(error))
+        send(error=error.message)
     gc.freeze()
 
 

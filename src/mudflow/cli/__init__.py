@@ -70,7 +70,7 @@ def main() -> None:
     try:
         build_app()(prog_name="mudflow")
     except MudflowError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error.message}", file=sys.stderr)
         sys.exit(1)
     finally:
         gc.freeze()

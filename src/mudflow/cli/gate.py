@@ -111,9 +111,10 @@ def gate(
         show_notes(run.notes)
     if not no_report:
         say(f"\nThe report is {output / 'report.html'}")
-    for failure in run.failures[:_MOST_REVIEWS_SHOWN]:
+    failures = list(run.failures.values())
+    for failure in failures[:_MOST_REVIEWS_SHOWN]:
         print(f"Not gated: {failure}", file=sys.stderr)
-    if others := run.failures[_MOST_REVIEWS_SHOWN:]:
+    if others := failures[_MOST_REVIEWS_SHOWN:]:
         print(f"Nor were {len(others):,} more. See {output / 'review.csv'}", file=sys.stderr)
     if run.failures:
         raise Exit(options.SOME_FAILED)

@@ -26,6 +26,6 @@ def withdraw(
         run = change(samples, reviewer=reviewer, progress=progress)
         report = None if no_report else results.write_report(progress=progress)
     say(f"{'Readmitted' if undo else 'Withdrew'} {listed(samples)}.")
-    show_notes([*run.failures, *run.notes])
+    show_notes([*run.failures.values(), *run.notes])
     if report:
         say(f"The report is {report}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from mudflow.clustering.describe import Cluster
 from mudflow.clustering.partition import Partition
-from mudflow.clustering.pooled import PooledOutcome, PooledResult
+from mudflow.clustering.pooled import PooledOutcome
 from mudflow.clustering.reading import Reader
 from mudflow.core.arrays import Integers
 from mudflow.core.errors import InputError
@@ -21,6 +21,7 @@ from mudflow.core.tables import Cell
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.core.verdict import Reason, Review
+from mudflow.model.result import Result
 from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class ClusteredResult(PooledResult):
+class ClusteredResult(Result):
     """A sample whose populations are clusters. `cluster` is each event's number, or 0."""
 
     cluster: Integers
@@ -68,10 +69,12 @@ class Clustering(PooledOutcome):
 
     @property
     def paths(self) -> list[PopulationPath]:
+        """Each cluster's path in the `tree`."""
         return [(*self.reader.root, each.name) for each in self.clusters]
 
     @property
     def tree(self) -> PopulationTree:
+        """The clusters as populations, under the root gate if there is one."""
         return PopulationTree([self.reader.root, *self.paths])
 
     @cached_property
@@ -88,6 +91,7 @@ class Clustering(PooledOutcome):
         return sum(each.within for each in self.members)
 
     def rows(self) -> Iterator[dict[str, Cell]]:
+        """The rows of `table`."""
         for each, counts in zip(self.clusters, self.counts.T.tolist(), strict=True):
             cells: list[Cell] = [
                 each.number,

@@ -56,18 +56,36 @@ def cluster(
 ) -> Clustering:
     """Cluster events without labels. All the samples share one set of clusters.
 
+    A sample that cannot be used is left out, and is listed in `Clustering.failures`.
+
     Parameters
     ----------
-    inputs : files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
-    method : see docs/clustering-methods.md, which also lists each one's own `settings`.
-    clusters : how many to make, for a method that takes a number.
-    channels : cluster on these, in place of every stain with forward and side scatter.
-    exclude : samples (wildcards allowed) or channels to leave out.
-    root : cluster only the events in this gate, of a workspace among the inputs or of `gates`.
-    max_events : past this many, events take the cluster of their nearest clustered event.
-    scale, samples, group, channel_map, compensation, panel : as in `read_study`.
+    inputs : path, Sample, DataFrame, AnnData or list
+        Files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+    method : str
+        See docs/clustering-methods.md, which also lists each one's own `settings`.
+    clusters : int, optional
+        How many to make, for a method that takes a number.
+    channels : list of str, optional
+        Cluster on these, in place of every stain with forward and side scatter.
+    exclude : list of str, optional
+        Samples (wildcards allowed) or channels to leave out.
+    root : str, optional
+        Cluster only the events in this gate, of a workspace among the inputs or of `gates`.
+    max_events : int
+        Past this many, events take the cluster of their nearest clustered event.
+    scale, samples, group, channel_map, compensation, panel
+        As in `read_study`.
 
-    A sample that cannot be used is left out, and is listed in `Clustering.failures`.
+    Returns
+    -------
+    Clustering
+
+    Examples
+    --------
+    >>> found = mudflow.cluster("tubes/ann_drug.fcs", "ward", clusters=3)
+    >>> found.table()["cluster"].tolist()
+    [1, 2, 3]
     """
     _check(method, clusters, settings or {}, max_events, seed)
     sheet = read_sheet(samples)

@@ -11,27 +11,16 @@ from typing import TYPE_CHECKING, Any
 from mudflow.core.errors import InputError
 from mudflow.core.tables import Cell
 from mudflow.core.text import listed
-from mudflow.model.result import Column, Result
+from mudflow.model.result import Result
 from mudflow.study.failures import Failure
 from mudflow.study.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+    from anndata import AnnData
     from matplotlib.figure import Figure
 
     from mudflow.plots.drawing import Picture
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class PooledResult(Result):
-    """A sample whose event table also has the `cluster_columns`, before the populations' flags."""
-
-    cluster_columns: Mapping[str, Column]
-
-    def columns(self) -> dict[str, Column]:
-        own = super().columns()
-        leading = {name: own[name] for name in ("population", "confidence")}
-        return {**leading, **self.cluster_columns, **own}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -49,7 +38,7 @@ class PooledOutcome(ABC):
         """Where each of the `samples` is read from."""
 
     @abstractmethod
-    def result(self, sample: str | int = 0) -> PooledResult:
+    def result(self, sample: str | int = 0) -> Result:
         """One sample, by name or position."""
 
     @abstractmethod
@@ -74,6 +63,20 @@ class PooledOutcome(ABC):
 
         frames = {name: self.result(name).to_frame() for name in self.samples}
         return pd.concat(frames, names=["sample", "event"])
+
+    def to_anndata(self, *, events: int | None = None, umap: bool = True) -> AnnData:
+        """All samples as one AnnData, like `Result.to_anndata`, with `cluster` in `obs`.
+
+        Parameters
+        ----------
+        events : int, optional
+            Keep at most this many of each sample, at random.
+        umap : bool
+            Whether to embed a clustering in `obsm["X_umap"]`. A discovery always has its own.
+        """
+        from mudflow.model.annotated import joined
+
+        return joined(map(self.result, self.samples), umap=umap, most=events)
 
     def _place(self, sample: str | int) -> int:
         if sample not in (*self.samples, *range(len(self.samples))):

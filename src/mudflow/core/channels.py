@@ -120,10 +120,12 @@ class Channel(msgspec.Struct, frozen=True):
 
     @property
     def stained(self) -> bool:
+        """Whether it measures a stain, by fluorescence or by mass."""
         return self.role in (Role.FLUORESCENCE, Role.MASS)
 
     @property
     def measures_cells(self) -> bool:
+        """False for clocks and counters."""
         return self.role not in (Role.TIME, Role.BOOKKEEPING)
 
     @property

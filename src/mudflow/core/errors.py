@@ -1,8 +1,42 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import re
+
+# An option and any value that it is shown with. A whole command in backticks stays as it is.
+_OPTION = re.compile(
+    r"`mudflow [^`]*`|(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)"
+    r"(?: '(?P<key>[^'=]*)=(?P<pair>[^']*)'"
+    r"| (?P<value>1|none|acquisition|training|xgboost|mlp|phate|h5ad)\b)?"
+)
+_KEYWORDS = {"set": "settings", "name": "names"}
+
 
 class MudflowError(Exception):
-    """Says which file, what was found, and what to do."""
+    """Says which file, what was found, and what to do.
+
+    As text it names Python's keywords. Its `message` names the command line's options.
+    """
+
+    @property
+    def message(self) -> str:
+        """For the command line, for result folders, and to quote in another error."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return _OPTION.sub(_as_keyword, self.message)
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    if not found["name"]:
+        return found[0]
+    keyword = _KEYWORDS.get(found["name"], found["name"].replace("-", "_"))
+
+    def literal(text: str) -> str:
+        return text if text.isdigit() else repr(text)
+
+    if found["key"] is not None:
+        return f"`{keyword}={{{literal(found['key'])}: {found['pair']!r}}}`"
+    return f"`{keyword}={literal(found['value'])}`" if found["value"] else f"`{keyword}`"
 
 
 class InputError(MudflowError):

@@ -66,6 +66,7 @@ class Sample:
         spillover: Spillover | None = None,
         path: Path | None = None,
     ) -> Sample:
+        """A sample of `(events, channels)` values, with a `Channel` for each column."""
         return cls(
             name, channels, len(values), lambda start, stop: values[start:stop], spillover, {}, path
         )
@@ -81,6 +82,7 @@ class Sample:
         return self.withheld_spillover is not None and not self.spillover_problem
 
     def to_numpy(self) -> Floats:
+        """Scale values, uncompensated, as `(events, channels)`."""
         return self.read_rows(0, self.event_count)
 
     def to_frame(self) -> pd.DataFrame:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mudflow.clustering.pooled import PooledOutcome, PooledResult
+from mudflow.clustering.pooled import PooledOutcome
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.membership import Nested
 from mudflow.core.tables import Cell
@@ -62,6 +62,7 @@ class Discovery(PooledOutcome):
 
     @property
     def findings(self) -> tuple[DiscoveredCluster, ...]:
+        """The clusters that nobody gated, best first."""
         return tuple(cluster for cluster in self.clusters if cluster.rank)
 
     @property
@@ -70,9 +71,11 @@ class Discovery(PooledOutcome):
 
     @property
     def event_count(self) -> int:
+        """The events of all samples."""
         return sum(placement.event_count for placement in self.placements)
 
     def rows(self, clusters: Sequence[DiscoveredCluster]) -> Iterator[dict[str, Cell]]:
+        """These clusters' rows of `table`."""
         for each in clusters:
             cells: list[Cell] = [
                 each.rank,
@@ -95,7 +98,7 @@ class Discovery(PooledOutcome):
         rows = self.rows(self.clusters if every_cluster else self.findings)
         return self._table(rows, CLUSTER_COLUMNS)
 
-    def result(self, sample: str | int = 0, *, with_findings: bool = False) -> PooledResult:
+    def result(self, sample: str | int = 0, *, with_findings: bool = False) -> Result:
         """One sample, by name or position. `with_findings` adds them to its population tree."""
         place = self._place(sample)
         gated = self.pool.drawn[place].result or self.inputs[place].gate(self.pool.view.model)
@@ -103,8 +106,7 @@ class Discovery(PooledOutcome):
         gated = replace(gated, source=source, model=self.model.for_sample(gated.prepared))
         if with_findings:
             gated = self._with_findings(gated, self.placements[place].clusters)
-        parts = {each.name: getattr(gated, each.name) for each in fields(Result)}
-        return PooledResult(**parts, cluster_columns=self._columns(self.placements[place]))
+        return replace(gated, cluster_columns=self._columns(self.placements[place]))
 
     def figures(self) -> dict[str, Figure]:
         """`embedding`, `markers` and, if there are any, `findings`."""

@@ -86,17 +86,34 @@ def discover(
 ) -> Discovery:
     """Find the populations that nobody gated. All the samples share one embedding.
 
+    A sample that cannot be read or gated is left out, and is listed in `Discovery.failures`.
+
     Parameters
     ----------
-    inputs : files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
-    published : run the paper's pipeline, DBM and QFMatch on the embedding.
-    embedding : "guided", "umap" or "phate". Without `published` it changes only the picture.
-    detail, multiplier : as in `dbm`, with `published`.
-    exclude : channels to leave out, such as barcodes.
-    max_events : how many to cluster, the rare ones first. The others follow their neighbours.
-    samples, group, channel_map, compensation, panel : as in `gate_files`.
+    inputs : path, Sample, DataFrame, AnnData or list
+        Files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+    published : bool
+        Run the paper's pipeline, DBM and QFMatch on the embedding.
+    embedding : str
+        "guided", "umap" or "phate". Without `published` it changes only the picture.
+    detail, multiplier
+        As in `dbm`, with `published`.
+    exclude : list of str, optional
+        Channels to leave out, such as barcodes.
+    max_events : int
+        How many to cluster, the rare ones first. The others follow their neighbours.
+    samples, group, channel_map, compensation, panel
+        As in `gate_files`.
 
-    A sample that cannot be read or gated is left out, and is listed in `Discovery.failures`.
+    Returns
+    -------
+    Discovery
+
+    Examples
+    --------
+    >>> found = mudflow.discover(model, "tubes/ann_vehicle.fcs")
+    >>> found.to_anndata().obsm["X_umap"].shape
+    (3000, 2)
     """
     left_out = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     settings = Settings(published, embedding, detail, multiplier, left_out, max_events, seed)

@@ -110,10 +110,12 @@ class Evaluation:
 
     @cached_property
     def frequencies(self) -> pd.DataFrame:
+        """How well each method's frequencies agree with the manual ones."""
         return tables.frequency_table(self.scores)
 
     @cached_property
     def difficulty(self) -> pd.DataFrame:
+        """How low each method's F1 goes, and how small the populations are that fail."""
         return tables.difficulty_table(self.populations)
 
     def confusion_matrix(self, method: str) -> pd.DataFrame:
@@ -127,6 +129,7 @@ class Evaluation:
         return counts.reindex(index=rows, columns=columns).fillna(0).astype(int)
 
     def figures(self) -> dict[str, Figure]:
+        """The report's figures, by the names of their files."""
         from mudflow.evaluation.figures import draw_figures
 
         return dict(draw_figures(self))
@@ -169,6 +172,7 @@ class Evaluation:
             write_run(folder, COMMAND, {**self.settings, **self.input_hashes(), "files": files})
 
     def input_hashes(self) -> dict[str, Any]:
+        """The folds, and the hash of each input file, for `run.json`."""
         folds = self.plan.folds
         sources = [trial.gated.source for fold in folds for trial in fold.trials]
         paths = {path for each in sources for path in (each.path, each.workspace) if path}

@@ -57,25 +57,40 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate methods on a study's manual gates.
 
+    The other options are those of `train` and `Model.gate`.
+
     Parameters
     ----------
-    methods : classifiers, "template" for the drawn gates copied unchanged, or "all" of those;
-        clustering methods, or "clustering" for all of them. The default is the quick classifiers,
-        with the template where there are drawn gates.
-    folds : 5 by default, and never more than there are samples or groups.
-    group_by : a sample-sheet column whose groups stay whole. By default a column such as `donor`
-        is used if it repeats; "sample" switches that off.
-    compare_weighting : run each classifier with and without class weights, and add the ANOVA.
-    learning_curve : also train the best classifier on fewer samples.
-    examples : train the best classifier again, to plot its typical and its worst sample.
-    matching : how clusters get the manual populations' names: "one-to-many" (the default),
-        "many-to-many" or "hungarian".
-    repeats : how often a clustering method that is random runs on each sample. 3 by default.
-    clusters : how many to make. By default it follows from the number of populations.
-    gated_only : leave events that are in no leaf population out of training and testing.
-    scheduler : the address of a Dask cluster whose workers see the same files.
+    methods : str or list of str, optional
+        Classifiers, "template" for the drawn gates copied unchanged, or "all" of those; clustering
+        methods, or "clustering" for all of them. The default is the quick classifiers, with the
+        template where there are drawn gates.
+    folds : int, optional
+        5 by default, and never more than there are samples or groups.
+    group_by : str, optional
+        A sample-sheet column whose groups stay whole. By default a column such as `donor` is used
+        if it repeats; "sample" switches that off.
+    compare_weighting : bool
+        Run each classifier with and without class weights, and add the ANOVA.
+    learning_curve : bool
+        Also train the best classifier on fewer samples.
+    examples : bool
+        Train the best classifier again, to plot its typical and its worst sample.
+    matching : str, optional
+        How clusters get the manual populations' names: "one-to-many" (the default), "many-to-many"
+        or "hungarian".
+    repeats : int, optional
+        How often a clustering method that is random runs on each sample. 3 by default.
+    clusters : int, optional
+        How many to make. By default it follows from the number of populations.
+    gated_only : bool
+        Leave events that are in no leaf population out of training and testing.
+    scheduler : str, optional
+        The address of a Dask cluster whose workers see the same files.
 
-    The other options are those of `train` and `Model.gate`.
+    Returns
+    -------
+    Evaluation
     """
     if all(each.gating and each.gating.borrowed for each in study.samples):
         raise InputError(
@@ -185,7 +200,10 @@ class _Runs:
             for task, tested in self._run("Learning curve", tasks):
                 rows += [row | {"training_samples": task.fewer} for row in tested.scores]
         except InputError as error:
-            return pd.DataFrame(), f"There is no learning curve. With fewer samples: {error}"
+            return (
+                pd.DataFrame(),
+                f"There is no learning curve. With fewer samples: {error.message}",
+            )
         scores = pd.DataFrame(rows)
         curve = learning.curve_table(scores)
         if len(curve) <= len(sizes):

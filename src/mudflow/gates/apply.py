@@ -89,7 +89,7 @@ def _axis_faults(sample: Sample, gating: Gating) -> Callable[[Axis], str]:
         try:
             Projection(sample, [axis], gating.spillover)
         except (ChannelError, CompensationError) as error:
-            return str(error)
+            return error.message
         return ""
 
     return fault_of

@@ -37,7 +37,7 @@ class Gates(Mapping[PopulationPath, Gate]):
         try:
             return self._gates[PopulationTree(self._gates).find(population)]
         except InputError as error:
-            raise KeyError(str(error)) from None
+            raise KeyError(error.message) from None
 
     def __iter__(self) -> Iterator[PopulationPath]:
         return iter(self._gates)

@@ -82,6 +82,7 @@ class Model:
 
     @property
     def tree(self) -> PopulationTree:
+        """Every population, parents first."""
         return PopulationTree(population.path for population in self.populations)
 
     @property
@@ -125,15 +126,34 @@ class Model:
 
         Parameters
         ----------
-        channel_map : the sample's name for each of the model's channels that it has renamed.
-        compensation : "acquisition", "training", "none", or a file that holds a matrix.
-        panel : a panel file that describes the sample's channels.
-        min_confidence : an event whose best class is less likely than this is `unassigned`.
-        adapt : whether the model may adapt to this sample. See `Result.corrections`.
-        assay : "lst" or an assay file. See `Result.assay`.
-        gates : shapes to use in place of the placed ones, by population.
-        keep_manual : whether a sample that has its own gates in its workspace keeps them.
-        drop_unsteady : cut clogs, bubbles and drifts, even if the lab drew no Time gate.
+        channel_map : dict, optional
+            The sample's name for each of the model's channels that it has renamed.
+        compensation : str or path, optional
+            "acquisition", "training", "none", or a file that holds a matrix.
+        panel : path, optional
+            A panel file that describes the sample's channels.
+        min_confidence : float
+            An event whose best class is less likely than this is `unassigned`.
+        adapt : bool
+            Whether the model may adapt to this sample. See `Result.corrections`.
+        assay : str or path, optional
+            "lst" or an assay file. See `Result.assay`.
+        gates : dict, optional
+            Shapes to use in place of the placed ones, by population.
+        keep_manual : bool
+            Whether a sample that has its own gates in its workspace keeps them.
+        drop_unsteady : bool
+            Cut clogs, bubbles and drifts, even if the lab drew no Time gate.
+
+        Returns
+        -------
+        Result
+
+        Examples
+        --------
+        >>> result = model.gate("tubes/ann_vehicle.fcs")
+        >>> result.statistics[["population", "percent_of_parent"]].round(-1).values.tolist()
+        [['T', 30.0], ['B', 30.0]]
         """
         check_confidence(min_confidence)
         source = Source.of(sample)
@@ -246,6 +266,7 @@ class Model:
         return discover(self, inputs, **options)
 
     def save(self, path: PathLike) -> None:
+        """Write the model to a file, which `load_model` opens."""
         from mudflow.model.file import save_model
 
         save_model(self, Path(path))

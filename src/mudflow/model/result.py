@@ -34,6 +34,7 @@ from mudflow.study.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+    from anndata import AnnData
     from matplotlib.figure import Figure
 
     from mudflow.assay.outcome import AssayOutcome
@@ -85,6 +86,7 @@ class Result:
     each population was drawn on, and `stained_axes` every stain on its scale, both under this
     sample's own channel names. `sign_off` says, for exports, who corrected or approved it.
     `placements` has the gate of each population that a shape decided, with its source and doubt.
+    `cluster_columns` are what `discover` or `cluster` add to the event table.
     """
 
     source: Source
@@ -102,6 +104,7 @@ class Result:
     sign_off: Mapping[str, str] = field(default_factory=dict)
     placements: Mapping[PopulationPath, Placement] = field(default_factory=dict)
     known_steadiness: Steadiness | None = None
+    cluster_columns: Mapping[str, Column] = field(default_factory=dict)
 
     def knowing(self, statistics_rows: list[dict[str, Cell]], review: Review) -> Result:
         """Take these from a stored record, in place of working them out again."""
@@ -110,10 +113,12 @@ class Result:
 
     @cached_property
     def packed(self) -> PackedMasks:
+        """The membership at a bit per event."""
         return PackedMasks.of(self.membership.masks, self.sample.event_count)
 
     @property
     def name(self) -> str:
+        """The sample's name in tables and result folders."""
         return self.source.name
 
     @property
@@ -124,6 +129,7 @@ class Result:
 
     @property
     def sample(self) -> Sample:
+        """The events that were gated, as acquired."""
         return self.prepared.sample
 
     @property
@@ -305,6 +311,7 @@ class Result:
         leading: dict[str, Column] = {
             "population": self.population_codes,
             "confidence": self.confidence,
+            **self.cluster_columns,
         }
         return {**leading, **dict(zip(names, flags, strict=True))}
 
@@ -321,6 +328,30 @@ class Result:
 
         count = len(self.confidence)
         return pd.DataFrame({name: plain(column) for name, column in self.columns().items()})
+
+    def to_anndata(self, *, umap: bool = True) -> AnnData:
+        """A row per event. `X` is as acquired, with the layers `compensated` and `scaled`.
+
+        Parameters
+        ----------
+        umap : bool
+            Whether to embed the events in `obsm["X_umap"]`, which takes some seconds.
+
+        Returns
+        -------
+        AnnData
+            `obs` has `sample`, `population`, `confidence`, the sample sheet's columns and a flag
+            per population.
+
+        Examples
+        --------
+        >>> adata = model.gate("tubes/ann_drug.fcs").to_anndata(umap=False)
+        >>> adata.var_names.tolist(), sorted(set(adata.obs["population"]))
+        (['CD3', 'CD19', 'Time'], ['B', 'T', 'ungated'])
+        """
+        from mudflow.model.annotated import joined
+
+        return joined([self], umap=umap)
 
     @cached_property
     def statistics_rows(self) -> list[dict[str, Cell]]:

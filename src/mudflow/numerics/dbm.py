@@ -50,14 +50,18 @@ def dbm(points: ArrayLike, *, detail: str = "high", multiplier: float | None = N
 
     Parameters
     ----------
-    points : (events, 2)
-    detail : a key of `DETAILS`. MUDflow uses "high".
-    multiplier : background is where the density is under this many standard errors, so a cluster
-        needs about `multiplier ** 2` events. By default the level's own rule: 18.49 for "high".
+    points : array of shape (events, 2)
+        The events.
+    detail : str
+        A key of `DETAILS`. MUDflow uses "high".
+    multiplier : float, optional
+        Background is where the density is under this many standard errors, so a cluster needs about
+        `multiplier ** 2` events. By default the level's own rule: 18.49 for "high".
 
     Returns
     -------
-    (events,) clusters, numbered from 1 by falling size. Background is 0.
+    ndarray
+        (events,) clusters, numbered from 1 by falling size. Background is 0.
     """
     plane = as_points(points, "points", np.float64)
     if plane.shape[1] != 2:

@@ -59,12 +59,21 @@ def qfmatch(
 
     Parameters
     ----------
-    X : (events, channels), compensated and scaled. A channel that exceeds 100 is taken to be
-        linear scatter, and put on a log scale.
-    reference, test : a label per event. 0, -1, "ungated" and "unassigned" are background.
-    test_X : the events that `test` labels, if they are not those of `X`.
-    mode : "f1" compares membership, and "qf" distributions. "auto" is "f1" on the same events.
-    many_to_many : whether reference populations may be merged too. False is one-to-many.
+    X : array of shape (events, channels)
+        Compensated and scaled. A channel that exceeds 100 is taken to be linear scatter, and put on
+        a log scale.
+    reference, test : array
+        A label per event. 0, -1, "ungated" and "unassigned" are background.
+    test_X : array, optional
+        The events that `test` labels, if they are not those of `X`.
+    mode : str
+        "f1" compares membership, and "qf" distributions. "auto" is "f1" on the same events.
+    many_to_many : bool
+        Whether reference populations may be merged too. False is one-to-many.
+
+    Returns
+    -------
+    Matching
     """
     same_events = test_X is None
     mode = mode if mode != "auto" else "f1" if same_events else "qf"

@@ -30,15 +30,20 @@ def embed(
 
     Parameters
     ----------
-    X : (events, channels), compensated and scaled. Distances are Euclidean, on `X` as it is.
-    guide : a label per event. Events with different labels are drawn apart. Background is a
-        label like any other; -1 or a missing value means unknown.
-    neighbours : how many events make a neighbourhood, the event itself included.
-    epochs : by default 500 up to 10,000 events, and 200 above.
+    X : array of shape (events, channels)
+        Compensated and scaled. Distances are Euclidean, on `X` as it is.
+    guide : array, optional
+        A label per event. Events with different labels are drawn apart. Background is a label like
+        any other; -1 or a missing value means unknown.
+    neighbours : int
+        How many events make a neighbourhood, the event itself included.
+    epochs : int, optional
+        By default 500 up to 10,000 events, and 200 above.
 
     Returns
     -------
-    (events, 2) float32, centred on zero.
+    ndarray
+        (events, 2) float32, centred on zero.
     """
     points = as_points(X, "X")
     if neighbours < 2 or seed < 0 or (epochs is not None and epochs < 1):

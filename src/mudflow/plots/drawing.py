@@ -6,20 +6,24 @@ Figures are built without pyplot, so they touch no global state.
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT
 
+from mudflow.core.short_names import shortened
 from mudflow.plots.axis import PlotAxis, ticks
-from mudflow.plots.style import FAINT, GREY, INK
+from mudflow.plots.style import COLOURS, FAINT, GREY, INK
 
 TEXT_SIZE = 8
 ROW_INCHES = 0.2
+_MOST_IN_KEY = 18
 _MARKERS = "osD^vP<X>"
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _PAGE_DPI, _CSS_PIXELS_PER_INCH = 170, 110
@@ -76,6 +80,22 @@ def add_key(figure: Figure, colours: Mapping[str, str]) -> None:
     look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "columnspacing": 0.6}
     dots = list(map(key_dot, colours.values()))
     figure.legend(dots, list(colours), loc="outside lower center", ncols=len(dots), **look)
+
+
+def add_side_key(axes: Axes, colours: Mapping[str, str]) -> None:
+    """Named dots to the right of a plot: as many as there is room for."""
+    shown = dict(islice(colours.items(), _MOST_IN_KEY))
+    dots, names = list(map(key_dot, shown.values())), [literal(shortened(n, 26)) for n in shown]
+    if rest := len(colours) - len(shown):
+        dots, names = [*dots, key_dot("none")], [*names, f"and {rest:,} more"]
+    look = {"fontsize": TEXT_SIZE - 1, "frameon": False, "handletextpad": 0, "labelspacing": 0.15}
+    axes.legend(dots, names, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0, **look)
+
+
+def distinct_colours(count: int) -> list[str]:
+    """They repeat after 48."""
+    further = [to_hex(colormaps[name](at)) for name in ("tab20b", "tab20c") for at in range(20)]
+    return list(islice(cycle([*COLOURS, *further[1::2], *further[::2]]), count))
 
 
 def literal(text: str) -> str:

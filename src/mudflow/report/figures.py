@@ -15,10 +15,9 @@ from PIL import Image
 
 from mudflow.assay.outcome import Plot
 from mudflow.core.arrays import Floats
-from mudflow.core.channels import name_key
-from mudflow.core.errors import ChannelError, InputError
+from mudflow.core.errors import InputError
 from mudflow.core.short_names import short_names, shortened
-from mudflow.core.text import counted, listed
+from mudflow.core.text import counted
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.plots import rendering
 from mudflow.plots.drawing import (
@@ -36,14 +35,22 @@ from mudflow.plots.outlines import Line
 from mudflow.plots.rendering import ALL_EVENTS, RenderedPlot
 from mudflow.plots.style import FLAGGED, GREY, INK, TRAINING_BAND, colour
 from mudflow.plots.wording import FEWEST_TO_QUANTIFY, percent, sample_labels
-from mudflow.preprocess.auto_scale import choose_scales
-from mudflow.preprocess.axes import Axis
-from mudflow.preprocess.panel import unmixed_channels
+from mudflow.report.asking import Population, asked_axis, available
+from mudflow.report.overlays import histogram, overlay
+from mudflow.report.umaps import umap
 
 if TYPE_CHECKING:
     from mudflow.model.result import Result
 
-Population = str | Sequence[str]
+__all__ = [
+    "frequency_figure",
+    "gate_sheet",
+    "gating_figure",
+    "histogram",
+    "overlay",
+    "plot",
+    "umap",
+]
 
 _PIXELS = 480
 _SIDE_INCHES, _MARGIN_INCHES, _LINE_INCHES = 2.0, 0.8, 0.155
@@ -69,14 +76,21 @@ def plot(
 
     Parameters
     ----------
-    x, y : a marker or a detector.
-    parent : the population whose events are shown. By default, all events.
-    populations : those to colour. By default, the plot is in pseudocolour.
+    x, y : str
+        A marker or a detector.
+    parent : str, optional
+        The population whose events are shown. By default, all events.
+    populations : list of str, optional
+        Those to colour. By default, the plot is in pseudocolour.
+
+    Returns
+    -------
+    Figure
     """
-    within = ROOT if parent is None else _available(result, parent)
+    within = ROOT if parent is None else available(result, parent)
     wanted = [populations] if isinstance(populations, str) else populations
-    (across, x_title), (up, y_title) = _axis(result, x), _axis(result, y)
-    paths = tuple(_available(result, each) for each in wanted)
+    (across, x_title), (up, y_title) = asked_axis(result, x), asked_axis(result, y)
+    paths = tuple(available(result, each) for each in wanted)
     title = within[-1] if within else ALL_EVENTS
     view = rendering.asked_view(result, Plot(title, (within,), across, up, x_title, y_title, paths))
     (rendered,) = rendering.draw(result, [view], _PIXELS)
@@ -88,7 +102,7 @@ def gate_sheet(results: Iterable[Result], population: Population) -> Figure:
     """One gate in every sample. `results` may be a generator: each is let go once it is drawn."""
     names, shown, path = [], [], ROOT
     for result in results:
-        path = _available(result, population)
+        path = available(result, population)
         every = (*rendering.gating_views(result), *rendering.time_view(result))
         views = [view for view in every if path in view.colours]
         (rendered,) = rendering.draw(result, views or _no_plot(path), _PIXELS)
@@ -196,33 +210,5 @@ def _draw_plot(axes: Axes, rendered: RenderedPlot, heading: str, side: float) ->
         axes.legend(dots, labels, loc="upper left", bbox_to_anchor=corner, **look)
 
 
-def _available(result: Result, population: Population) -> PopulationPath:
-    result.mask(population)
-    return result.tree.find(population)
-
-
 def _no_plot(path: PopulationPath) -> list[rendering.View]:
     raise InputError(f"{path_text(path)} is a Time gate, and the sample has no Time channel.")
-
-
-def _axis(result: Result, name: str) -> tuple[Axis, str]:
-    """The sample's own axis for a marker or a detector, and its title."""
-    channels, key = unmixed_channels(result.sample, result.spillover), name_key(name)
-    known = {own.detector: result.prepared.known[d] for d, own in result.prepared.matched.items()}
-    found = [c for c in channels if name in (c.name, c.detector)] or [
-        channel
-        for channel in channels
-        for spelling in dict.fromkeys([channel, known.get(channel.detector, channel)])
-        if key in map(name_key, filter(None, (spelling.detector, spelling.marker, spelling.title)))
-    ]
-    if len(found := list(dict.fromkeys(found))) != 1:
-        problem = f"several channels called {name!r}" if found else f"no channel {name!r}"
-        choices = listed((channel.title for channel in found or channels), 60)
-        raise ChannelError(f"{result.name} has {problem}. Choose from: {choices}.")
-    (channel,) = found
-    for axis in rendering.model_of(result).panel.axes:
-        own = result.prepared.matched.get(axis.detector)
-        if own and own.detector == channel.detector and not axis.ratio:
-            return result.prepared.own_axis(axis), known[own.detector].title
-    (scale,) = choose_scales([result.sample], [channel.detector])
-    return Axis(channel.detector, channel.stained or channel.compensated, scale), channel.title

@@ -17,7 +17,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import PackedMasks
 from mudflow.core.text import listed
 from mudflow.core.tree import UNASSIGNED
-from mudflow.model.result import Result, flag_columns
+from mudflow.model.result import Categories, Column, Result, flag_columns
 from mudflow.result_store.fingerprints import KnownInputs, content_hash, events_hash, source_of
 from mudflow.result_store.folder import read_run
 from mudflow.result_store.format_1_gates import with_placements
@@ -44,6 +44,13 @@ class Stored:
         """The first of these columns that its event table has."""
         values: Array = self._column(list(names)).to_numpy()
         return values
+
+    def found(self) -> dict[str, Column]:
+        """The columns that `discover` added to its event table."""
+        found: dict[str, Column] = {n: self.column([n]) for n in ("umap_1", "umap_2", "cluster")}
+        status = self._column(["status"]).cast(pa.string()).combine_chunks().dictionary_encode()
+        statuses = Categories(status.dictionary.to_pylist(), status.indices.to_numpy())
+        return found | {"status": statuses, "rank": self.column(["rank"])}
 
     def source(self) -> Source:
         """Its input file, if that still holds its events."""

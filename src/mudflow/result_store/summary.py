@@ -145,7 +145,7 @@ def write_summary(
                 others = failed_rows(failures) if table == REVIEW_FILE else []
                 _write_table(folder, table, samples, others)
         except OutputError as error:
-            problems.append(str(error))
+            problems.append(error.message)
     seed = about["seed"] if "seed" in about else about["model"]["seed"]
     details = {"seed": seed, "finished": True, **about, "failed": failures}
     write_run(folder, command, details, (msgspec.Raw(each.summary) for each in samples.values()))

@@ -77,10 +77,10 @@ def compare(
 
     Examples
     --------
-    >>> comparison = mudflow.compare(results, by="group")
+    >>> comparison = mudflow.compare(results, by="group", paired="donor")
     >>> list(comparison.table.columns[:9])
     ['population', 'measure', 'group', 'n', 'effect', 'low', 'high', 'p', 'q']
-    >>> figure = comparison.plot("B cells")
+    >>> figure = comparison.plot("T", marker="CD3")
     """
     folder = results.folder if isinstance(results, ResultFolder) else Path(results)
     named = None if reference is None else str(reference)

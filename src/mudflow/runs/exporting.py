@@ -61,8 +61,8 @@ def export_stored(
                 source = described().get((record.input.path, record.input.stem), source)
             result = stored.result(model, source)
         except InputError as error:
-            notes.append(f"{name} was not exported. {error}")
-            left_out[name] = str(error)
+            notes.append(f"{name} was not exported. {error.message}")
+            left_out[name] = error.message
             continue
         result = replace(result, sign_off=_sign_off(folder, record))
         written += exporter.add(result.knowing(record.statistics, record.review), stamps[name])
@@ -92,7 +92,7 @@ def _drop_departed(
         exporter.keep_only({n: each.stamp for n, each in ledger.samples.items() if n in names})
         exporter.finish(left_out)
     except MudflowError as error:
-        return [f"{folder / kind} still holds samples that are no longer results. {error}"]
+        return [f"{folder / kind} still holds samples that are no longer results. {error.message}"]
     return [
         f"{folder / kind} has lost {counted(len(departed), 'sample')} that the results no longer "
         "have under that name.",

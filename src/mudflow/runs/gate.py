@@ -61,23 +61,27 @@ _MOST_BYTES_AT_ONCE = 4_000_000_000
 @dataclass
 class GatingRun:
     """`names` are this run's samples that have a result, `reused` of them from an earlier run.
-    `failures` has a message for each of the others. `changes` are those to the whole folder."""
+    `failures` says why each of the others has none, by its name. `changes` are those to the whole
+    folder.
+    """
 
     folder: Path
     tree: PopulationTree
     names: list[str] = field(default_factory=list)
     reused: int = 0
-    failures: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     exported: list[Path] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
     panel: Panel | None = None
 
     def each_record(self) -> Iterator[Record]:
+        """The `records`, read one at a time."""
         return map(read_records(self.folder).__getitem__, self.names)
 
     @cached_property
     def records(self) -> list[Record]:
+        """The statistics, verdict and input of each of the `names`."""
         return list(self.each_record())
 
 
@@ -109,16 +113,32 @@ def gate_files(
     A file that cannot be gated does not stop the others. The folder remembers its model, inputs
     and options, and None stands for those. Another model gates all its samples again.
 
+    The other options are `Model.gate`'s.
+
     Parameters
     ----------
-    samples : a sample sheet, or "none" to drop the folder's.
-    exclude : samples to leave out of this run. Wildcards are allowed.
-    pattern : how the names of per-population files read. Each sample's files are gated as one.
-    compensation, panel, assay : as for `Model.gate`. "auto" and "none" drop the folder's.
-    jobs : how many files to gate at once. By default, as many as are worth starting.
-    scheduler : the address of a Dask cluster to gate on.
+    samples : path, optional
+        A sample sheet, or "none" to drop the folder's.
+    exclude : list of str, optional
+        Samples to leave out of this run. Wildcards are allowed.
+    pattern : str, optional
+        How the names of per-population files read. Each sample's files are gated as one.
+    compensation, panel, assay
+        As for `Model.gate`. "auto" and "none" drop the folder's.
+    jobs : int, optional
+        How many files to gate at once. By default, as many as are worth starting.
+    scheduler : str, optional
+        The address of a Dask cluster to gate on.
 
-    The other options are `Model.gate`'s.
+    Returns
+    -------
+    GatingRun
+
+    Examples
+    --------
+    >>> run = mudflow.gate_files(model, "tubes/ann_drug.fcs", "cohort", report=False)
+    >>> run.names, run.failures
+    (['ann_drug'], {})
     """
     folder = Path(output)
     before = check_folder(folder, COMMAND)
@@ -252,7 +272,7 @@ def bring_up_to_date(
     run.notes += [note for each in after.values() if each.name in ours for note in each.notes]
     if in_use:
         raise OutdatedTableError(
-            "\n".join([str(in_use), *run.changes.notes(folder), *run.failures])
+            "\n".join([str(in_use), *run.changes.notes(folder), *run.failures.values()])
         )
     return run
 
@@ -346,9 +366,9 @@ def _settle_failures(
     earlier: Mapping[str, Record],
     gated: Collection[str],
     reasons: Mapping[str, str],
-) -> list[str]:
+) -> dict[str, str]:
     """Note each failure in its entry, unless an earlier result stands. Returns the messages."""
-    messages = []
+    messages = {}
     for member in sorted(members, key=lambda each: natural_order(each.entry.name)):
         name = member.entry.name
         if name not in reasons:
@@ -361,7 +381,7 @@ def _settle_failures(
             drop_summary(job.folder)
             forget(job.folder, name)
         if member.given or name in gated:
-            messages.append(reasons[name] + " Its earlier result is kept." * kept)
+            messages[name] = reasons[name] + " Its earlier result is kept." * kept
     return messages
 
 

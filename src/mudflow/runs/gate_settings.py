@@ -107,7 +107,9 @@ def settings_for(
         except InputError as error:
             if "assay" in chosen:
                 raise
-            raise InputError(f"{error} That assay is {folder}'s: --assay none drops it.") from None
+            raise InputError(
+                f"{error.message} That assay is {folder}'s: --assay none drops it."
+            ) from None
     made_with = hashlib.sha256(msgspec.json.encode([model_hash, shared])).hexdigest()
     # So that a setting which a later release adds does not outdate every folder.
     if (model_hash, shared) == (before.get("model", {}).get("sha256"), earlier):

@@ -64,7 +64,7 @@ def gate_file(job: Job, task: FileTask) -> list[Path | str]:
             _gate_sample(job, parts[wanted.part], wanted, stage)
             outcomes.append(stage)
         except OutputError as error:
-            raise OutputError(str(error).replace(str(stage), str(job.folder))) from error
+            raise OutputError(error.message.replace(str(stage), str(job.folder))) from error
         except Exception as error:
             outcomes.append(explain(task.source, error))
     return outcomes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,6 +65,7 @@ from mudflow.study.sources import PathLike, as_list
 
 if TYPE_CHECKING:
     import pandas as pd
+    from anndata import AnnData
 
 
 class Exported(NamedTuple):
@@ -128,6 +130,7 @@ class ResultFolder:
 
     @property
     def model(self) -> Model:
+        """The model that the samples were gated with."""
         about = read_run(self.folder).get("model", {})
         if self._model is None or self._model[0] != about.get("sha256"):
             if not model_copy_path(self.folder).exists():
@@ -140,6 +143,36 @@ class ResultFolder:
         record = self._record(name)
         self._seen[name] = record.shown
         return self._result(record if corrected else record.automatic or record)
+
+    def each_result(self) -> Iterator[Result]:
+        """Every sample's `result`, read one at a time. None counts as seen for an approval."""
+        return (self._result(self._record(name)) for name in self.records)
+
+    def to_anndata(self, *, events: int | None = None, umap: bool = True) -> AnnData:
+        """All samples as one AnnData, like `Result.to_anndata`, with corrections.
+
+        Parameters
+        ----------
+        events : int, optional
+            Keep at most this many of each sample, at random.
+        umap : bool
+            Whether to embed the events in `obsm["X_umap"]`. A discovery always has its own.
+
+        Examples
+        --------
+        >>> adata = results.to_anndata(events=100)
+        >>> adata.obsm["X_umap"].shape, sorted(set(adata.obs["group"]))
+        ((800, 2), ['drug', 'vehicle'])
+        """
+        from mudflow.model.annotated import joined
+
+        results = self.each_result()
+        if self.command != COMMAND:
+            results = (
+                replace(each, cluster_columns=Stored(self.folder, self._record(each.name)).found())
+                for each in results
+            )
+        return joined(results, umap=umap, most=events)
 
     def edits(self, name: str) -> list[Edit]:
         """The sample's corrections that are in force, oldest first."""
@@ -233,6 +266,7 @@ class ResultFolder:
         return self.result(name)
 
     def approval(self, name: str) -> Approval | None:
+        """Who approved the sample, when, and whether it has changed since."""
         return approval_of(self.folder, self._record(name))
 
     def approve(self, name: str, reviewer: str, *, seen: str | None = None) -> None:

@@ -50,8 +50,14 @@ def retrain(
 
     Parameters
     ----------
-    folder : a result of `gate` or `discover`, whose input files are unchanged and where they were.
-    names : a population's name for each cluster to learn, by its number.
+    folder : path
+        A result of `gate` or `discover`, whose input files are unchanged and where they were.
+    names : dict, optional
+        A population's name for each cluster to learn, by its number.
+
+    Returns
+    -------
+    Model
     """
     if not 0 <= seed < 2**31:
         raise InputError(f"--seed must be from 0 to {2**31 - 1}.")
@@ -82,7 +88,7 @@ def _learn_review(
     except InputError as error:
         if grown is model:
             raise
-        return replace(grown, notes=(*grown.notes, f"Of the other corrections: {error}"))
+        return replace(grown, notes=(*grown.notes, f"Of the other corrections: {error.message}"))
 
 
 def _learn_gates(

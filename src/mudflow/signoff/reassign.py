@@ -87,7 +87,7 @@ def _with_set_gates(
             usable[path] = gate
         except InputError as error:
             note = f"{result.name}: the gate that was set for {path_text(path)} is not applied."
-            result = replace(result, notes=(*result.notes, f"{note} {error}"))
+            result = replace(result, notes=(*result.notes, f"{note} {error.message}"))
     gated = result.with_gates(usable, adapt=adapt)
     if not (usable and assay):
         return gated

@@ -85,7 +85,7 @@ class FailedSamples:
 def explain(source: Source, error: Exception) -> str:
     """For the report. Folder names, and what a library quotes, can identify a patient."""
     if isinstance(error, InputError):
-        return str(error).replace(str(source.path or source.name), source.file_name)
+        return error.message.replace(str(source.path or source.name), source.file_name)
     if isinstance(error, MemoryError):
         return f"{source.file_name} needs more memory than is free. Try --jobs 1."
     return (

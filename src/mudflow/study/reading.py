@@ -66,21 +66,46 @@ def read_study(
 
     Parameters
     ----------
-    inputs : a workspace, event file, folder, `Sample`, DataFrame or AnnData, or a list of them.
-    gates : a workspace, a Gating-ML file, or a folder with a Gating-ML file for each sample.
-    label_column : the column that holds each event's population, in place of gates.
-    pattern : how the names of per-population files read, such as `export_{sample}_{population}`.
-    tree : a table of `population` and `parent`, which gives flat labels their parents.
-    assay : "lst" or an assay file, to take those parents from instead.
-    samples : a sample sheet, joined on the file name.
-    root, populations : learn only these populations (by default the leaves), directly under root.
-    channels : classify on these channels, in place of those that the gates use.
-    group : use only this group of the workspace.
-    exclude : samples (wildcards allowed), populations or channels to leave out.
-    keep_controls : keep compensation controls, unstained tubes and FMO tubes.
-    scale : "auto", "none", "logicle" or "arcsinh", for channels that no workspace gives a scale.
-    panel : a table of `channel`, and any of `marker`, `role`, `scale` and `cofactor`.
-    channel_map, compensation : as for `Model.gate`.
+    inputs : path, Sample, DataFrame, AnnData or list
+        A workspace, event file, folder, `Sample`, DataFrame or AnnData, or a list of them.
+    gates : path, optional
+        A workspace, a Gating-ML file, or a folder with a Gating-ML file for each sample.
+    label_column : str, optional
+        The column that holds each event's population, in place of gates.
+    pattern : str, optional
+        How the names of per-population files read, such as `export_{sample}_{population}`.
+    tree : path, optional
+        A table of `population` and `parent`, which gives flat labels their parents.
+    assay : str or path, optional
+        "lst" or an assay file, to take those parents from instead.
+    samples : path, optional
+        A sample sheet, joined on the file name.
+    root, populations
+        Learn only these populations (by default the leaves), directly under root.
+    channels : list of str, optional
+        Classify on these channels, in place of those that the gates use.
+    group : str, optional
+        Use only this group of the workspace.
+    exclude : list of str, optional
+        Samples (wildcards allowed), populations or channels to leave out.
+    keep_controls : bool
+        Keep compensation controls, unstained tubes and FMO tubes.
+    scale : str
+        "auto", "none", "logicle" or "arcsinh", for channels that no workspace gives a scale.
+    panel : path, optional
+        A table of `channel`, and any of `marker`, `role`, `scale` and `cofactor`.
+    channel_map, compensation
+        As for `Model.gate`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> study = mudflow.read_study("gates.wsp")
+    >>> list(study.tree)
+    [('T',), ('B',)]
     """
     if sum(given is not None for given in (gates, label_column, pattern)) > 1:
         raise InputError("Give only one of --gates, --label-column and --pattern.")
@@ -341,7 +366,7 @@ def _from_population_files(
     try:
         files = group_population_files(paths, pattern=pattern, sheet=sheet)
     except InputError as error:
-        raise InputError(f"{error}\nIf these are whole samples: {others}") from None
+        raise InputError(f"{error.message}\nIf these are whole samples: {others}") from None
     notes.append(
         "Each file was read as one population of one sample (change this with --pattern):\n"
         + "\n".join(f"  {f.path.name}: sample {f.sample}, population {f.population}" for f in files)

@@ -66,7 +66,7 @@ def join(
                 folders = row.shared_folders(source.path.absolute()) if source.path else 0
                 rivals[row.digest][place] = row, (folders, *claim(place, row))
         except InputError as error:
-            joined[place] = Joined(named=True, doubt=str(error))
+            joined[place] = Joined(named=True, doubt=error.message)
     for claims in rivals.values():
         best = max(strength for _, strength in claims.values())
         winners = [place for place, (_, strength) in claims.items() if strength == best]

@@ -93,6 +93,7 @@ class Study:
 
     @property
     def has_gates(self) -> bool:
+        """Whether the labels come from drawn gates."""
         return any(each.gating for each in self.samples)
 
     def subset(self, names: Iterable[str]) -> Study:
@@ -152,13 +153,16 @@ class Study:
         return unmixed_channels(each.sample, matrix, keep_detectors=True)
 
     def role(self, axis: Axis) -> Role:
+        """What the axis's channel measures."""
         return self._roles.get(name_key(axis.detector)) or role_of(axis.detector)
 
     def is_time_gate(self, path: PopulationPath) -> bool:
+        """Whether this population's gate has limits in time."""
         gate = self.definitions.get(path)
         return isinstance(gate, Gate) and bool(self.time_axes(gate))
 
     def time_axes(self, gate: Gate) -> list[int]:
+        """Which of the gate's axes are times."""
         return [at for at, axis in enumerate(gate.axes) if self.role(axis) == Role.TIME]
 
     def without_time(self, gate: Gate) -> Gate | None:

@@ -54,12 +54,28 @@ def train(
 
     Parameters
     ----------
-    method : a classifier's name, or "template" to copy the first sample's gates unchanged.
-    class_weights : make every population count equally, however small.
-    tune : run Rothwell's random search (`xgboost` only).
-    dropout : the share of the first layer to drop in training (`mlp` only; 0.25 if None).
-    rejection : leave an event unassigned if its best class is less likely than this.
-    check : also train without a third of the samples, to give each population a held-out F1.
+    method : str
+        A classifier's name, or "template" to copy the first sample's gates unchanged.
+    class_weights : bool
+        Make every population count equally, however small.
+    tune : bool
+        Run Rothwell's random search (`xgboost` only).
+    dropout : float, optional
+        The share of the first layer to drop in training (`mlp` only; 0.25 if None).
+    rejection : float
+        Leave an event unassigned if its best class is less likely than this.
+    check : bool
+        Also train without a third of the samples, to give each population a held-out F1.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> mudflow.train(study, seed=0).save("lab.mudflow")
+    >>> mudflow.load_model("lab.mudflow").method
+    'auto'
     """
     settings = Settings(
         seed=seed, class_weights=class_weights, tune=tune, dropout=dropout, rejection=rejection

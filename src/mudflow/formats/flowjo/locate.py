@@ -105,7 +105,7 @@ def _read_candidates(
             tubes += read_fcs_tubes(path)
         except InputError as error:
             if files or folded(path.name) in names:
-                notes.append(str(error))
+                notes.append(error.message)
                 unreadable.append(path)
     return tubes, unreadable
 
