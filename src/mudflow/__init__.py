@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mudflow.core.errors import (
         ChannelError,
         CompensationError,
+        FileInUseError,
         InputError,
         ModelError,
         MudflowError,
@@ -57,6 +58,7 @@ _HOMES = {
     "CompensationError": "core.errors",
     "Discovery": "discovery.outcome",
     "Evaluation": "evaluation.outcome",
+    "FileInUseError": "core.errors",
     "Gate": "gates.gating",
     "GateFix": "runs.gate_fix",
     "GatingRun": "runs.gate",
@@ -100,6 +102,7 @@ __all__ = [
     "CompensationError",
     "Discovery",
     "Evaluation",
+    "FileInUseError",
     "Gate",
     "GateFix",
     "GatingRun",

@@ -1,6 +1,7 @@
 """AnnData from results, and the figures that go with it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from support import tubes
@@ -43,16 +44,18 @@ def test_a_discovery_and_its_folder_keep_their_embedding_and_findings_are_compar
         "template",
         check=False,
     )
-    files = [*sorted((study / "in").iterdir())[:4]]
+    files = sorted(study.glob("in/*_vehicle.fcs"))
     found = model.discover(files, samples=study / "sheet.csv", max_events=1500)
     found.save(tmp_path / "found", report=False)
     direct, stored = found.to_anndata(), mudflow.open_results(tmp_path / "found").to_anndata()
     for each in (direct, stored):
         assert np.array_equal(each.obsm["X_umap"], found.to_frame()[["umap_1", "umap_2"]])
         assert each.obs["status"].tolist() == found.to_frame()["status"].tolist()
-    table = mudflow.compare(tmp_path / "found", "group").table.set_index("measure")
+    sheet = pd.DataFrame({"arm": list("aabb")}, list(found.samples))
+    table = mudflow.compare(tmp_path / "found", "arm", samples=sheet).table.set_index("measure")
     finding = table[table.population.str.contains("Finding.*CD19\\+")]
-    assert finding.effect["percent_of_parent"] == pytest.approx(-1, abs=0.15)
+    truth = 100 * np.mean([tubes.signals(seed=seed)[1] == 1 for seed in (4, 6)])
+    assert finding.group_median["percent_of_parent"] == pytest.approx(truth, abs=0.3)
     assert finding.group_median["median CD19 (PE-A)"] == pytest.approx(20_000, rel=0.1)
 
 

@@ -119,7 +119,7 @@ class Jobs:
         except OSError as error:
             ending = {"error": f"Cannot tidy up {error.filename}: {error.strerror}."}
         except OutputError as error:
-            ending = {"error": str(error)}
+            ending = {"error": error.message}
         if "notes" in ending:
             job.notes, job.failures, job.state = ending["notes"], ending["failures"], "done"
         elif self._cancelled and not ending:

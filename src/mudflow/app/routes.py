@@ -9,6 +9,7 @@ from flask import Blueprint, abort, request, send_file
 from werkzeug import Response
 
 from mudflow.app.catalogue import catalogue, listing
+from mudflow.app.comparing import offer_comparing
 from mudflow.app.drafting import candidate_tubes
 from mudflow.app.editing import offer_editing
 from mudflow.app.finding_names import Naming, save_name
@@ -75,6 +76,7 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
     offer("name_finding", Naming, lambda asked: save_name(root.sealed(asked.path), asked))
     offer("tubes", Place, lambda asked: candidate_tubes(root, asked.path))
     offer_editing(offer, root, jobs)
+    offer_comparing(offer, root, jobs.check_idle)
     offer("preview", AnyTask, preview)
     offer("start", AnyTask, jobs.start)
     offer("job", Place, lambda _: jobs.current)

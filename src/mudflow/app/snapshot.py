@@ -63,7 +63,7 @@ def _put_back(kept: Path, path: Path) -> list[str]:
         elif not (path.is_file() and kept.is_file() and filecmp.cmp(kept, path)):
             move_file(kept, path)
     except OutputError as error:
-        return [f"{error} The earlier one is {kept}." if kept.exists() else str(error)]
+        return [f"{error.message} The earlier one is {kept}." if kept.exists() else error.message]
     return []
 
 

@@ -11,6 +11,7 @@ import msgspec
 
 import mudflow
 from mudflow.app import desk
+from mudflow.app.comparing import cautions_about, own_sheet
 from mudflow.app.drafting import open_draft
 from mudflow.app.finding_names import check_same_discovery
 from mudflow.app.folders import check_name, check_records, open_folder
@@ -18,6 +19,7 @@ from mudflow.app.reviewing import Cohort
 from mudflow.app.root import Root
 from mudflow.app.selection import Ticked, read_ticks
 from mudflow.app.workspaces import confined_inputs, open_workspace
+from mudflow.comparison.design import Question
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.files import file_hash
 from mudflow.core.progress import Progress
@@ -375,7 +377,60 @@ class Withdraw(Task):
         return Ending(run.notes, [*run.failures.values()] if self.readmit else ())
 
 
-AnyTask = Demo | Train | TrainDrawn | Gate | Discover | Retrain | Export | Reshape | Withdraw
+class Compare(Task):
+    results: str
+    output: str
+    by: str
+    reference: str = ""
+    paired: str = ""
+    replicates: str = ""
+    covariates: list[str] = []
+    exclude: list[str] = []
+    figure_format: Literal["svg", "pdf"] = "svg"
+
+    def words(self, root: Root) -> list[str]:
+        sheet = own_sheet(root, self.results)
+        return [
+            *("compare", self.results, *_options(by=self.by, reference=self.reference)),
+            *_options(paired=self.paired, replicates=self.replicates),
+            *_repeated("--covariate", self.covariates),
+            *_repeated("--exclude", self.exclude),
+            *_options(samples=root.name(sheet) if sheet else ""),
+            *_options(figure_format=self.figure_format * (self.figure_format != "svg")),
+            *("-o", self.output),
+        ]
+
+    def outputs(self, root: Root) -> list[Path]:
+        return [root.sealed(self.output)]
+
+    def check(self, root: Root) -> None:
+        check_folder(root.path(self.output), "compare")
+
+    def caution(self, root: Root) -> str:
+        donors = self.paired or None, tuple(self.covariates), self.replicates or None
+        question = Question(self.by, self.reference or None, *donors)
+        return " ".join(cautions_about(root, self.results, question, self.exclude))
+
+    def run(self, root: Root, progress: Progress) -> Ending:
+        progress("Testing", 0, 0)
+        check_records(root, root.sealed(self.results))
+        comparison = mudflow.compare(
+            open_folder(root, self.results),
+            self.by,
+            reference=self.reference or None,
+            paired=self.paired or None,
+            replicates=self.replicates or None,
+            covariate=self.covariates,
+            samples=own_sheet(root, self.results),
+            exclude=self.exclude,
+        )
+        progress("Drawing", 0, 0)
+        return Ending(comparison.save(root.sealed(self.output), figure_format=self.figure_format))
+
+
+AnyTask = (
+    Demo | Train | TrainDrawn | Gate | Discover | Retrain | Export | Reshape | Withdraw | Compare
+)
 
 
 def _train(study: Study, outputs: Sequence[Path], progress: Progress) -> Ending:

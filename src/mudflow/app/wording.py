@@ -5,9 +5,12 @@ import re
 # The page's control for each option that has one.
 _CONTROLS = {
     "--assay": "Assay",
+    "--by": "Compare by",
     "--channel-map": "Renamed channels",
     "--compensation": "Compensation",
     "--group": "Tick…",
+    "--paired": "Donor or animal",
+    "--reference": "Reference",
     "--samples": "Sample sheet",
 }
 _OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]+")

@@ -1,5 +1,6 @@
 """`mudflow compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,7 @@ def compare(
     no_report: options.NoReport = False,
 ) -> None:
     """Find what differs between groups of samples, with figures and tables for a paper."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import saving, say, show_notes, working
     from mudflow.result_store.folder import REPORT_FILE, check_folder
     from mudflow.runs import compare as run
 
@@ -57,7 +58,9 @@ def compare(
             exclude=options.split_names(exclude),
             markers=wanted if markers else None,
         )
-        notes = comparison.save(output, figure_format=figure_format, report=not no_report)
+    notes = saving(
+        partial(comparison.save, output, figure_format=figure_format, report=not no_report)
+    )
     say(f"{comparison}\n")
     show_notes(notes)
     say(f"Wrote {run.TABLE_FILE} and {run.WORKBOOK_FILE} to {output}")

@@ -113,7 +113,7 @@ def saving(save: Callable[[], Saved]) -> Saved:
         except FileInUseError as error:
             if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
                 raise
-            print(f"{error} Then press Enter.", file=sys.stderr)
+            print(f"{error.message} Then press Enter.", file=sys.stderr)
             if not sys.stdin.readline():
                 raise
 

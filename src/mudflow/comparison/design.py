@@ -220,7 +220,8 @@ def _check_sizes(levels: Sequence[str], groups: Integers, question: Question) ->
         raise InputError(
             f"{question.by} = {listed(few)} has only one {unit}. A difference cannot then be told "
             f"from the variation between {unit}s, however many events there are. Each group needs "
-            f"at least {FEWEST_PER_GROUP}: add samples, or leave the group out with --exclude."
+            f"at least {FEWEST_PER_GROUP}: add samples, or leave the group out. "
+            "To do that, use --exclude."
         )
     if len(levels) > MOST_TERMS:
         raise InputError(f"{question.by} has over {MOST_TERMS} groups. Give --by another column.")
@@ -234,18 +235,18 @@ def _check_donors(units: Sequence[tuple[str, str]], question: Question) -> None:
     column = question.donor
     if question.paired and len(alone) == len(groups):
         raise InputError(
-            f"No {column} has samples in two groups of {question.by}, so none has a partner. "
+            f"No {column} has samples in two groups, so none has a partner. "
             f"If a {column} was measured more than once, give that column as --replicates."
         )
     if question.paired and alone:
         raise InputError(
-            f"{column} {listed(alone)} has no partner in another group of {question.by}. Correct "
-            f"the sample sheet, or leave that {column} out with --exclude."
+            f"{column} {listed(alone)} has no partner in another group. Correct the sample sheet, "
+            f"or leave that {column} out. To do that, use --exclude."
         )
     if question.replicates and len(alone) < len(groups):
         shared = [donor for donor, n in Counter(d for d, _ in units).items() if n > 1]
         raise InputError(
-            f"{column} {listed(shared)} has samples in several groups of {question.by}. "
+            f"{column} {listed(shared)} has samples in several groups. "
             "Give that column as --paired, which also averages replicates."
         )
     if question.paired and len(groups) < FEWEST_PER_GROUP:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from mudflow.comparison import wording
+from mudflow.comparison.design import Design
 from mudflow.comparison.outcome import Compared
 from mudflow.comparison.testing import LEVEL
 from mudflow.core.arrays import Floats
@@ -31,7 +32,9 @@ def dot_plots(compared: Compared, measures: Sequence[int], title: str) -> Figure
     slanted = not design.trend and max(map(len, design.levels)) * 0.07 > inner / len(design.levels)
     row_inches, rows = _ROW_INCHES + 0.4 * slanted, math.ceil(len(measures) / columns)
     caption = f"A dot is a {design.question.replicates or 'sample'}. "
-    caption += "The curve joins medians." if design.trend else "A bar is a median."
+    caption += (
+        "The curve joins medians." * _has_curve(design) if design.trend else "A bar is a median."
+    )
     caption += f" A grey line is one {design.question.paired}." * bool(design.question.paired)
     caption += " Hollow: flagged." * bool(compared.flagged)
     figure = new_figure(max(pitch * columns + 0.2, 6), row_inches * rows, title, caption)
@@ -43,6 +46,11 @@ def dot_plots(compared: Compared, measures: Sequence[int], title: str) -> Figure
         box = left / width, bottom / height, inner / width, _PLOT_INCHES / height
         _draw(figure.add_axes(box), compared, measure, slanted)
     return figure
+
+
+def _has_curve(design: Design) -> bool:
+    """With about one sample at each level, as for age, it would only join the dots."""
+    return 2 * len(design.levels) <= len(design.groups)
 
 
 def _draw(axes: Axes, compared: Compared, measure: int, slanted: bool) -> None:
@@ -65,7 +73,7 @@ def _draw(axes: Axes, compared: Compared, measure: int, slanted: bool) -> None:
         fill = "white" if hollow else shade
         axes.plot(x[own], y[own], "o", clip_on=False, mec=shade, mfc=fill, mew=size / 5, ms=size)
     if design.trend:
-        if 2 * len(places) <= len(y):
+        if _has_curve(design):
             axes.plot(places, medians, color=INK, lw=1.3)
         gap = np.ptp(places) / _MOST_LEVEL_LABELS
         kept = [0]

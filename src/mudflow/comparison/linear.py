@@ -6,7 +6,7 @@ Arrays are `(measures, units)`. A missing value is NaN, and takes no part in its
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special, stats
+from scipy import sparse, special
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.parallel import tiles
@@ -145,6 +145,8 @@ def _prior(variance: Floats, df: Floats, noise: Floats) -> tuple[Floats, float]:
     As in limma's empirical Bayes, it is worth less the more their variances differ. It is the
     typical measure's variance between samples, plus this measure's `noise`.
     """
+    from scipy.optimize import brentq
+
     usable = variance > _TINY
     if usable.sum() < _FEWEST_TO_MODERATE:
         return noise, 0.0
@@ -155,13 +157,15 @@ def _prior(variance: Floats, df: Floats, noise: Floats) -> tuple[Floats, float]:
     excess = misfits.var(ddof=1) - special.polygamma(1, half).mean()
     prior_df = most = min(MOST_PRIOR_DF, len(half) - 1.0)
     if excess > special.polygamma(1, most / 2):
-        prior_df = optimize.brentq(lambda d: special.polygamma(1, d / 2) - excess, 1e-6, most)
+        prior_df = brentq(lambda d: special.polygamma(1, d / 2) - excess, 1e-6, most)
     return (shared + noise) * np.exp(np.median(misfits)), prior_df
 
 
 def adjusted(families: list[Floats]) -> list[Floats]:
     """Benjamini and Hochberg's q over all the p values, weighted so that the families share the
     error equally. Thousands of medians would otherwise drown a few frequencies."""
+    from scipy import stats  # slow to load, and a design alone does not need it
+
     sizes = [int(np.isfinite(p).sum()) for p in families]
     share = sum(sizes) / max(sum(map(bool, sizes)), 1)
     weighted = [p.ravel() * size / max(share, 1) for p, size in zip(families, sizes, strict=True)]

@@ -271,9 +271,10 @@ def compare_folder(
     markers: Sequence[str] | None = None,
 ) -> Compared:
     source = read_measures(folder)
-    every = sheet_of(source, samples)
+    records = {name: tube.record for name, tube in source.tubes.items()}
+    every = sheet_of(records, samples)
     question = spelt_as_in(every, question)
-    sheet, left_out = taking_part(source, every, question, exclude)
+    sheet, left_out = taking_part(records, every, question, exclude)
     design = design_of(sheet, question)
     used = np.flatnonzero([name in sheet for name in source.tubes])
     chosen = chosen_markers(source.markers, markers)

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import gammaln
 
 from mudflow.core.arrays import Floats
 
@@ -48,7 +48,8 @@ def _bias(expected: Floats) -> Floats:
 @cache
 def _poisson_logs() -> tuple[Floats, Floats]:
     means, counts = np.geomspace(1e-4, 30, 400), np.arange(100)
-    return np.log(means), (stats.poisson.pmf(counts, means[:, None]) * np.log(counts + 0.5)).sum(1)
+    chances = np.exp(np.log(means)[:, None] * counts - means[:, None] - gammaln(counts + 1))
+    return np.log(means), (chances * np.log(counts + 0.5)).sum(axis=1)
 
 
 def doublings(medians: Floats, cofactor: Floats | float) -> Floats:

@@ -1,17 +1,17 @@
 """Which samples take part, and their rows of the sample sheet."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from mudflow.comparison.design import Question, Sheet, choice, is_blank, typed
-from mudflow.comparison.measures import Measures
 from mudflow.core.errors import InputError
 from mudflow.core.text import listed
 from mudflow.formats.sample_sheet import SampleSheet, read_sample_sheet
+from mudflow.result_store.records import Record
 from mudflow.study.sheet_rows import join
 from mudflow.study.sources import PathLike, Source
 
@@ -29,9 +29,9 @@ def read_sheet(given: "PathLike | pd.DataFrame") -> SampleSheet:
         return read_sample_sheet(path)
 
 
-def sheet_of(measures: Measures, given: SampleSheet | None) -> dict[str, dict[str, str]]:
+def sheet_of(known: Mapping[str, Record], given: SampleSheet | None) -> dict[str, dict[str, str]]:
     """The rows that the folder keeps. The columns of `given` replace those of the same name."""
-    records = [tube.record for tube in measures.tubes.values()]
+    records = list(known.values())
     rows = {each.name: dict(each.info) for each in records}
     if given is None:
         return rows
@@ -85,7 +85,7 @@ def spelt_as_in(sheet: Sheet, question: Question) -> Question:
 
 
 def taking_part(
-    measures: Measures, sheet: Sheet, question: Question, exclude: Sequence[str]
+    records: Mapping[str, Record], sheet: Sheet, question: Question, exclude: Sequence[str]
 ) -> tuple[Sheet, dict[str, str]]:
     """The rows of the samples to compare, and why each of the others is left out."""
     left_out: dict[str, str] = {}
@@ -100,7 +100,7 @@ def taking_part(
         left_out |= dict.fromkeys(named, "It was excluded.")
     first: dict[str, str] = {}
     for name in sheet:
-        record = measures.tubes[name].record
+        record = records[name]
         if name in left_out:
             continue
         if is_blank(sheet[name].get(question.by, "")):

@@ -3,15 +3,30 @@
 import math
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 import scipy
 
+from mudflow.comparison.cautions import small_study
 from mudflow.comparison.outcome import Compared, Place
 from mudflow.comparison.responses import FEWEST_FOR_MEDIAN
 from mudflow.comparison.testing import LEVEL
 from mudflow.core.text import counted, listed
 from mudflow.core.version import __version__
 from mudflow.plots.wording import MISSING
+
+_MOST_SUMMARISED = 10
+
+
+class Summary(msgspec.Struct):
+    """What the command prints, and the app shows."""
+
+    headline: str
+    layout: str
+    hits: int
+    leading: list[dict[str, str]]
+    warnings: tuple[str, ...]
+    notes: list[str]
 
 
 def figure(value: float) -> str:
@@ -92,6 +107,15 @@ def sample_notes(compared: Compared) -> Iterator[str]:
             yield f"{label}: {listed(names, 6)}."
 
 
+def summary(compared: Compared) -> Summary:
+    rows = [described(compared, place) for place in compared.leading[:_MOST_SUMMARISED]]
+    several = len(compared.design.contrasts) > 1
+    rows = [{k: cell for k, cell in row.items() if several or k != "group"} for row in rows]
+    notes = list(filter(None, [*sample_notes(compared), small_study(compared.design)]))
+    heading = headline(compared), layout(compared), len(compared.hits)
+    return Summary(*heading, rows, compared.warnings, notes)
+
+
 def methods(compared: Compared) -> str:
     design, question, source = compared.design, compared.design.question, compared.source
     how = {
@@ -117,7 +141,7 @@ def methods(compared: Compared) -> str:
         f"{how} with mudflow {__version__}"
         + f", and {counted(edited, 'sample')} corrected on review" * bool(edited)
         + ".",
-        f"{counted(len(design.samples), 'sample')} were compared ({layout(compared)}), with the "
+        f"We compared {counted(len(design.samples), 'sample')} ({layout(compared)}), with the "
         f"{question.replicates or 'sample'} as the unit.",
         f"Left out were {counted(missing, 'other sample')}."
         if (missing := len(compared.left_out) + len(compared.failures))
@@ -131,7 +155,7 @@ def methods(compared: Compared) -> str:
         + "."
         if compared.markers
         else "",
-        f"Each measure was fitted by a linear model of {'; '.join(terms)}, weighted by the "
+        f"Each measure was fitted by a linear model of {' and '.join(terms)}, weighted by the "
         "precision that each sample's event count gives.",
         "Variances were moderated across measures by empirical Bayes, but never lowered"
         + ", and allowed to differ between groups (Welch-Satterthwaite)"

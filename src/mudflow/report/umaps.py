@@ -66,9 +66,7 @@ def umap(
         for at, (name, events) in enumerate(parts.items()):
             axes = figure.add_subplot(grid[number * lines * wide + at if split else number])
             x, y = plane[events].T
-            dots = axes.scatter(
-                x, y, size, values[events], lw=0, rasterized=True, **ends
-            )
+            dots = axes.scatter(x, y, size, values[events], lw=0, rasterized=True, **ends)
             axes.set(
                 xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], box_aspect=1
             )
@@ -116,7 +114,8 @@ def _values(adata: Any, key: str, shown: Integers) -> tuple[Any, dict[str, str]]
     names, shades = list(map(str, labels)), distinct_colours(len(labels))
     shades = [PALE if n in (UNGATED, "False") else s for n, s in zip(names, shades, strict=True)]
     if key == "population":
-        names = _last_names(names)
+        known = adata.uns.get("population", {}).get("columns", {}).get("population", ())
+        names = _last_names([*names, *(set(known) - set(names))])[: len(names)]
     return to_rgba_array(shades)[codes], {names[at]: shades[at] for at in np.unique(codes[shown])}
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mudflow.comparison import wording
-from mudflow.comparison.cautions import small_study
 from mudflow.comparison.design import Question, choice
 from mudflow.comparison.outcome import Compared, Measure, chosen_markers, compare_folder
 from mudflow.comparison.sheet import read_sheet
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 COMMAND = "compare"
 TABLE_FILE, WORKBOOK_FILE = "comparison.csv", "comparison.xlsx"
 FIGURE_FORMATS = ("svg", "pdf")
-_MOST_PRINTED = 10
 
 
 def compare(
@@ -209,25 +207,23 @@ class Comparison:
                 with atomic_path(folder / name) as partial:
                     partial.write_bytes(content)
             written = {name: file_hash(folder / name) for name in names}
-            write_run(folder, COMMAND, {"settings": compared.design.question, "files": written})
+            about = {"settings": compared.design.question, "summary": wording.summary(compared)}
+            write_run(folder, COMMAND, {**about, "files": written})
             if report:
                 write_comparison_report(folder / REPORT_FILE, compared, svgs)
         return notes
 
     def __repr__(self) -> str:
-        compared = self._compared
-        rows = [wording.described(compared, place) for place in compared.leading[:_MOST_PRINTED]]
-        columns = [c for c in (rows or [{}])[0] if c != "group" or compared.design.contrasts[1:]]
-        table = [columns, *([row[column] for column in columns] for row in rows)]
+        said = wording.summary(self._compared)
+        table = [list((said.leading or [{}])[0]), *(list(row.values()) for row in said.leading)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        notes = [*compared.warnings, *wording.sample_notes(compared), small_study(compared.design)]
         return "\n".join(
             [
-                f"{wording.headline(compared)}. {wording.layout(compared)}.",
-                f"{counted(len(compared.hits), 'hit')} at q < 0.05 among "
-                f"{counted(len(compared.tested), 'test')}. Leading:\n",
+                f"{said.headline}. {said.layout}.",
+                f"{counted(said.hits, 'hit')} at q < 0.05 among "
+                f"{counted(len(self._compared.tested), 'test')}. Leading:\n",
                 *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
                 "",
-                *(f"- {note}" for note in notes if note),
+                *(f"- {note}" for note in (*said.warnings, *said.notes)),
             ]
         )

@@ -4,6 +4,7 @@ import { watchJob } from "./parts/job.js";
 import { useAddress } from "./parts/route.js";
 import { html } from "./parts/ui.js";
 import { say } from "./parts/widgets.js";
+import { CompareScreen } from "./screens/compare.js";
 import { DiscoverScreen } from "./screens/discover.js";
 import { DrawScreen } from "./screens/draw.js";
 import { ExportScreen } from "./screens/export.js";
@@ -22,6 +23,7 @@ const SCREENS = new Map([
   ["gate", GateScreen],
   ["review", ReviewScreen],
   ["discover", DiscoverScreen],
+  ["compare", CompareScreen],
   ["export", ExportScreen],
 ]);
 

@@ -27,6 +27,7 @@ const KINDS = {
   retrain: ["Retraining", "The new model is saved", toModel],
   gate: ["Gating", "Gating has finished", (task) => ["review", { results: task.output }]],
   discover: ["Discovering", "Discovery has finished", (task) => ["discover", { found: task.output }]],
+  compare: ["Comparing", "The comparison is written", (task) => ["compare", { compared: task.results, tab: "result" }]],
   export: ["Exporting", "The export is written"],
   reshape: ["Changing the gates", "The gates are changed in all samples"],
   withdraw: ["Updating the queue", "The queue is updated"],

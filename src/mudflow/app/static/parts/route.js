@@ -3,7 +3,20 @@ import { Store, useStore } from "./ui.js";
 
 /** What no longer applies once its owner has changed. @type {Record<string, string[]>} */
 const OWNED = {
-  results: ["sample", "view", "gate", "parent", "axes", "only", "search", "where", "training", "fix"],
+  results: [
+    "sample",
+    "view",
+    "gate",
+    "parent",
+    "axes",
+    "only",
+    "search",
+    "where",
+    "training",
+    "fix",
+    "compared",
+    "tab",
+  ],
   draft: ["sample", "view", "gate", "parent", "axes"],
   gate: ["parent", "axes", "fix"],
   view: ["fix"],

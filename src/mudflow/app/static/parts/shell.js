@@ -15,6 +15,7 @@ const STEPS = {
   gate: "Gate",
   review: "Review",
   discover: "Discover",
+  compare: "Compare",
   export: "Export",
 };
 
