@@ -49,12 +49,13 @@ def drift(studies):
     print(f"mean F1, and populations of 100 events or more with F1 under {LOST}: auto; template")
     for name, study in studies.items():
         for kind in ("gain", "offset", "all"):
-            cells = []
+            cells, f1 = [], []
             for method in ("auto", "template"):
                 scores = study.task("three", method, kind)
-                large = [score.f1 < LOST for score in scores if score.manual >= 100]
-                cells.append(f"{mean_f1(scores):.3f}, {sum(large)} of {len(large)}")
-            print(f"{name}, {kind}: {'; '.join(cells)}", flush=True)
+                f1.append(np.array([score.f1 for score in scores if score.manual >= 100]))
+                cells.append(f"{mean_f1(scores):.3f}, {sum(f1[-1] < LOST)} of {len(f1[-1])}")
+            misled = sum((f1[0] < LOST) & (f1[1] >= 2 * LOST))
+            print(f"{name}, {kind}: {'; '.join(cells)}; lost by moving {misled}", flush=True)
 
 
 def constants(studies):
