@@ -58,6 +58,21 @@ def test_a_tube_of_one_population_is_not_taken_for_a_changed_instrument(studies,
         assert not model.gate(pure).corrections, mask.name
 
 
+def test_a_population_that_grows_to_most_of_the_tube_keeps_its_gate(studies):
+    study, random = studies["hipc"], np.random.default_rng(0)
+    model = study.model(training := study.splits["three"][0])
+    sample = next(each.sample for each in study.study.samples if each.name not in training)
+    usual = model.gate(sample)
+    for name in ("CD4/Activated", "CD8/Central Memory"):
+        inside = usual.mask(name)
+        events = np.r_[
+            random.choice(np.flatnonzero(inside), 8000), random.choice(len(inside), 2000)
+        ]
+        rows = sample.to_numpy()[events]
+        grown = replace(sample, event_count=len(rows), read_rows=lambda a, b, r=rows: r[a:b])
+        assert np.mean(model.gate(grown).mask(name) == inside[events]) > 0.9, name
+
+
 @pytest.mark.parametrize("donors", [["DONOR_5"], ["DONOR_10"], ["DONOR_5", "DONOR_20", "DONOR_24"]])
 def test_blasts_do_not_drag_the_normal_gates(shared_data, donors):
     folder = shared_data / "marrow"
