@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace as replace_fields
 from scipy import stats
+from support import tubes
 
 import mudflow
 from mudflow.core.sample import Sample
+from mudflow.formats.fcs_write import write_fcs
 from mudflow.model.result import AppliedDriftCorrection
 from mudflow.quality.limits import BIOLOGY_ALARMS, student_quantile, upper_limit
 from mudflow.simulate.events import InstrumentDrift, simulate_tube
@@ -61,6 +63,19 @@ def test_a_clog_is_found_where_it_is(model, kept, gain, words, shuffled):
     values = values[~during | (random.random(len(values)) < kept)]
     faulted = holding(sample, random.permutation(values) if shuffled else values)
     only_reason(model.gate(faulted), "clog", words, "from about 4")
+
+
+def test_a_clog_that_a_reviewer_has_removed_is_not_said_to_be_counted(tmp_path):
+    model = mudflow.train(mudflow.read_study(tubes.workspace(tmp_path, [tubes.tube()])))
+    rows = (sample := tubes.tube(seed=1, events=9_000)).to_numpy().copy()
+    during = np.abs(rows[:, -1] - 45) < 6
+    rows[during, :-1] = 0.5 * rows[during, :-1] - 500
+    file = write_fcs(tmp_path / "clog.fcs", holding(sample, rows)).path
+    mudflow.gate_files(model, file, tmp_path / "out", report=False)
+    results = mudflow.open_results(tmp_path / "out")
+    assert "still in the counts" in results.records["clog"].review.reasons[0].text
+    results.correct("clog", np.abs(rows[:, -1] - 45) < 9, "ungated")
+    assert any("outside all" in each.text for each in results.records["clog"].review.reasons)
 
 
 def test_a_coarse_clock_is_no_clog(model):

@@ -1,12 +1,14 @@
 import hashlib
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 
 import lxml.html
 import numpy as np
 import pytest
 from msgspec.structs import replace as changed
-from support import tubes
+from support import app, tubes
 from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, text
 
 import mudflow
@@ -190,6 +192,7 @@ def test_evaluation_report(tmp_path):
         methods, populations = map(table_rows, shown.xpath("//table")[:2])
         assert [row[:2] for row in methods] == [["lda", "1.000"]]
         assert [row[:2] for row in populations] == [["T", "1.000"], ["B", "1.000"]]
+    assert "Calibration error" in page.xpath("//dt/text()")
     assert "Confusion: lda" in page.xpath("//img/@alt")
     assert str(tmp_path) not in text(page)
 
@@ -241,4 +244,23 @@ def test_chromium_prints_every_samples_plots(report, tmp_path):
     chromium(report, f"--print-to-pdf={tmp_path / 'r.pdf'}")
     pdf = (tmp_path / "r.pdf").read_bytes()
     assert pdf.count(b"/Subtype /Image") >= len(set(parsed(report).xpath("//image/@href")))
-    assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 14
+    assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 20
+
+
+@needs_chromium
+def test_tables_sort_and_no_printed_text_is_under_7_points(report, gated_demo):
+    pytest.importorskip("playwright")
+    with app.chromium() as browser:
+        page = browser.new_page()
+        page.goto(report.as_uri())
+        table, results = page.locator("table.cohort"), gated_demo[2]
+        path = results[0].tree.find("B cells")
+        table.get_by_title("/".join(path), exact=True).click()
+        rising = sorted(results, key=lambda each: each.counts[path] / each.counts[path[:-1]])
+        assert table.locator("tbody th").all_inner_texts() == [each.name for each in rising]
+        pdf = page.pdf(format="A4")
+    if not shutil.which("pdftohtml"):
+        pytest.skip("Poppler's pdftohtml is not on PATH")
+    command = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", "-", "unused"]
+    fonts = subprocess.run(command, input=pdf, capture_output=True, check=True).stdout
+    assert min(map(int, re.findall(rb'<fontspec id="\d+" size="(\d+)"', fonts))) >= 3 * 7

@@ -13,6 +13,7 @@ from mudflow.assay.definition import Definition, as_names, read_definition
 from mudflow.assay.light_chains import LightChains, call_light_chains, called_by_hand
 from mudflow.assay.measures import take_measure
 from mudflow.assay.outcome import AssayOutcome, Plot
+from mudflow.assay.rings import rings_of
 from mudflow.assay.tube import Tube
 from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree
@@ -64,17 +65,19 @@ class Assay(Definition, frozen=True):
             self.name,
             tuple(measure for measure, _ in taken),
             tuple(dict.fromkeys(reasons)),
-            tuple(self._plots(tube)),
+            tuple(self._plots(tube, chains)),
             (*as_names(self.statements), *self._sums(tube)),
             chains.clouds,
         )
 
-    def _plots(self, tube: Tube) -> Iterator[Plot]:
+    def _plots(self, tube: Tube, chains: LightChains) -> Iterator[Plot]:
         for title, rule in self.plots.items():
             x, y, of = tube.axis(rule.x), tube.axis(rule.y), as_names(rule.of)
             if x and y and tube.has(of):
                 shown = tube.binding.paths([n for n in as_names(rule.show) if tube.has([n])])
-                yield Plot(title, tube.binding.paths(of) or (ROOT,), x, y, rule.x, rule.y, shown)
+                parents = tube.binding.paths(of) or (ROOT,)
+                rings = tuple(rings_of(tube, chains.flagged_events, of, (rule.x, rule.y)))
+                yield Plot(title, parents, x, y, rule.x, rule.y, shown, rings)
 
     def _sums(self, tube: Tube) -> Iterator[str]:
         for name in tube.binding.summed:

@@ -36,12 +36,16 @@ _MOST_UNCLEAR = 0.1  # of the B cells, before kappa and lambda are no longer qua
 
 @dataclass(frozen=True)
 class LightChains:
-    """`doubts` says, of the kappa and lambda populations, why they should not be quantified."""
+    """`doubts` says, of the kappa and lambda populations, why they should not be quantified.
+
+    `flagged_events` has those of each flagged cloud, by its number from 1.
+    """
 
     result: Result
     clouds: tuple[Cloud, ...] = ()
     reasons: tuple[Reason, ...] = ()
     doubts: dict[str, str] = field(default_factory=dict)
+    flagged_events: dict[int, Integers] = field(default_factory=dict)
 
 
 def called_by_hand(tube: Tube, rule: LightChainRule, unedited: Result | None) -> Mask:
@@ -95,6 +99,7 @@ def call_light_chains(tube: Tube, rule: LightChainRule, by_hand: Mask) -> LightC
         tuple(cloud for cloud, _ in described),
         tuple(reason for _, reason in described if reason),
         dict.fromkeys(chains, doubt) if unclear > _MOST_UNCLEAR * len(events) else {},
+        {at + 1: events[cells.clouds[at]] for at, (c, _) in enumerate(described) if c.flagged},
     )
 
 

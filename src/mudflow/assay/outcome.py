@@ -9,6 +9,7 @@ from mudflow.core.tables import Cell
 from mudflow.core.text import unique_names
 from mudflow.core.tree import PopulationPath
 from mudflow.core.verdict import Reason
+from mudflow.gates.shapes import Ellipsoid
 from mudflow.preprocess.axes import Axis
 
 ASSAY_COLUMNS = ("sample", "measure", "value", "unit", "low", "high", "status", "detail")
@@ -57,6 +58,14 @@ class Measure(msgspec.Struct, frozen=True):
         return text + self.unit if self.unit in ("", "%") else f"{text} {self.unit}"
 
 
+class Ring(msgspec.Struct, frozen=True):
+    """Where the `events` of a flagged cloud lie on a plot. Clouds are numbered from 1."""
+
+    cloud: int
+    events: int
+    shape: Ellipsoid
+
+
 class Plot(msgspec.Struct, frozen=True):
     """Show the events of all the `parents` together, on two of the sample's own axes.
 
@@ -71,6 +80,7 @@ class Plot(msgspec.Struct, frozen=True):
     x_label: str = ""
     y_label: str = ""
     populations: tuple[PopulationPath, ...] = ()
+    rings: tuple[Ring, ...] = ()
 
 
 class Cloud(msgspec.Struct, frozen=True):

@@ -106,7 +106,7 @@ def verdict(evaluation: Evaluation) -> str:
 def _weakest(evaluation: Evaluation, names: Mapping[str, str]) -> str:
     limits = evaluation.frequencies.query("percent_of == 'parent'")
     table = evaluation.populations.merge(limits[["method", "population", "bias"]])
-    own = table[(table["method"] == evaluation.best_classifier) & (table["mean_f1"] < 1)]
+    own = table[(table["method"] == evaluation.featured) & (table["mean_f1"] < 1)]
     rows = [
         [
             names[row["population"]],
@@ -118,12 +118,12 @@ def _weakest(evaluation: Evaluation, names: Mapping[str, str]) -> str:
         for row in own.nsmallest(_WEAKEST, "mean_f1").to_dict("records")
     ]
     header = ["F1", "precision", "recall", "tests", "events", "bias, % of parent"]
-    return _table([f"Weakest populations ({evaluation.best_classifier})", *header], rows)
+    return _table([f"Weakest populations ({evaluation.featured})", *header], rows)
 
 
 def _worst(evaluation: Evaluation, names: Mapping[str, str]) -> str:
     samples = evaluation.samples
-    own = samples[(samples["method"] == evaluation.best_classifier) & (samples["mean_f1"] < 1)]
+    own = samples[(samples["method"] == evaluation.featured) & (samples["mean_f1"] < 1)]
     lines = [
         f"{row['sample']}: mean F1 {row['mean_f1']:.3f}, "
         f"weakest on {names[row['weakest_population']]} ({row['its_f1']:.3f})"
@@ -131,7 +131,7 @@ def _worst(evaluation: Evaluation, names: Mapping[str, str]) -> str:
     ]
     if evaluation.plan.within_sample or not lines:
         return ""
-    return "\n  ".join([f"Worst samples ({evaluation.best_classifier})", *lines])
+    return "\n  ".join([f"Worst samples ({evaluation.featured})", *lines])
 
 
 def weighting_effect(evaluation: Evaluation) -> str:

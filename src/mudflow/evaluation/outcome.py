@@ -91,6 +91,11 @@ class Evaluation:
         return tables.best_classifier(self.summary)
 
     @property
+    def featured(self) -> str:
+        """The method that is shown in detail: the default, or else the best classifier."""
+        return tables.featured_method(self.summary)
+
+    @property
     def clusterers(self) -> list[str]:
         """The clustering methods among those compared."""
         return [method for method in self.summary["method"] if method in CLUSTER_METHODS]

@@ -124,7 +124,7 @@ def evaluate(
         summary = tables.method_table(populations, times, repeated, leaves)
         errors = {label: calibration_error(bins) for label, bins in runs.confidence.items()}
         summary["calibration_error"] = summary["method"].map(errors).astype(float)
-        best, samples = tables.best_classifier(summary), tables.sample_table(scores)
+        best, samples = tables.featured_method(summary), tables.sample_table(scores)
         curve, advice = pd.DataFrame(), ""
         if learning_curve and best in trained and best != TEMPLATE and not plan.within_sample:
             curve, advice = runs.learning_curve(best)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from mudflow.classify import DEFAULT_METHOD
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.evaluation.agreement import bland_altman
 from mudflow.model.scores import FEWEST_SCORED_EVENTS
@@ -121,6 +122,11 @@ def best_classifier(summary: pd.DataFrame) -> str:
     """The template or a clustering method only if there is nothing else."""
     methods = list(map(str, summary["method"]))
     return next((m for m in methods if m not in (TEMPLATE, *CLUSTER_METHODS)), methods[0])
+
+
+def featured_method(summary: pd.DataFrame) -> str:
+    """The one that is shown in detail: what `train` uses unasked, if it was compared."""
+    return DEFAULT_METHOD if DEFAULT_METHOD in set(summary["method"]) else best_classifier(summary)
 
 
 def difficulty_table(populations: pd.DataFrame) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def draw_dots(axes: Axes, x: PlotAxis, y: PlotAxis, layers: Sequence[Layer]) -> 
     set_ticks(axes.yaxis, y)
     axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
     tidy(axes, shortened(x.title, 30), shortened(y.title, 30))
-    axes.tick_params(labelsize=TEXT_SIZE - 1)
+    axes.tick_params(labelsize=TEXT_SIZE)
 
 
 def dot_plot_grid(

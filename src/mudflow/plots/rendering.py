@@ -22,7 +22,7 @@ from mudflow.plots.axis import PlotAxis, room_for
 from mudflow.plots.layout import MOST_PER_PLOT, layout_of
 from mudflow.plots.outlines import Line, outline_on
 from mudflow.plots.raster import PIXELS, Dots, rasterise
-from mudflow.plots.style import REST, UNUSUAL, colour
+from mudflow.plots.style import INK, REST, UNUSUAL, colour
 from mudflow.predict.steps import time_gates
 from mudflow.predict.time_gates import axis_beside_time, clock_of
 from mudflow.preprocess.axes import Axis, Projection
@@ -30,7 +30,7 @@ from mudflow.preprocess.scales import Linear
 from mudflow.quality.doubtful_gates import doubtful_gates
 
 if TYPE_CHECKING:
-    from mudflow.assay.outcome import AssayOutcome, Plot
+    from mudflow.assay.outcome import AssayOutcome, Plot, Ring
     from mudflow.model.model import Model
     from mudflow.model.result import Result
     from mudflow.quality.phenotype import UnusualCells
@@ -104,6 +104,7 @@ class View:
     outlines: Mapping[PopulationPath, Line] = field(default_factory=dict)
     gates: Mapping[PopulationPath, Gate] = field(default_factory=dict)
     marked: UnusualCells | None = None
+    rings: Sequence[Ring] = ()
 
 
 def sample_plots(
@@ -273,6 +274,7 @@ def asked_view(result: Result, plot: Plot) -> View:
         (plot.x, plot.y),
         (shown_as(plot.x, plot.x_label), shown_as(plot.y, plot.y_label)),
         colours,
+        rings=plot.rings,
     )
 
 
@@ -387,6 +389,9 @@ def _render(
     shown = tuple(
         Shown(path, view.colours[path], counts[path], outlines.get(path, ())) for path in groups
     )
+    for ring, shade in zip(view.rings, itertools.cycle((UNUSUAL, INK))):
+        outline = outline_on(Gate(view.axes, ring.shape), view.axes, x, y)
+        shown += (Shown((f"Cloud {ring.cloud}, ringed",), shade, ring.events, outline),)
     rate: Line = ()
     if view.kind == "time":
         rate = _rate(x.places(points[0, np.logical_or.reduce([rest, *groups.values()])]))

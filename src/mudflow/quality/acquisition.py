@@ -9,7 +9,8 @@ _LEAST_SHARE = 0.02  # of the events or of the run. Less changes no frequency ma
 _MOST_TOLD = 3
 
 
-def clog_reason(steadiness: Steadiness, percent_cut: float) -> Reason | None:
+def clog_reason(steadiness: Steadiness, percent_cut: float, counted_share: float) -> Reason | None:
+    """`counted_share` is the part of the unsteady events that some population holds."""
     faults = [each for each in steadiness.unsteady if max(each.stop, each.share) > _START_UP]
     if sum(map(_size, faults)) < _LEAST_SHARE:
         return None
@@ -20,13 +21,13 @@ def clog_reason(steadiness: Steadiness, percent_cut: float) -> Reason | None:
     told = [f"{what} from about {', '.join(when)} of the run" for what, when in spans.items()]
     if more := len(faults) - len(largest):
         told.append(counted(more, "shorter fault"))
-    fate, found = _fate(steadiness, percent_cut), ", and ".join(told)
+    fate, found = _fate(steadiness, percent_cut, counted_share), ", and ".join(told)
     return Reason("technical", "clog", f"A clog or unstable flow, {fate}: {found}.")
 
 
-def _fate(steadiness: Steadiness, percent_cut: float) -> str:
+def _fate(steadiness: Steadiness, percent_cut: float, counted_share: float) -> str:
     if not percent_cut:
-        return "still in the counts"
+        return "still in the counts" if counted_share > _LEAST_SHARE else "outside all populations"
     left = sum(each.share for each in steadiness.unsteady) - percent_cut / 100
     partly = "partly " if left >= _LEAST_SHARE else ""
     return f"{partly}cut from the counts ({percent_cut:.1f}% of the events)"

@@ -58,9 +58,11 @@ def check_sample(result: Result) -> Checked:
     reasons = list(filter(None, [few_events(result.sample.event_count, usual.counts[:, 0])]))
     events = summary_events(result.sample.event_count)
     summary, checked = summarise(result.prepared, usual.signals, events), Checked(())
-    if clog := clog_reason(result.steadiness, result.percent_cut):
+    steady = result.steadiness.keeps_rows(summary.rows)
+    counted_share = _counted_share(result, summary.events[~steady])
+    if clog := clog_reason(result.steadiness, result.percent_cut, counted_share):
         reasons.append(clog)
-        summary = summary.only(np.flatnonzero(result.steadiness.keeps_rows(summary.rows)))
+        summary = summary.only(np.flatnonzero(steady))
     if min(len(summary.events), len(usual.points)) >= FEWEST_EVENTS and len(summary.present):
         checked = _check_events(result, summary, usual.only(summary.present))
     reasons += checked.reasons
@@ -99,6 +101,11 @@ def _check_events(result: Result, summary: Summary, usual: Baseline) -> Checked:
     if any(each.check in ("compensation", "dead_channel") for each in reasons):
         biology = list(map(_qualified, biology))  # these faults cannot be undone
     return Checked((*reasons, *biology), tuple(unusual), np.sort(looked_at))
+
+
+def _counted_share(result: Result, events: Integers) -> float:
+    held = [result.packed.at(path, events) for path in result.packed]
+    return float(np.any(held, axis=0).mean()) if held and len(events) else 1.0
 
 
 def _count_reasons(result: Result, usual: Baseline, events: Integers) -> list[Reason]:

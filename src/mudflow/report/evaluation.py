@@ -23,7 +23,7 @@ def write_evaluation_report(
     """`pictures` spares drawing the figures again."""
     from mudflow.evaluation.figures import draw_figures
 
-    best = evaluation.best_classifier
+    best = evaluation.featured
     others = {
         f"{kind}_{method}"
         for method in evaluation.summary["method"]
@@ -47,7 +47,7 @@ def write_evaluation_report(
 
 def evaluation_summary(evaluation: Evaluation) -> dict[str, Any]:
     """What both the report and a notebook show of an evaluation."""
-    best, names = evaluation.best_classifier, short_names(evaluation.paths)
+    best, names = evaluation.featured, short_names(evaluation.paths)
     limits = evaluation.frequencies.query("percent_of == 'parent'").drop(columns="samples")
     table = evaluation.populations.merge(limits, "left", ["method", "population"])
     scored = {row["population"]: row for row in table[table["method"] == best].to_dict("records")}

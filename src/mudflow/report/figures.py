@@ -188,7 +188,8 @@ def _draw_plot(axes: Axes, rendered: RenderedPlot, heading: str, side: float) ->
 
     for each in rendered.populations:
         if each.outline:
-            axes.add_patch(Polygon(positions(each.outline), fill=False, edgecolor=INK, lw=0.7))
+            edge = each.colour if rendered.kind == "assay" else INK
+            axes.add_patch(Polygon(positions(each.outline), fill=False, edgecolor=edge, lw=0.7))
     if rendered.rate:
         axes.plot(*positions(rendered.rate).T, color=INK, lw=0.7)
     set_ticks(axes.xaxis, x)

@@ -28,6 +28,8 @@ MOST_DETAIL_BYTES = 26_000_000
 BUILT_AT_ONCE = 8
 # Four rows of plots. The others are marked under their samples.
 MOST_DOUBTFUL = 16
+# In the table of samples against populations. More would make the page slow to open.
+MOST_CELLS = 40_000
 _BYTES_PER_CELL, _BYTES_PER_PLOT = 14, 900
 
 
@@ -119,6 +121,7 @@ def write_gating_report(
         spreads=spreads(model, percents),
         doubtful=_doubtful_plots(detailed),
         most_doubtful=MOST_DOUBTFUL,
+        most_cells=MOST_CELLS,
         sheets=sheets,
         first_sheet=next((key for key in sheets if key.startswith("assay")), "gate-1"),
         channels=channel_rows(model),

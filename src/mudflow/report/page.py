@@ -46,7 +46,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
+    script = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("page.js", "tables.js"))
     environment.globals |= {
         "version": __version__,
         "script": Markup(script),

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MEDIAN = "median "
 _METAL_FIRST = re.compile(r"(\d{2,3}[A-Z][a-z]?|[A-Z][a-z]\d{3}(?:Di)?)_(.+)")
 # In CSS pixels, to fit a printed page.
-_TABLE_WIDTH, _COUNTS_WIDTH, _LETTER_WIDTH, _INDENT_WIDTH, _CELL_PADDING = 1060, 170, 6.2, 11, 9
+_TABLE_WIDTH, _COUNTS_WIDTH, _LETTER_WIDTH, _INDENT_WIDTH, _CELL_PADDING = 900, 170, 6.6, 11, 9
 _MATRIX_SOURCES = {
     "acquisition": "The file's own acquisition matrix",
     "workspace": "The matrix in the sample's workspace",
@@ -65,7 +65,7 @@ class Stain(NamedTuple):
     def width(self) -> float:
         """A detector's name wraps."""
         unbroken = max(map(len, re.split("[ -]", self.detector)))
-        return _CELL_PADDING + _LETTER_WIDTH * max(6, 1.15 * len(self.marker), 0.9 * unbroken)
+        return _CELL_PADDING + _LETTER_WIDTH * max(6, 1.15 * len(self.marker), 1.05 * unbroken)
 
 
 @dataclass(frozen=True)

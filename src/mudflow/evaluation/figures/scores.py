@@ -26,7 +26,7 @@ Names = Mapping[str, str]
 _NAMED_WEAKEST = 3
 _FEWEST_IN_BIN = 20
 _LEGEND: dict[str, Any] = {"fontsize": TEXT_SIZE, "frameon": False}
-_KEY: dict[str, Any] = {"fontsize": TEXT_SIZE - 1, "frameon": False, "handlelength": 0}
+_KEY: dict[str, Any] = {"fontsize": TEXT_SIZE, "frameon": False, "handlelength": 0}
 
 
 def box_plots(populations: pd.DataFrame, methods: Sequence[str], caption: str) -> Figure:
