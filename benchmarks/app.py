@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/app.py [--events 1000000] [--queue 1000]
 
-Each time runs from a key press or a choice in the page until its plots are decoded and a frame
-has been painted. A first draw includes reading the sample's labels and events from its files.
+Each time runs from a key press or a move of the mouse until the page has changed, its plots are
+decoded and a frame has been painted. The gate that is dragged has all the others under it.
 """
 
 import argparse
@@ -18,24 +18,33 @@ from mudflow.formats.fcs_write import write_fcs
 from mudflow.simulate import simulate_tube, write_demo_study
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.app import App, chromium, draw_polygon, lengthen_queue, open_page, settled
+from support.app import App, address_of, chromium, lengthen_queue, open_page, pixel, settled
 
-TARGET_MS = 300
-TUBES = 3
-TIMED = """async ({ key, axis, button }) => {
-  const frame = () => new Promise(requestAnimationFrame), start = performance.now();
-  if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  else if (button) document.querySelector(button).click();
-  else {
-    const select = document.querySelectorAll(".stage select")[axis];
-    select.selectedIndex = (select.selectedIndex + 1) % 12;
-    select.dispatchEvent(new Event("change"));
-  }
-  const before = document.querySelector(".body > *");
-  while (before.isConnected) await frame();
-  await Promise.all([...document.querySelectorAll("image")].map((image) => image.decode()));
-  await frame();
-  return performance.now() - start;
+TUBES, GRID, DRAGS = 3, 100, 5
+TOP_GATE = ["Time", "Cells"]
+# `done` is asked after every change of the page, and is given what `watched` said at the start.
+WATCH = """([event, watched, done]) => {
+  const text = () => [...document.querySelectorAll(watched)].map((e) => e.textContent).join();
+  const has = (selector) => document.querySelector(selector) !== null;
+  const tests = {
+    changed: (before) => text() !== before,
+    saved: (before) => text() !== before && text().includes("saved"),
+    shown: (before) => text() !== before && !has("[aria-busy=true]"),
+    filled: () => has(".cell") && [...document.querySelectorAll(".cell")].every(
+      (cell) => cell.getBoundingClientRect().top > innerHeight || cell.querySelector("image")),
+  };
+  (window.timings ??= []).push(new Promise((resolve) => addEventListener(event, () => {
+    const [start, before] = [performance.now(), text()];
+    const watcher = new MutationObserver(async () => {
+      if (!tests[done](before)) return;
+      watcher.disconnect();
+      const images = [...document.querySelectorAll("image")];
+      await Promise.allSettled(images.map((image) => image.decode()));
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+    });
+    const all = { subtree: true, childList: true, attributes: true, characterData: true };
+    watcher.observe(document.body, all);
+  }, { once: true, capture: true })));
 }"""
 
 
@@ -46,59 +55,77 @@ def show(what, times, target=None):
     print(f"  {what}: {middle:.0f} ms{spread}{verdict}", flush=True)
 
 
-def timed(page, **action):
-    return page.evaluate(TIMED, action)
+def timed(page, action, *watches):
+    for watch in watches:
+        page.evaluate(WATCH, watch)
+    action()
+    return page.evaluate("Promise.all(window.timings.splice(0))")
 
 
-def large_samples(page):
+def pressed(page, key, watched=".body, h1", done="shown"):
+    return timed(page, lambda: page.keyboard.press(key), ["keydown", watched, done])[0]
+
+
+def dragged(page, direction):
+    """The times of each move, then of the tree and of the save after the release."""
+    box = page.locator(".large path.gate.active").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    step = direction * (pixel(page, (0.01, 0))[0] - pixel(page, (0, 0))[0])
+    page.mouse.move(x, y)
+    page.mouse.down()
+    label = ["pointermove", ".large .gate-label", "changed"]
+    moves = [
+        timed(page, lambda n=n: page.mouse.move(x + n * step, y), label)[0] for n in range(2, 9)
+    ]
+    tree, saved = ["pointerup", ".tree-rows", "changed"], ["pointerup", ".edits span", "saved"]
+    after = timed(page, page.mouse.up, tree, saved)
     settled(page)
-    show("all gating plots of the next sample", [timed(page, key=key) for key in "jjkk"])
-    show("the first large plot since the app started", [timed(page, key="2")])
-    show("first draw of another sample", [timed(page, key=key) for key in "jjkkjj"], TARGET_MS)
-    show("change of axes", [timed(page, axis=1 + n % 2) for n in range(10)], TARGET_MS)
-    show("next gate", [timed(page, key="ArrowRight") for _ in range(10)], TARGET_MS)
-    timed(page, key="t")
-    show("the same, beside a training sample", [timed(page, key="ArrowLeft") for _ in range(8)])
-    timed(page, key="t")
-    show("a correction, with its statistics", [correction(page)])
-    show("undoing it", [timed(page, key="u")])
+    page.keyboard.press("Escape")
+    return moves, *after
 
 
-def correction(page):
-    draw_polygon(page, [(0.02, 0.02), (0.5, 0.02), (0.5, 0.5), (0.02, 0.5)])
-    page.locator(".tool.active").wait_for()
-    return timed(page, button=".tool .actions button:enabled")
+def editing(page, save_target=None):
+    moves, trees, saves = zip(*(dragged(page, (-1) ** n) for n in range(DRAGS)), strict=True)
+    show("the percentage follows a drag", [each for own in moves for each in own], 50)
+    show("the whole tree follows its release", trees, 200)
+    show("the edit is saved", saves, save_target)
+    show("undoing it", [pressed(page, "u", ".edits span", "saved")])
 
 
-def during_training(app, page):
-    redraws, answers = [], []
-    app.call("start", kind="train", workspace="large/training/gates.wsp", output="b.mudflow")
-    while True:
-        start = time.perf_counter()
-        job = app.call("job")
-        answers.append(1000 * (time.perf_counter() - start))
-        if job["state"] != "running":
-            break
-        redraws.append(timed(page, axis=1))
-    assert job["state"] == "done", job
-    show("a progress request", answers)
-    show("change of axes", redraws, TARGET_MS)
-    app.call("start", kind="train", workspace="large/training/gates.wsp", output="c.mudflow")
-    app.wait(until=lambda job: job["step"] != "Starting")
+def opened(browser, app, results, **place):
     start = time.perf_counter()
-    app.call("cancel")
-    show("cancelling", [1000 * (time.perf_counter() - start)])
+    address = address_of("review", results=results, gate=TOP_GATE, **place)
+    page = open_page(browser, app, address, reviewer="Benchmark")
+    settled(page)
+    show("opening it in a new window", [1000 * (time.perf_counter() - start)])
+    return page
+
+
+def large_samples(browser, app):
+    page = opened(browser, app, "results")
+    show("all gating plots of the next sample", [pressed(page, key) for key in "jjkk"])
+    show("the first large plot", [pressed(page, "2")])
+    show("the same gate in another sample", [pressed(page, key) for key in "jjkkjj"], 300)
+    keys = ["ArrowRight"] * 3 + ["ArrowLeft"] * 3
+    show("next gate", [pressed(page, key) for key in keys], 300)
+    editing(page)
+    page.close()
+
+
+def grid(browser, app):
+    page, times = opened(browser, app, "grid", view="statistics"), []
+    for _ in range(3):
+        times.append(pressed(page, "5", done="filled"))
+        pressed(page, "3")
+    show("the grid fills its first screen", times, 1000)
+    page.close()
 
 
 def long_queue(browser, app):
-    start = time.perf_counter()
-    page = open_page(browser, app, "#review?results=queue&reviewer=Benchmark")
-    settled(page)
-    show("opening it in a new window", [1000 * (time.perf_counter() - start)])
-    show("next sample", [timed(page, key="j") for _ in range(10)])
-    show("approve, and next sample", [timed(page, key="a") for _ in range(5)])
-    timed(page, key="2")
-    show("a correction", [correction(page)])
+    page = opened(browser, app, "queue", view="correct")
+    show("next sample", [pressed(page, "j") for _ in range(10)])
+    editing(page, save_target=200)
+    page.close()
 
 
 def main():
@@ -107,23 +134,27 @@ def main():
     parser.add_argument("--queue", type=int, default=1_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        study = write_demo_study(folder / "large", new_donors=1, events=100_000)
+        folder, small = Path(scratch), min(options.events, 100_000)
+        study = write_demo_study(folder / "study", donors=3, new_donors=1, events=small)
         model = mudflow.train(mudflow.read_study(study.workspace), check=False)
-        for donor in range(TUBES):
-            tube = simulate_tube(20 + donor, events=options.events).sample
-            write_fcs(folder / "new" / f"{tube.name}.fcs", tube)
-        mudflow.gate_files(model, study.new_files, folder / "queue")
-        lengthen_queue(folder / "queue", options.queue - 1)
+        files = [folder / "new" / f"large_{donor}.fcs" for donor in range(TUBES)]
+        for donor, file in enumerate(files):
+            write_fcs(file, simulate_tube(20 + donor, events=options.events).sample)
         time.sleep(3)  # A file this new would be hashed again each time that it is opened.
-        mudflow.gate_files(model, folder / "new", folder / "results")
+        for name, inputs, size in (
+            ("results", files, TUBES),
+            ("grid", files[:1], GRID),
+            ("queue", study.new_files, options.queue),
+        ):
+            mudflow.gate_files(model, inputs, folder / name)
+            lengthen_queue(folder / name, size - len(inputs))
+            mudflow.open_results(folder / name).approve(inputs[-1].stem, "To write the tables")
         with App(folder) as app, chromium() as browser:
-            page = open_page(browser, app, "#review?results=results")
             print(f"Samples of {options.events:,} events")
-            large_samples(page)
-            print("The same page, while a model is trained on 600,000 events")
-            during_training(app, page)
-            print(f"A queue of {options.queue:,} samples")
+            large_samples(browser, app)
+            print(f"{GRID} copies of one such sample")
+            grid(browser, app)
+            print(f"{options.queue:,} copies of a sample of {small:,} events")
             long_queue(browser, app)
 
 

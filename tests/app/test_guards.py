@@ -118,7 +118,7 @@ def test_nothing_outside_is_read_or_written(app, scratch, way):
     assert OUTSIDE in app.refusal("workspace", path="training/gates.wsp", files=[there])
     assert app.request("GET", f"/file?path={there}/samples.csv").status == 403
     assert app.request("GET", f"/report?path={there}").status == 403
-    for field in ("model", "output", "samples", "assay", "compensation"):
+    for field in ("model", "output", "samples", "assay", "compensation", "panel"):
         assert OUTSIDE in app.refusal("start", **GATING | {field: f"{there}/new"})
     assert OUTSIDE in app.refusal("start", **GATING | {"inputs": [f"{there}/new"]})
     for task in (

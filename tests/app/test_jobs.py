@@ -83,11 +83,13 @@ def test_work_that_would_overwrite_something_is_refused_before_it_starts(app, ta
 def test_the_command_shown_trains_the_same_model(app, scratch, monkeypatch):
     tree = app.call("workspace", path="training/gates.wsp")["populations"]
     unticked = [tuple(path) for path in tree if {"CD4 T cells", "Ki-67+"} & set(path)]
+    (scratch / "panel.csv").write_text("channel,marker\nCD3,CD3e\n")
     task = Train(
         "training/gates.wsp",
         "scratch/app.mudflow",
         skipped_samples=frozenset(TUBES) - {TUBES[1]},
         skipped_populations=frozenset(unticked),
+        panel="scratch/panel.csv",
     )
     task.run(Root(app.folder), silent)
     shown = msgspec.structs.replace(task, output="scratch/command.mudflow")
@@ -96,6 +98,7 @@ def test_the_command_shown_trains_the_same_model(app, scratch, monkeypatch):
     assert CliRunner().invoke(build_app(), [*words, "--no-report"]).exit_code == 0
     model = mudflow.load_model(scratch / "app.mudflow")
     assert (model.sample_count, len(model.tree)) == (1, len(tree) - len(unticked))
+    assert "CD3e" in {each.marker for each in model.panel.channels}
     assert (scratch / "app.mudflow").read_bytes() == (scratch / "command.mudflow").read_bytes()
 
 

@@ -147,6 +147,11 @@ def test_an_assay_has_a_view_of_its_own(scratch, visit):
     assert ratio.measure("Kappa:lambda").value_text in row
     assert "High" in row
     assert "restricted to kappa" in page.inner_text(".reasons")
-    page.locator(".thumbnail", has_text="Kappa against lambda").click()
+    thumbnail = page.locator(".thumbnail", has_text="Kappa against lambda")
+    assert "Cloud 1, ringed" in thumbnail.text_content()
+    ring, plot = (thumbnail.locator(part).bounding_box() for part in ("svg svg path", "image"))
+    assert ring["x"] > plot["x"] + plot["width"] / 2
+    assert ring["y"] > plot["y"] + plot["height"] / 3
+    thumbnail.click()
     settled(page)
     assert page.get_by_label("Events").locator(":checked").inner_text().strip() == "B cells"

@@ -6,7 +6,9 @@ import zipfile
 
 import pandas as pd
 import pytest
+from lxml import etree
 from support.app import App, approve, draw_polygon, open_page, settled
+from support.firefox import until
 
 import mudflow
 
@@ -20,7 +22,7 @@ def test_the_demo(browser, tmp_path):
         user = User(browser, app, tmp_path / "mudflow-demo")
         user.press("Open the demo study")
         user.train(without=["donor_03", "donor_04", "donor_05", "donor_06", "NK cells"])
-        user.follow_the_path("Monocytes", below=0.25, discover_in=["new", "donor_07.fcs"])
+        user.discover(["study", "new", "donor_07.fcs"])
         assert "CD56+" in user.phenotype
 
 
@@ -39,8 +41,8 @@ def test_the_spectral_study(browser, tmp_path, shared_data):
         user.page.get_by_role("link", name="gates.wsp").click()
         user.page.get_by_text("The files of 2 samples were not found").wait_for()
         tubes = sorted(file.stem for file in source.glob("*INF100*.fcs"))
-        user.train(without=tubes)
-        user.follow_the_path("CD4+", below=0.68, discover_in=[f"{tubes[0]}.fcs"])
+        user.train(without=tubes, meanwhile=user.save_the_workspace_again)
+        user.follow_the_path("CD4+", below=0.68)
 
 
 class User:
@@ -65,13 +67,29 @@ class User:
         self.page.locator(then).or_(failure).first.wait_for()
         assert failure.all_inner_texts() == []
 
-    def train(self, without):
+    def train(self, without, meanwhile=None):
         page = self.page
         page.get_by_text("Counts agree").first.wait_for()
         for name in without:
             page.get_by_label(name, exact=True).uncheck()
         expect(page.locator(".command")).to_contain_text(f"--exclude {without[0]}", timeout=60_000)
 
+        (meanwhile or self.cancel_once)()
+        assert not page.get_by_label(without[-1], exact=True).is_checked()
+        self.check_the_model(without)
+
+    def save_the_workspace_again(self):
+        """Without a sample whose file is missing, and with the others in reverse."""
+        document = etree.parse(file := self.home / "gates.wsp")
+        listed = document.find("SampleList")
+        absent = next(each for each in listed if "INF179" in each.find("DataSet").get("uri"))
+        listed[:] = [each for each in reversed(listed) if each is not absent]
+        document.write(file)
+        self.page.evaluate("dispatchEvent(new Event('focus'))")
+        self.page.get_by_text("The files of 1 sample").wait_for()
+
+    def cancel_once(self):
+        page = self.page
         before = set(self.home.rglob("*"))
         self.press("Train the model")
         page.locator("#job.running").wait_for()
@@ -79,17 +97,20 @@ class User:
         self.press("Cancel")
         page.get_by_text("Nothing was changed.").wait_for()
         assert set(self.home.rglob("*")) == before
-        assert not page.get_by_label(without[-1], exact=True).is_checked()
 
+    def check_the_model(self, without):
+        page = self.page
         self.run("Train the model", ".model-screen .tiles")
         self.model = mudflow.load_model(self.home / "gates.mudflow")
         assert self.model.sample_count == 2
+        report = (self.home / "gates.mudflow.html").read_text()
+        assert not any(f"{name}.fcs" in report for name in without)
         assert not {path[-1] for path in self.model.tree} & set(without)
         last = [each for each in self.model.populations if each.held_out_f1][-1]
         assert f"{last.held_out_f1:.3f}" in page.inner_text("tbody")
 
-    def follow_the_path(self, population, below, discover_in):
-        """The edit makes `population` all the events under the height `below`."""
+    def follow_the_path(self, population, below):
+        """`population` is dragged in one sample, and redrawn under the height `below` in another."""
         self.below = below
         self.page.get_by_role("link", name="Gate new samples").click()
         self.run("Gate the samples", ".thumbnail")
@@ -97,10 +118,10 @@ class User:
         self.review()
         self.correct(population)
         self.approve()
+        self.approve_in_a_tab_that_is_behind()
         self.restart_and_gate_again()
         self.export()
         self.retrain()
-        self.discover(discover_in)
         assert self.page.faults == []
 
     def review(self):
@@ -127,6 +148,8 @@ class User:
         )
 
     def stored_count(self):
+        """The tables follow once the page is at rest."""
+        until((self.folder / "statistics.csv").exists)
         table = pd.read_csv(self.folder / "statistics.csv").set_index(["sample", "population"])
         return table.loc[(self.sample, "/".join(self.path)), "count"]
 
@@ -140,27 +163,33 @@ class User:
         row.click()
         settled(self.page)
         shown = row.inner_text()
-        self.redraw(first=True)
+        box = self.page.locator("path.gate.active").bounding_box()
+        self.page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
+        self.page.mouse.down()
+        self.page.mouse.move(x, y - box["height"] / 3)
+        self.page.mouse.up()
+        self.page.get_by_role("dialog").get_by_label("Your name").fill(REVIEWER)
+        self.press("Go on")
+        self.page.get_by_text("1 edit saved").wait_for()
+        settled(self.page)
+        self.corrected_count = self.stored_count()
+        assert self.corrected_count < 0.95 * self.automatic_count
         assert row.inner_text() != shown
         self.key("u")
         assert (self.stored_count(), row.inner_text()) == (self.automatic_count, shown)
         self.key("Control+y")
         assert labels.read_bytes() == automatic
 
-    def redraw(self, first=False):
+    def redraw(self):
         page, top = self.page, self.below
         draw_polygon(page, [(-0.02, -0.02), (1.02, -0.02), (1.02, top), (-0.02, top)])
         count = int(
             page.get_by_text(re.compile(r"\d events, ")).inner_text().split()[0].replace(",", "")
         )
         page.get_by_role("button", name="Use it for").click()
-        if first:
-            page.get_by_role("dialog").get_by_label("Your name").fill(REVIEWER)
-            self.press("Go on")
         page.get_by_text("1 edit saved").wait_for()
         settled(page)
-        self.corrected_count = self.stored_count()
-        assert self.corrected_count == count != self.automatic_count
+        return count
 
     def approve(self):
         approve(self.page)
@@ -170,6 +199,23 @@ class User:
         self.page.get_by_text("Approval is stale").wait_for()
         self.key("Control+y")
         assert f"Approved by {REVIEWER}" in self.page.inner_text("header")
+
+    def approve_in_a_tab_that_is_behind(self):
+        self.key("j")
+        self.page.wait_for_url(re.compile(re.escape(self.following)))
+        other = open_page(None, self.app, "#" + self.page.url.partition("#")[2], beside=self.page)
+        # A real tab catches up when it is clicked, which may be too late.
+        other.evaluate("addEventListener('focus', (e) => e.stopImmediatePropagation(), true)")
+        settled(other)
+        count = self.redraw()
+        assert self.results.result(self.following).counts[self.path] == count
+        approve(other)
+        other.get_by_text("was changed elsewhere").wait_for()
+        other.get_by_text("1 edit", exact=True).wait_for()
+        assert self.results.approval(self.following) is None
+        other.close()
+        self.key("u")
+        self.key("k")
 
     def restart_and_gate_again(self):
         page, address = self.page, self.page.url
@@ -211,12 +257,6 @@ class User:
     def discover(self, trail):
         page = self.page
         self.step("Discover")
-        page.locator(".discover-screen select").first.select_option(
-            label=f"{self.home.name}/gates.mudflow"
-        )
-        expect(page.get_by_label("Results folder")).to_have_value(
-            f"{self.home.name}/gates-findings", timeout=60_000
-        )
         page.locator(".discover-screen select").nth(1).select_option(label="Choose…")
         for name in ["Top folder", self.home.name, *trail, "Choose 1 item"]:
             self.press(name)
@@ -232,8 +272,14 @@ class User:
         assert self.phenotype in page.inner_text(".about h2")
         page.get_by_label("Name it").fill("My cells")
         self.press("Add 1 to the model")
-        self.run("Save the new model", "h1:text('gates-3.mudflow')")
+        self.run("Save the new model", "h1:text('gates-2.mudflow')")
         assert "My cells" in page.inner_text("tbody")
-        grown = mudflow.load_model(self.home / "gates-3.mudflow")
+        grown = mudflow.load_model(self.home / "gates-2.mudflow")
         found = grown.gate(next(self.home.rglob(trail[-1]))).mask("My cells").sum()
         assert found == pytest.approx(findings.events[0], rel=0.3)
+        page.get_by_role("button", name="My cells").click()
+        shown = page.locator(".plot p", has_text="My cells").locator("b").inner_text()
+        path = grown.tree.find("My cells")
+        counts = grown.gate(next(self.home.rglob(trail[-1]))).counts
+        assert float(shown.strip("%")) == pytest.approx(100 * found / counts[path[:-1]], rel=0.5)
+        assert page.faults == []

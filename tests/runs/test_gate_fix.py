@@ -19,7 +19,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def results(tmp_path, model):
-    """In tube1 a reviewer has kept the brighter half of the T cells. Those of tube2 are brighter."""
+    """A reviewer has kept the brighter half of tube1's T cells. Those of tube2 are brighter."""
     for seed in range(1, 5):
         tube = tubes.tube(0, seed=seed)
         rows = tube.to_numpy() * np.float32([BRIGHTER if seed == 2 else 1, 1, 1])
@@ -44,7 +44,8 @@ def test_an_exact_fix_keeps_its_place_and_an_adapted_one_follows_the_cells(resul
 
 
 def test_placing_again_takes_the_edit_as_an_example(results):
-    assert kept(mudflow.GateFix(results, "tube1", "T", "learned").proposal("tube3")) < 0.9
+    placed = mudflow.GateFix(results, "tube1", "T", "learned").proposal("tube3").gates["T",]
+    assert 1.5 * results.result("tube3").gates["T",].corners[0, 0] < placed.corners[0, 0] < 20_000
 
 
 def test_a_fix_leaves_what_is_approved_or_edited_and_does_as_previewed(results):
@@ -57,6 +58,7 @@ def test_a_fix_leaves_what_is_approved_or_edited_and_does_as_previewed(results):
     assert preview != before["tube2"]
     assert {n: results.result(n).counts for n in results.records} == before | {"tube2": preview}
     assert not results.approval("tube3").stale
+    assert "tube2,T,edited" in (results.folder / "gates.csv").read_text()
     assert results.undo("tube2").counts == before["tube2"]
 
 

@@ -88,7 +88,7 @@ def lengthen_queue(folder, count):
     name, record = next(iter(read_records(folder).items()))
     for number in range(count):
         copy = f"tube_{number + 1}"
-        write_record(folder, msgspec.structs.replace(record, name=copy))
+        write_record(folder, msgspec.structs.replace(record, name=copy, key=f"{number:x}"))
         for located in (event_table_path, plots_path):
             located(folder, copy).hardlink_to(located(folder, name))
 
@@ -109,9 +109,7 @@ def open_page(browser, app, address="", *, reviewer="", beside=None):
 
     With `beside` it is another tab of that page's window.
     """
-    window = (
-        beside.context if beside else browser.new_context(viewport=LAPTOP, reduced_motion="reduce")
-    )
+    window = beside.context if beside else browser.new_context(viewport=LAPTOP)
     page = window.new_page()
     if reviewer:
         identity = json.dumps(json.dumps({"reviewer": reviewer}))

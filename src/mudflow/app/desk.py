@@ -4,8 +4,11 @@ A sample goes by its name and a population by its path. A `revision` stands for 
 sample shows, and a change is refused unless it was made on the present one.
 """
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -20,6 +23,8 @@ from mudflow.plots.canvas import Canvas, Choice, Tube
 from mudflow.plots.raster import PIXELS
 
 LARGE_PIXELS = 720
+# Each holds its parent's values, which are 8 MB for a million events.
+_CANVASES_KEPT = 6
 
 Shapes = list[tuple[PopulationPath, Shape]]
 Gates = Mapping[PopulationPath, Gate]
@@ -67,6 +72,9 @@ class Coordinates(msgspec.Struct, frozen=True):
 
 
 class Recount(Sample, frozen=True, kw_only=True):
+    """All the edits that have been made since `revision`, and are not yet saved."""
+
+    revision: str
     drawings: list[Drawing]
 
 
@@ -131,8 +139,14 @@ class Desk(ABC):
     def colours(self) -> dict[PopulationPath, str]: ...
 
     @abstractmethod
-    def counts(self, name: str, gates: Gates | None = None) -> Mapping[PopulationPath, int]:
-        """Of each population that is available, as they would be with `gates` set."""
+    def counts(self, name: str) -> Mapping[PopulationPath, int]:
+        """Of each population that is available."""
+
+    @abstractmethod
+    def counts_with(
+        self, asked: Recount, drawn: Sequence[tuple[Canvas, Gates]]
+    ) -> Mapping[PopulationPath, int]:
+        """As they would be with the gates that were drawn on each canvas."""
 
     @abstractmethod
     def replaced_gates(self, name: str) -> Mapping[PopulationPath, Gate | None]:
@@ -158,12 +172,14 @@ class Desk(ABC):
     def twin(self, canvas: Canvas, asked: Picture, shown: Sequence[PopulationPath]) -> object:
         return None
 
-    def check_signed(self, asked: Signed) -> None:
+    @contextmanager
+    def changing(self, asked: Signed) -> Iterator[None]:
         if asked.seen != self.revision(asked.sample):
             raise InputError(
                 f"{asked.sample} was changed elsewhere after this page showed it, so nothing was "
                 "saved. It is now shown as it stands."
             )
+        yield
 
     def canvas(self, plot: Plot) -> Canvas:
         """A sample can lack a channel that the one before it had, and then gets its usual plot."""
@@ -177,6 +193,9 @@ class Desk(ABC):
         if not any(path[: len(parent)] == parent for path in self.counts(plot.sample)):
             raise InputError(f"{parent[-1]} is not available in {plot.sample}. Choose another.")
         return Canvas(tube, parent, choices)
+
+    def kept_canvas(self, plot: Plot) -> Canvas:
+        return kept_canvas(plot, lambda: self)
 
     def plot(self, asked: Picture) -> dict[str, Any]:
         name, canvas, colours = asked.plot.sample, self.canvas(asked.plot), self.colours()
@@ -218,19 +237,35 @@ class Desk(ABC):
         return self.gates_of(drawing)
 
     def gates_of(self, drawing: Drawing) -> dict[PopulationPath, Gate]:
-        canvas = self.canvas(drawing.plot)
+        canvas = self.kept_canvas(drawing.plot)
         if strays := [path for path, _ in drawing.shapes if path[:-1] != canvas.parent or not path]:
             raise InputError(f"This plot does not show the parent of {'/'.join(strays[0])}.")
         own = canvas.tube.gates
         return {path: canvas.gate_for(shape, own.get(path)) for path, shape in drawing.shapes}
 
     def recount(self, asked: Recount) -> list[int | None]:
-        gates = {path: g for each in asked.drawings for path, g in self.gates_of(each).items()}
-        counts = self.counts(asked.sample, gates)
+        drawn = [(self.kept_canvas(each.plot), self.gates_of(each)) for each in asked.drawings]
+        counts = self.counts_with(asked, drawn)
         return [counts.get(path) for path in self.tree]
 
     def warm_up(self, name: str) -> None:  # noqa: B027
         """Load what `counts` needs, as a drag is about to begin."""
+
+
+_canvases: OrderedDict[Plot, Canvas] = OrderedDict()
+_keeping = threading.Lock()
+
+
+def kept_canvas(plot: Plot, opening: Callable[[], Desk]) -> Canvas:
+    """A plot names its sample's revision, so during a drag no file is looked at."""
+    if (canvas := _canvases.get(plot)) is None:
+        canvas = opening().canvas(plot)
+    with _keeping:
+        _canvases[plot] = canvas
+        _canvases.move_to_end(plot)
+        while len(_canvases) > _CANVASES_KEPT:
+            _canvases.popitem(last=False)
+    return canvas
 
 
 def count_within(canvas: Canvas, shapes: Shapes) -> list[int]:

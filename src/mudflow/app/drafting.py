@@ -1,7 +1,7 @@
 """Gates being drawn from nothing, as the editor sees them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +23,7 @@ from mudflow.formats.read import FCS_SUFFIXES, read
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Definition, Gate, Gating
 from mudflow.plots.axis import PlotAxis
-from mudflow.plots.canvas import Choice, Tube
+from mudflow.plots.canvas import Canvas, Choice, Tube
 from mudflow.plots.style import colour
 from mudflow.plots.wording import FEWEST_TO_QUANTIFY, sample_labels
 from mudflow.preprocess.scales import has_ends
@@ -178,6 +178,11 @@ class Drafting(desk.Desk):
             gates,
             lambda path: self._masks(name)[path] if path else whole,
         )
+
+    def counts_with(
+        self, asked: desk.Recount, drawn: Sequence[tuple[Canvas, desk.Gates]]
+    ) -> Mapping[PopulationPath, int]:
+        return self.counts(asked.sample, {p: gate for _, own in drawn for p, gate in own.items()})
 
     def counts(self, name: str, gates: desk.Gates | None = None) -> Mapping[PopulationPath, int]:
         masks = self._masks(name, gates)

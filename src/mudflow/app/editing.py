@@ -1,12 +1,12 @@
 """The calls of the gate editor."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from mudflow.app import desk, drafting, reviewing
 from mudflow.app.desk import Desk
 from mudflow.app.drafting import Drafting
+from mudflow.app.folders import open_folder
 from mudflow.app.jobs import Jobs
 from mudflow.app.reviewing import Cohort
 from mudflow.app.root import Root
@@ -17,12 +17,17 @@ Offer = Callable[[str, Any, Callable[[Any], object]], None]
 Opened = TypeVar("Opened", bound=Desk)
 Asked = TypeVar("Asked", bound=desk.Signed)
 
-# Each holds its parent's values, which are 8 MB for a million events.
-_CANVASES_KEPT = 6
-
 
 class KeyedPlot(desk.Sample, frozen=True, kw_only=True):
     key: str
+
+
+def renew_tables(root: Root, jobs: Jobs, folder: str) -> None:
+    """An edit leaves a cohort's tables until the page is at rest. A job writes them itself."""
+    with jobs.lock:
+        results = open_folder(root, folder)
+        if results.command == "gate" and results.finished and not jobs.is_writing(folder):
+            results.renew_tables()
 
 
 def offer_editing(offer: Offer, root: Root, jobs: Jobs) -> None:
@@ -35,10 +40,8 @@ def offer_editing(offer: Offer, root: Root, jobs: Jobs) -> None:
     def either(asked: desk.Folder) -> Desk:
         return draft(asked) if (root.path(asked.folder) / DRAFT_FILE).exists() else cohort(asked)
 
-    @lru_cache(maxsize=_CANVASES_KEPT)
     def canvas(plot: desk.Plot) -> Canvas:
-        """A plot names its sample's revision, so during a drag no file is looked at."""
-        return either(plot).canvas(plot)
+        return desk.kept_canvas(plot, lambda: either(plot))
 
     def change(
         name: str,
@@ -49,8 +52,8 @@ def offer_editing(offer: Offer, root: Root, jobs: Jobs) -> None:
         def respond(asked: Asked) -> object:
             with jobs.lock:
                 jobs.check_idle(asked.folder)
-                (opened := opening(asked)).check_signed(asked)
-                work(opened, asked)
+                with (opened := opening(asked)).changing(asked):
+                    work(opened, asked)
                 return opened.entries_after(asked.sample)
 
         offer(name, kind, respond)
@@ -72,6 +75,7 @@ def offer_editing(offer: Offer, root: Root, jobs: Jobs) -> None:
     change("redo", desk.Signed, either, lambda on, asked: on.redo(asked))
 
     offer("plots", desk.Sample, lambda asked: cohort(asked).plots(asked.sample))
+    offer("renew_tables", desk.Folder, lambda asked: renew_tables(root, jobs, asked.folder))
     offer("locate", KeyedPlot, lambda asked: cohort(asked).locate(asked.sample, asked.key))
     offer("selection", reviewing.Selection, lambda asked: cohort(asked).selected(asked))
     offer("proposal", reviewing.Fix, lambda asked: cohort(asked).proposal(asked))

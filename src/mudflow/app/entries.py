@@ -54,14 +54,16 @@ class Entries:
         key, status, entry = self._kept.get(name, ("", None, {}))
         if status != (now := self._status(run, name, key)):
             record = read_records(self._folder)[name]
+            # Each file's status is taken before it is read, so that no change is missed.
+            now = (*now[:2], self._status(run, name, record.key)[2])
             entry = self._entry(model, run, name, record)
-            self._kept[name] = record.key, now if key == record.key else None, entry
+            self._kept[name] = record.key, now, entry
         return entry
 
-    def _status(self, run: Mapping[str, Any], name: str, key: str) -> object:
+    def _status(self, run: Mapping[str, Any], name: str, key: str) -> tuple[object, ...]:
         paths = record_path(self._folder, name), history_path(self._folder, key)
-        found = (path.stat() for path in paths if path.exists())
-        return run.get("made_with"), [(each.st_ino, each.st_mtime_ns) for each in found]
+        found = (path.stat() if path.exists() else None for path in paths)
+        return run.get("made_with"), *(each and (each.st_ino, each.st_mtime_ns) for each in found)
 
     def _entry(
         self, model: Model, run: Mapping[str, Any], name: str, record: Record

@@ -81,11 +81,14 @@ class Jobs:
             if self.current and self.current.state != "running":
                 self.current = None
 
+    def is_writing(self, folder: str) -> bool:
+        job = self.current
+        outputs = job.task.outputs(self.root) if job and job.state == "running" else ()
+        return self.root.path(folder) in outputs
+
     def check_idle(self, folder: str) -> None:
         """Refuse a change that cancelling the running task would wipe out."""
-        job = self.current
-        running = job and job.state == "running"
-        if job and running and self.root.path(folder) in job.task.outputs(self.root):
+        if self.is_writing(folder):
             raise OutputError(f"{folder} is being written to. Try again when that has finished.")
 
     def _spawn(self, task: AnyTask) -> "subprocess.Popen[bytes]":

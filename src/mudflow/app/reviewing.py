@@ -1,7 +1,8 @@
 """A gated cohort under review: its samples' plots, and the edits and approvals made on them."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.gates.apply import apply_gating
 from mudflow.gates.gating import Gate, Gating
 from mudflow.gates.shapes import Shape
+from mudflow.model.previewing import counts_with
 from mudflow.model.result import Result, flag_columns
 from mudflow.plots import exploring, rendering
 from mudflow.plots.canvas import Canvas, Choice, Tube
@@ -32,6 +34,7 @@ from mudflow.result_store.folder import read_run
 from mudflow.result_store.format_1_gates import with_placements
 from mudflow.result_store.records import Record, read_records
 from mudflow.result_store.stored import Stored
+from mudflow.result_store.summary import lacks_tables
 from mudflow.result_store.writing import read_plots
 from mudflow.runs.gate_fix import GateFix, How
 from mudflow.runs.gate_settings import Shared
@@ -81,6 +84,7 @@ class Cohort(desk.Desk):
             "scheme": self.run.get("made_with", ""),
             "finished": bool(self.run.get("finished")),
             "samples": self._kept.entries.all(self.root, self.model, self.run),
+            "lacks_tables": lacks_tables(self.folder),
             "withdrawn": self.results.withdrawn,
             "training_samples": self.model.sample_count,
             "fewest": FEWEST_TO_QUANTIFY,
@@ -122,13 +126,23 @@ class Cohort(desk.Desk):
 
         return Tube(prepared.sample, matrix, exploring.axis_choices(model, prepared), gates, mask)
 
-    def counts(self, name: str, gates: desk.Gates | None = None) -> Mapping[PopulationPath, int]:
-        if gates:
-            return (
-                self.result(name)
-                .with_gates(dict(gates.items()), adapt=Shared.of(self.run).adapt)
-                .counts
-            )
+    def counts_with(
+        self, asked: desk.Recount, drawn: Sequence[tuple[Canvas, desk.Gates]]
+    ) -> Mapping[PopulationPath, int]:
+        # While an earlier edit is being saved, the folder is between two revisions.
+        last = self._kept.last
+        known = last and last[0] == (asked.sample, asked.revision)
+        result = last[1] if last and known else self.result(asked.sample)
+        gates = {path: gate for _, own in drawn for path, gate in own.items()}
+        crossing = np.zeros(result.sample.event_count, bool)
+        for canvas, own in drawn:
+            for path, gate in own.items():
+                changed = canvas.holds(gate) != result.mask(path)[canvas.events]
+                crossing[canvas.events[changed]] = True
+        adapt = Shared.of(self.run).adapt
+        return counts_with(result, gates, np.flatnonzero(crossing), adapt=adapt)
+
+    def counts(self, name: str) -> Mapping[PopulationPath, int]:
         record = self._record(name)
         rows = zip(self.tree, record.statistics, strict=True)
         counts = {path: count for path, row in rows if isinstance(count := row["count"], int)}
@@ -236,11 +250,15 @@ class Cohort(desk.Desk):
     def withdraw(self, asked: desk.Signed) -> None:
         self.results.withdraw(asked.sample, reviewer=asked.reviewer)
 
-    def check_signed(self, asked: desk.Signed) -> None:
-        self._stored(asked.sample)
-        super().check_signed(asked)
-        if not asked.reviewer.strip():
-            raise InputError("Type your name first. It is recorded with every change.")
+    @contextmanager
+    def changing(self, asked: desk.Signed) -> Iterator[None]:
+        record, last = self._stored(asked.sample).record, self._kept.last
+        with super().changing(asked), self.results.deferring_tables():
+            if not asked.reviewer.strip():
+                raise InputError("Type your name first. It is recorded with every change.")
+            if last and last[0] == (asked.sample, asked.seen):
+                self.results.keep_open(record, last[1])
+            yield
 
     def _keep(self, name: str) -> None:
         """The folder has just worked the result out, so the next drag need not load it."""

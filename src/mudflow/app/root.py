@@ -75,7 +75,8 @@ class Root:
         pending, seen = deque([folder]), {str(folder)}
         while pending:
             for entry in _scan(pending.popleft()):
-                if entry.name.startswith(".") and not hidden:
+                plain_file = entry.is_file(follow_symlinks=False)
+                if plain_file or (entry.name.startswith(".") and not hidden):
                     continue
                 if _is_link(entry) and not self.holds(entry.path):
                     yield Path(entry.path)

@@ -11,7 +11,7 @@ from werkzeug import Response
 from mudflow.app.catalogue import catalogue, listing
 from mudflow.app.comparing import offer_comparing
 from mudflow.app.drafting import candidate_tubes
-from mudflow.app.editing import offer_editing
+from mudflow.app.editing import offer_editing, renew_tables
 from mudflow.app.finding_names import Naming, save_name
 from mudflow.app.findings import describe_findings
 from mudflow.app.folders import current_report, describe_files, open_folder, zipped
@@ -60,6 +60,10 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
         except MudflowError as error:
             return {"command": command, "problem": root.for_page(error.message)}
 
+    def files(asked: Place) -> dict[str, Any]:
+        renew_tables(root, jobs, asked.path)
+        return describe_files(root, asked.path)
+
     offer("catalogue", Place, lambda asked: catalogue(root, asked.path))
     offer("listing", Place, lambda asked: listing(root, asked.path))
     offer(
@@ -71,7 +75,7 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
         lambda a: open_workspace(root, a.path, a.files).counts(root, a.sample),
     )
     offer("model", Place, lambda asked: describe_model(root, asked.path))
-    offer("files", Place, lambda asked: describe_files(root, asked.path))
+    offer("files", Place, files)
     offer("findings", Place, lambda asked: describe_findings(root, open_folder(root, asked.path)))
     offer("name_finding", Naming, lambda asked: save_name(root.sealed(asked.path), asked))
     offer("tubes", Place, lambda asked: candidate_tubes(root, asked.path))
@@ -96,8 +100,9 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
 
     @api.get("/report")
     def report() -> Response:
-        jobs.check_idle(given := request.args.get("path", ""))
-        return _send(current_report(root, given))
+        with jobs.lock:
+            jobs.check_idle(given := request.args.get("path", ""))
+            return _send(current_report(root, given))
 
     return api
 

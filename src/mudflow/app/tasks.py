@@ -110,12 +110,13 @@ class Train(Task):
     files: tuple[str, ...] = ()
     skipped_samples: frozenset[str] = frozenset()
     skipped_populations: frozenset[PopulationPath] = frozenset()
+    panel: str = ""
 
     def words(self, root: Root) -> list[str]:
         files, exclude, keep_controls, named = self._choices(root)
         inputs = [self.workspace, *(map(root.name, files) if named or self.files else ())]
-        controls = ["--keep-controls"] * keep_controls
-        return ["train", *inputs, *_repeated("--exclude", exclude), *controls, "-o", self.output]
+        options = [*["--keep-controls"] * keep_controls, *_options(panel=self.panel)]
+        return ["train", *inputs, *_repeated("--exclude", exclude), *options, "-o", self.output]
 
     def outputs(self, root: Root) -> list[Path]:
         return [root.path(self.output), root.path(f"{self.output}.html")]
@@ -123,12 +124,16 @@ class Train(Task):
     def check(self, root: Root) -> None:
         _check_new_model(root, self.output)
         self._choices(root)
+        root.path(self.panel)
 
     def run(self, root: Root, progress: Progress) -> Ending:
         progress("Reading the workspace", 0, 0)
         files, exclude, keep_controls, _ = self._choices(root)
         inputs = [root.path(self.workspace), *files]
-        study = mudflow.read_study(inputs, exclude=exclude, keep_controls=keep_controls)
+        panel = root.path(self.panel) if self.panel else None
+        study = mudflow.read_study(
+            inputs, exclude=exclude, keep_controls=keep_controls, panel=panel
+        )
         return _train(study, self.outputs(root), progress)
 
     def _choices(self, root: Root) -> Ticked:
@@ -173,11 +178,15 @@ class _Applying(Task, kw_only=True):
     samples: str = ""
     compensation: str = ""
     channel_map: str = ""
+    panel: str = ""
     report: bool = True
 
     def words(self, root: Root) -> list[str]:
         options = _options(
-            samples=self.samples, compensation=self.compensation, channel_map=self.channel_map
+            samples=self.samples,
+            compensation=self.compensation,
+            channel_map=self.channel_map,
+            panel=self.panel,
         )
         plain = ["--no-report"] * (not self.report)
         return [self._name(), self.model, *self.inputs, *options, *plain, "-o", self.output]
@@ -210,6 +219,7 @@ class _Applying(Task, kw_only=True):
         return {
             "samples": sheet or None,
             "compensation": matrix,
+            "panel": root.path(self.panel) if self.panel else None,
             "channel_map": read_channel_map([self.channel_map]) if self.channel_map else None,
         }
 

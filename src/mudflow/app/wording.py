@@ -11,6 +11,7 @@ _CONTROLS = {
     "--group": "Tick…",
     "--paired": "Donor or animal",
     "--reference": "Reference",
+    "--panel": "Panel file",
     "--samples": "Sample sheet",
 }
 _OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]+")

@@ -160,9 +160,13 @@ def write_summary(
         )
 
 
+def lacks_tables(folder: Path) -> bool:
+    return (folder / _OUTDATED).exists() or not (folder / STATISTICS_FILE).exists()
+
+
 def renew_tables(folder: Path, run: Mapping[str, Any]) -> None:
     """If the last change did not get as far as writing them all."""
-    if (folder / _OUTDATED).exists() or not (folder / STATISTICS_FILE).exists():
+    if lacks_tables(folder):
         write_summary(folder, run["command"], run, read_failures(run), ())
 
 

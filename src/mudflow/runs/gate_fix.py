@@ -86,8 +86,13 @@ class GateFix:
     def apply(self, samples: Iterable[str] | None = None, *, reviewer: str = "") -> None:
         """By default to `open_samples`. In each it is one edit, which `undo` takes back."""
         names = self.open_samples if samples is None else list(samples)
-        for name, gates in [(name, self.proposal(name).gates) for name in names]:
-            self.results.set_gates(name, dict(gates.items()), reviewer=reviewer)
+        proposed = {name: self.proposal(name).gates for name in names}
+        try:
+            with self.results.deferring_tables():
+                for name, gates in proposed.items():
+                    self.results.set_gates(name, dict(gates.items()), reviewer=reviewer)
+        finally:
+            self.results.renew_tables()
 
     def _copied(self, result: Result) -> dict[PopulationPath, Gate]:
         """Samples can have other names for the model's channels."""

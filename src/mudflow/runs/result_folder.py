@@ -90,7 +90,7 @@ class ResultFolder:
         self._model: tuple[str, Model] | None = None
         self._open: dict[bool, tuple[Record, Result]] = {}
         self._seen: dict[str, str] = {}
-        self._entered = False
+        self._entered = self._deferring = False
 
     @property
     def records(self) -> Mapping[str, Record]:
@@ -319,6 +319,26 @@ class ResultFolder:
             summary.renew_tables(self.folder, run)
         return Exported(files, notes)
 
+    @contextmanager
+    def deferring_tables(self) -> Iterator[None]:
+        """Changes made meanwhile are saved, but the cohort's tables wait for `renew_tables`."""
+        earlier, self._deferring = self._deferring, True
+        try:
+            yield
+        finally:
+            self._deferring = earlier
+
+    def renew_tables(self) -> None:
+        """Write the tables that a change has removed or outdated, if there are any."""
+        if summary.lacks_tables(self.folder):
+            with self._changing() as run:
+                mark_outdated(self.folder, self.outdated_exports)
+                summary.renew_tables(self.folder, run)
+
+    def keep_open(self, record: Record, result: Result) -> None:
+        """The result of this record is at hand already, so an edit need not read it again."""
+        self._open[bool(record.automatic)] = record, result
+
     @property
     def outdated_exports(self) -> list[str]:
         """The kinds of export in the folder that lack a later correction, approval or sample."""
@@ -358,7 +378,9 @@ class ResultFolder:
     ) -> dict[PopulationPath, Gate | None]:
         """On the sample's own axes, and without restoring what is automatic already."""
         model, edited = self.model, in_force(self.edits(name))[0]
-        prepared = Stored(self.folder, self._record(name)).reopen().prepare(model.panel)
+        record = self._record(name)
+        at_hand = (result.prepared for own, result in self._open.values() if own == record)
+        prepared = next(at_hand, None) or Stored(self.folder, record).reopen().prepare(model.panel)
         changes: dict[PopulationPath, Gate | None] = {}
         for population, gate in gates.items():
             if gate is not None:
@@ -394,7 +416,7 @@ class ResultFolder:
             try:
                 yield run
             finally:
-                if self._entered:
+                if self._entered and not self._deferring:
                     summary.write_summary(self.folder, COMMAND, run, read_failures(run), names)
                     mark_outdated(self.folder, self.outdated_exports)
 

@@ -37,6 +37,7 @@ type Overview = {
   kind: "cohort" | "draft";
   scheme: string;
   finished: boolean;
+  lacks_tables?: boolean;
   samples: Entry[];
   withdrawn: string[];
   populations: Population[];

@@ -70,7 +70,7 @@ export function Channels({ session, entry, details }) {
   return html`
     <div>
       <p class="note lead">Name each marker. On a good scale the negative cells form one peak: if it is split or piles up on the left, make the width larger.</p>
-      <div class="settings">${details.channels.map(card)}</div>
+      <div class="settings">${details.channels.toSorted((a, b) => Number(b.stained) - Number(a.stained)).map(card)}</div>
     </div>`;
 }
 

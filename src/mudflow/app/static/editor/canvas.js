@@ -103,7 +103,7 @@ export function Canvas({ session, editing, side, chosen, onChoose, labelled, ske
   /** @param {KeyboardEvent} event */
   function key(event) {
     const direction = ARROWS[event.key];
-    if (!held || active < 0 || ["Shift", "Alt"].includes(event.key)) return;
+    if (!held || active < 0 || sketch?.tool || ["Shift", "Alt"].includes(event.key)) return;
     clearTimeout(resting.current);
     if (direction) {
       const by = /** @type {Place} */ (direction.map((sign) => sign * (event.shiftKey ? LARGE_NUDGE : NUDGE)));

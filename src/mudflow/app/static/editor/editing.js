@@ -73,7 +73,9 @@ export function useEditing(session, wanted, look = {}) {
       /** @param {Shapes} list */
       const placeIn = (list) => list.findIndex(([path]) => keyOf(path) === keyOf(gate.path));
       const count = isCounted ? counting.data[placeIn(counting.asked.shapes)] : null;
-      return { ...gate, shape: shapes[placeIn(shapes)]?.[1] ?? gate.shape, count: count ?? gate.count };
+      const shape = shapes[placeIn(shapes)]?.[1] ?? gate.shape;
+      const ghost = gate.ghost ?? (same(shape, gate.shape) ? null : gate.shape);
+      return { ...gate, shape, ghost, count: count ?? gate.count };
     }),
     held: grip,
     /** @param {Path | null} path @param {Grip} part */

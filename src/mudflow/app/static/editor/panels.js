@@ -5,7 +5,6 @@ import { note } from "../parts/route.js";
 import { html, useStore } from "../parts/ui.js";
 import { Choice, Dialog, DialogButtons, EntryBox, Field, indented, Key, say, TextBox } from "../parts/widgets.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
-import { identity } from "./session.js";
 import { BODY, coordinatesOf, QUADRANTS } from "./shapes.js";
 
 /**
@@ -214,26 +213,6 @@ function Moving({ session, entry, chosen, selection, onDone }) {
     </div>`;
 }
 
-/**
- * A key takes back only the reviewer's own edits. Another's takes a click on a button that names them.
- * @param {import("./session.js").Session} session
- * @param {string} sample
- * @param {"undo" | "redo"} action
- */
-export async function travel(session, sample, action) {
-  await session.settled();
-  /** @type {Details} */
-  const details = await call("sample", { folder: session.folder, sample });
-  const last = details[action === "undo" ? "edits" : "undone"].at(-1);
-  if (!last) return say(`There is nothing to ${action}.`);
-  const run = () => session.change(action, sample);
-  if (!last.reviewer || last.reviewer === identity.state.reviewer.trim()) return run();
-  say(`That edit is ${last.reviewer}'s: ${last.text}.`, {
-    label: `${action === "undo" ? "Undo" : "Redo"} it all the same`,
-    run,
-  });
-}
-
 /** @param {{session: import("./session.js").Session, entry: Entry, details: Details}} props */
 export function History({ session, entry, details }) {
   const { edits, undone } = details;
@@ -244,8 +223,8 @@ export function History({ session, entry, details }) {
   return html`
     <div class="edits">
       <span title=${edits.map(line).join("\n")}>${status}</span>
-      <button disabled=${!last} title=${last && line(last)} onClick=${() => travel(session, entry.name, "undo")}>Undo</button>
-      <button disabled=${!undone.length} onClick=${() => travel(session, entry.name, "redo")}>Redo</button>
+      <button disabled=${!last} title=${last && line(last)} onClick=${() => session.travel(entry.name, "undo")}>Undo</button>
+      <button disabled=${!undone.length} onClick=${() => session.travel(entry.name, "redo")}>Redo</button>
     </div>`;
 }
 

@@ -16,7 +16,26 @@ export const hasResult = (entry) => entry.revision !== "";
 let turns = Promise.resolve();
 let unfinished = 0;
 
+// Writing a large cohort's tables takes longer than an edit, so it waits for a rest this long.
+const REST_MS = 600;
+/** The folders whose tables are waiting. @type {Set<string>} */
+const untabled = new Set();
+let resting = 0;
+
+function renewTables() {
+  for (const folder of untabled) call("renew_tables", { folder }, { keepalive: true });
+  untabled.clear();
+}
+
+/** @param {string} folder */
+function renewTablesAtRest(folder) {
+  untabled.add(folder);
+  clearTimeout(resting);
+  resting = setTimeout(() => (unfinished ? renewTablesAtRest(folder) : renewTables()), REST_MS);
+}
+
 addEventListener("beforeunload", (event) => unfinished && event.preventDefault());
+addEventListener("pagehide", renewTables);
 
 /**
  * @typedef {object} State
@@ -92,9 +111,23 @@ export class Session extends Store {
     return turns;
   }
 
-  /** Resolves once all that was asked for so far has been saved or refused. */
-  settled() {
-    return turns;
+  /**
+   * A key takes back only the reviewer's own edits. Another's takes a click on a button that names them.
+   * @param {string} sample
+   * @param {"undo" | "redo"} action
+   */
+  travel(sample, action) {
+    return this.change(action, sample, {}, async () => {
+      /** @type {Details} */
+      const details = await call("sample", { folder: this.folder, sample });
+      const last = details[action === "undo" ? "edits" : "undone"].at(-1);
+      if (last && (!last.reviewer || last.reviewer === identity.state.reviewer.trim())) return true;
+      const label = `${action === "undo" ? "Undo" : "Redo"} it all the same`;
+      const run = () => this.change(action, sample, { seen: details.revision });
+      if (last) say(`That edit is ${last.reviewer}'s: ${last.text}.`, { label, run });
+      else say(`There is nothing to ${action}.`);
+      return false;
+    });
   }
 
   /** The tree is counted again at once, while the slower save goes on. @param {Drawing} drawing */
@@ -103,12 +136,13 @@ export class Session extends Store {
     const drawingsOf = () => this.state.unsaved.flatMap((each) => (each.sample === sample && each.drawing) || []);
     const drawings = [...drawingsOf(), drawing];
     // Any fault is the save's too, and is reported there.
-    const recounted = call("recount", { folder: this.folder, sample, drawings }).then(
+    const { revision } = this.entry(sample) ?? drawing.plot;
+    const recounted = call("recount", { folder: this.folder, sample, revision, drawings }).then(
       (counts) =>
         drawingsOf().at(-1) === drawing && this.set({ recounts: { ...this.state.recounts, [sample]: counts } }),
       () => {},
     );
-    return this.change("set_gates", sample, { drawing }, recounted);
+    return this.change("set_gates", sample, { drawing }, () => recounted.then(() => true));
   }
 
   /**
@@ -117,16 +151,15 @@ export class Session extends Store {
    * @param {string} action
    * @param {string} sample
    * @param {{drawing?: Drawing, seen?: string, [more: string]: unknown}} more
-   * @param {Promise<unknown>} [after] Work that the save must not compete with.
+   * @param {() => Promise<boolean>} [ready] Awaited when its turn has come. False calls it off.
    * @returns {Promise<boolean>}
    */
-  change(action, sample, more = {}, after = undefined) {
+  change(action, sample, more = {}, ready = async () => true) {
     const pending = { sample, drawing: more.drawing };
     this.set({ unsaved: [...this.state.unsaved, pending] });
     unfinished += 1;
     const saved = turns.then(async () => {
-      await after;
-      const done = await this.#send(action, sample, more);
+      const done = await this.#send(action, sample, more, ready);
       const unsaved = this.state.unsaved.filter((each) => each !== pending);
       const { [sample]: _, ...others } = this.state.recounts;
       unfinished -= 1;
@@ -137,14 +170,15 @@ export class Session extends Store {
     return saved;
   }
 
-  /** @param {string} action @param {string} sample @param {object} more */
-  async #send(action, sample, more) {
-    const reviewer = await this.reviewer();
-    if (reviewer === null) return false;
+  /** @param {string} action @param {string} sample @param {object} more @param {() => Promise<boolean>} ready */
+  async #send(action, sample, more, ready) {
     try {
+      const reviewer = await this.reviewer();
+      if (reviewer === null || !(await ready())) return false;
       const seen = this.entry(sample)?.revision ?? "";
       /** @type {Entry[]} */
       const entries = await call(action, { folder: this.folder, sample, seen, reviewer, ...more });
+      if (this.overview.kind === "cohort") renewTablesAtRest(this.folder);
       if (entries.some((each) => each.scheme !== this.overview.scheme)) await this.#load();
       else {
         const changed = (/** @type {Entry} */ old) => entries.find((each) => each.name === old.name);
@@ -173,6 +207,7 @@ export class Session extends Store {
   async #load() {
     try {
       this.#adopt(await call("overview", { folder: this.folder }));
+      if (this.overview.lacks_tables) renewTablesAtRest(this.folder);
     } catch (error) {
       this.set({ overview: null, error: /** @type {Error} */ (error).message });
     }

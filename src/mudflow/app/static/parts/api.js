@@ -1,5 +1,5 @@
 // Calls to the server. While it is away they wait, and the page says so.
-import { useEffect, useRef, useState } from "../vendor/hooks.js";
+import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 import { Store } from "./ui.js";
 
 const STOPPED = "mudflow is not running. Start it again with “mudflow app”, and this page will carry on.";
@@ -21,8 +21,9 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
  * @param {object} asked
  * @returns {Promise<any>}
  */
-export async function call(name, asked = {}) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(asked) };
+export async function call(name, asked = {}, { keepalive = false } = {}) {
+  const headers = { "Content-Type": "application/json" };
+  const request = { method: "POST", headers, body: JSON.stringify(asked), keepalive };
   for (;;) {
     const reply = await fetch(`/api/${name}`, request)
       .then(async (response) => ({ ok: response.ok, answer: await response.json() }))
@@ -78,7 +79,8 @@ export function useAnswer(name, asked, { background = false } = {}) {
   const question = asked ? JSON.stringify(asked) : "";
   const [last, setLast] = useState({ question: "", data: null, asked: /** @type {unknown} */ (null), error: "" });
   const turns = useRef(Promise.resolve());
-  useEffect(() => {
+  // Not after the next paint, which would make a count follow a drag one frame later.
+  useLayoutEffect(() => {
     if (!asked) return;
     let wanted = true;
     const ask = async () => {

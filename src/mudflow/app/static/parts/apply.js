@@ -3,14 +3,14 @@ import { useMemo } from "../vendor/hooks.js";
 import { fileAddress } from "./api.js";
 import { counted, folderOf, joined, newestFirst, stem, unusedName } from "./format.js";
 import { Launcher, suggestions } from "./job.js";
-import { PathField } from "./picker.js";
+import { PanelField, PathField } from "./picker.js";
 import { address, note, useAddress } from "./route.js";
 import { html, remembered, useStore } from "./ui.js";
 import { Field, FileLink, TextBox, Tick } from "./widgets.js";
 
 /**
  * @typedef {{inputs: string[], output: string, samples: string, assay: string, compensation: string,
- *   channel_map: string, report: boolean, export: string[]}} Choices
+ *   channel_map: string, panel: string, report: boolean, export: string[]}} Choices
  */
 
 const EVENT_FILES = [".fcs", ".lmd", ".wsp", ".csv", ".tsv", ".parquet", ".h5ad"];
@@ -58,7 +58,7 @@ export function ApplyForm({ kind, label, found }) {
   const choices = {
     inputs: folders.slice(0, 1).map(({ path }) => path),
     output: gating ? (earlier ?? `${name}-results`) : unusedName(`${name}-findings`, "", found.results),
-    ...{ samples: "", assay: "", compensation: "", channel_map: "", report: true, export: [] },
+    ...{ samples: "", assay: "", compensation: "", channel_map: "", panel: "", report: true, export: [] },
     ...((gating || suggested.inputs?.length) && suggested),
     ...Object.fromEntries(Object.entries(useStore(typed)).filter(([, value]) => value !== undefined)),
   };
@@ -98,7 +98,7 @@ export function ApplyForm({ kind, label, found }) {
       <${Field} label="Results folder" hint=${gating && "Gating into it again adds samples, and keeps edits and approvals."}>
         <${TextBox} label="Results folder" value=${choices.output} onType=${setter("output")} />
       <//>
-      <details open=${choices.compensation || choices.channel_map || !choices.report || undefined}>
+      <details open=${choices.compensation || choices.channel_map || choices.panel || !choices.report || undefined}>
         <summary>More options</summary>
         <div class="pair">
           <${PathField} label="Compensation" title="Choose a file that holds a matrix" endings=${[".csv", ".fcs", ".wsp"]}
@@ -106,6 +106,7 @@ export function ApplyForm({ kind, label, found }) {
           <${Field} label="Renamed channels" hint="The model's name, then the file's.">
             <${TextBox} hint="FITC-A=BB515-A" value=${choices.channel_map} onType=${setter("channel_map")} />
           <//>
+          <${PanelField} usual=${unset("None")[1]} value=${choices.panel} onChoose=${setter("panel")} />
         </div>
         <label class="option"><${Tick} checked=${choices.report} onTick=${setter("report")} />Write a report too</label>
       </details>

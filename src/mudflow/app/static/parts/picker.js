@@ -61,6 +61,11 @@ export function PickButton({ children, ...wanted }) {
     ${open && html`<${Picker} ...${wanted} onClose=${() => setOpen(false)} />`}`;
 }
 
+/** @param {{value: string, usual?: string, onChoose: (path: string) => void}} props */
+export const PanelField = ({ usual = "None", ...rest }) => html`
+  <${PathField} label="Panel file" hint="Names markers, and sets roles and scales." title="Choose a panel file"
+    endings=${[".csv", ".tsv", ".xlsx"]} options=${[["", usual]]} ...${rest} />`;
+
 /**
  * A list of likely choices, whose last entry opens the chooser.
  * @param {Wanted & {label: string, hint?: string, options: [string, string][], value: string, onChoose: (...paths: string[]) => void}} props

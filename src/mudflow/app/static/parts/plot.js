@@ -70,13 +70,16 @@ export const TooFew = ({ count, fewest }) =>
 export function Plot({ plot, side = 200, title = plot.title, detail = whole(plot.events), fewest = 0 }) {
   const lines = plot.populations
     .filter((each) => each.outline.length)
-    .map((each) => `${pathData(each.outline, side)}z`);
-  if (plot.rate.length) lines.push(pathData(plot.rate, side));
+    .map(({ outline, colour }) => {
+      const ring = plot.kind === "assay" && { stroke: colour, strokeWidth: 1.5 };
+      return html`<path d="${pathData(outline, side)}z" style=${ring || null} />`;
+    });
+  if (plot.rate.length) lines.push(html`<path d=${pathData(plot.rate, side)} />`);
   return html`
     <${Figure} title=${title} detail=${detail} side=${side}>
       <${Frame} x=${plot.x} y=${plot.y} side=${side}>
         <${Events} png=${plot.png} side=${side} />
-        <svg width=${side} height=${side}>${lines.map((d) => html`<path d=${d} />`)}</svg>
+        <svg width=${side} height=${side}>${lines}</svg>
       <//>
       ${plot.populations.map(
         (each) => html`

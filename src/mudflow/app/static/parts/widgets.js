@@ -5,6 +5,8 @@ import { html, Store, typed } from "./ui.js";
 
 /** @typedef {{label: string, run: () => unknown}} Action */
 
+const LONG_TITLE = 36;
+
 /** One sentence at the foot of the page, which stays until it is closed. */
 export const message = new Store({ text: "", action: /** @type {Action | null} */ (null) });
 
@@ -41,9 +43,12 @@ export const Field = ({ label, hint, children }) =>
 /** @param {{title: string, text: string, children?: Children}} props */
 export const Heading = ({ title, text, children }) => html`
   <header class="top">
-    <div><h1>${title}</h1><p class="soft">${text}</p></div>
+    <div><h1 class=${title.length > LONG_TITLE && "long"}>${title}</h1><p class="soft">${text}</p></div>
     <div class="actions">${children}</div>
   </header>`;
+
+/** @param {{name: string}} props */
+export const SampleName = ({ name }) => html`<h1 class=${name.length > LONG_TITLE && "long"}>${name}</h1>`;
 
 /** A population's cell in a table of the tree. @param {{path: Path, colour?: string, children?: Children}} props */
 export const Node = ({ path, colour, children }) => html`

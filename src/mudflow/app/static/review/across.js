@@ -46,17 +46,20 @@ export function Across({ session, shown, current }) {
       session.overview.samples.length,
     ],
   );
-  const entries = names.flatMap((name) => session.entry(name) ?? []);
+  const [example] = listIn(place.fix) ?? [];
+  const entries = [...new Set([example, ...names])].flatMap((name) => session.entry(name) ?? []);
   const what = { population: chosen, parent: listIn(place.parent), axes: listIn(place.axes) };
   const fix = useFix(session, listIn(place.fix), what, entries);
   const doubtful = useMemo(() => doubtfulGates(session.overview, shown), [session.overview, names]);
 
   const grid = useRef(/** @type {HTMLElement | null} */ (null));
-  useLayoutEffect(() => grid.current?.scrollTo(0, 0), [names]);
-  useEffect(
-    () => void grid.current?.querySelector(".current")?.scrollIntoView({ block: "nearest" }),
-    [fix ? "" : current],
-  );
+  useLayoutEffect(() => grid.current?.scrollTo(0, 0), [names, example]);
+  // The grid opens at its top, where the doubt is. Only a move to another sample scrolls it.
+  const opening = useRef(current);
+  useEffect(() => {
+    if (current !== opening.current) grid.current?.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+    opening.current = current;
+  }, [current]);
   /** @param {Path} path */
   const tally = (path) => {
     const count = doubtful.filter((each) => keyOf(each.path) === keyOf(path)).length;

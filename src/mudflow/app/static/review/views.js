@@ -111,15 +111,15 @@ export function Assay(props) {
       </tr>`;
   });
   const clouds = assay.clouds.map(
-    (each) => html`
+    (each, at) => html`
       <tr>
-        <th class="text">${[each.light_chain, each.phenotype].filter(Boolean).join(", ")}</th>
+        <th class="text">${at + 1}. ${[each.light_chain, each.phenotype].filter(Boolean).join(", ")}</th>
         <td>${whole(each.events)}</td><td>${percent(each.percent_of_b_cells)}</td>
         <td>${each.flagged && html`<${Badge} kind="review">Flagged<//>`}</td>
       </tr>`,
   );
   return html`
-    <div class="assay">
+    <div class="measured">
       <div>
         <${Table} headings=${[assay.name, "Value", "Range", ""]} rows=${measures} />
         <${Table} headings=${["B-cell cloud", "Events", "Of B cells", ""]} rows=${clouds} />

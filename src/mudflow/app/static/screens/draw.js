@@ -3,7 +3,6 @@ import { NewDraft } from "../draw/new.js";
 import { Channels, Compensation } from "../draw/setup.js";
 import { Editor } from "../editor/editor.js";
 import { KeyHelp, useKeys } from "../editor/keys.js";
-import { travel } from "../editor/panels.js";
 import { useAnswer } from "../parts/api.js";
 import { baseName, counted, keyOf, nextModelName } from "../parts/format.js";
 import { Launcher } from "../parts/job.js";
@@ -11,7 +10,7 @@ import { PickButton } from "../parts/picker.js";
 import { address, note, useAddress } from "../parts/route.js";
 import { Shell, useSession, WithCatalogue } from "../parts/shell.js";
 import { classes, html } from "../parts/ui.js";
-import { Awaited, Dialog, Field, say, Tabs, TextBox } from "../parts/widgets.js";
+import { Awaited, Dialog, Field, SampleName, say, Tabs, TextBox } from "../parts/widgets.js";
 import { useState } from "../vendor/hooks.js";
 
 /** @typedef {import("../editor/session.js").Session} Session */
@@ -62,7 +61,7 @@ function Drawing({ session, models }) {
       note({ gate: keyOf(change.population.slice(0, -1)) });
       say(`${change.population.at(-1)} was deleted.`, {
         label: "Undo",
-        run: () => travel(session, entry.name, "undo"),
+        run: () => session.travel(entry.name, "undo"),
       });
     }
   }
@@ -71,8 +70,8 @@ function Drawing({ session, models }) {
   useKeys({
     ...Object.fromEntries(names.map((name, at) => [at + 1, () => note({ view: name })])),
     ...{ j: down, arrowdown: down, k: up, arrowup: up },
-    undo: () => travel(session, entry.name, "undo"),
-    redo: () => travel(session, entry.name, "redo"),
+    undo: () => session.travel(entry.name, "undo"),
+    redo: () => session.travel(entry.name, "redo"),
     "?": () => setDialog("keys"),
   });
 
@@ -93,7 +92,7 @@ function Drawing({ session, models }) {
   return html`
     <${Shell} side=${side} kind="review-screen">
       <header class="top">
-        <div class="title"><h1 title=${entry.name}>${entry.name}</h1><span class="soft">${counted(entry.events, "event")}</span></div>
+        <div class="title"><${SampleName} name=${entry.name} /><span class="soft">${counted(entry.events, "event")}</span></div>
         <div class="actions">
           <${PickButton} title="Choose more tubes" several endings=${[".fcs", ".lmd"]}
             onPick=${(/** @type {string[]} */ files) => session.change("set_up", entry.name, { add: files })}>Add tubes…<//>

@@ -1,7 +1,7 @@
 // Working through a cohort: the queue at the side, and one sample or one gate in the middle.
 import { Editor } from "../editor/editor.js";
 import { KeyHelp, useKeys } from "../editor/keys.js";
-import { NameDialog, travel } from "../editor/panels.js";
+import { NameDialog } from "../editor/panels.js";
 import { hasResult, identity, isApproved } from "../editor/session.js";
 import { chosenGate } from "../editor/tree.js";
 import { useAnswer } from "../parts/api.js";
@@ -9,7 +9,7 @@ import { counted, keyOf, moment, nameOf } from "../parts/format.js";
 import { address, here, note, useAddress } from "../parts/route.js";
 import { Shell, useSession, WithResults } from "../parts/shell.js";
 import { classes, html, useStore } from "../parts/ui.js";
-import { Awaited, Badge, Bullets, Choice, Empty, say, Tabs, TextBox } from "../parts/widgets.js";
+import { Awaited, Badge, Bullets, Choice, Empty, SampleName, say, Tabs, TextBox } from "../parts/widgets.js";
 import { Across } from "../review/across.js";
 import { CohortChange, Withdrawn } from "../review/cohort.js";
 import { doubtfulGates, filtered, isWaiting } from "../review/filters.js";
@@ -112,8 +112,8 @@ function Review({ session }) {
     d: nextDoubtful,
     a: approve,
     t: () => note({ view: "correct", training: place.training ? "" : 1 }),
-    undo: () => travel(session, entry.name, "undo"),
-    redo: () => travel(session, entry.name, "redo"),
+    undo: () => session.travel(entry.name, "undo"),
+    redo: () => session.travel(entry.name, "redo"),
     "?": () => setHelping(true),
   });
 
@@ -196,7 +196,7 @@ function SampleHeading({ session, entry, onApprove }) {
   return html`
     <header class="top">
       <div class="title">
-        <h1 title=${entry.name}>${entry.name}</h1>
+        <${SampleName} name=${entry.name} />
         <${Badge} kind=${entry.verdict}>${VERDICTS[entry.verdict]}<//>
         ${entry.edits > 0 && html`<${Badge} kind="edited">${counted(entry.edits, "edit")}<//>`}
         ${

@@ -13,7 +13,7 @@ import {
   whole,
 } from "../parts/format.js";
 import { homeOf, Launcher } from "../parts/job.js";
-import { PickButton } from "../parts/picker.js";
+import { PanelField, PickButton } from "../parts/picker.js";
 import { address, go, note, useAddress } from "../parts/route.js";
 import { Shell, useFiles, WithCatalogue } from "../parts/shell.js";
 import { classes, html, remembered, useStore } from "../parts/ui.js";
@@ -27,7 +27,7 @@ import { useEffect, useLayoutEffect, useMemo, useState } from "../vendor/hooks.j
  * @typedef {{path: Path, count: number | null, stored_count: number | null, problem: string, disagrees: boolean}} Count
  * @typedef {{counts: Count[], compensation?: string, notes: string[], error?: string}} Counted
  * @typedef {{revision: string, samples: Sample[], populations: Path[], notes: string[]}} Outline
- * @typedef {{files: string[], ticks: Record<string, boolean>, dropped: Path[]}} Choices
+ * @typedef {{files: string[], ticks: Record<string, boolean>, dropped: Path[], panel: string}} Choices
  */
 
 // Counting reads every event, so later samples wait until they are clicked.
@@ -56,7 +56,11 @@ function Train({ found }) {
 /** @param {{path: string, found: Catalogue}} props */
 function Workspace({ path, found }) {
   const kept = useMemo(
-    () => remembered(`train ${found.root} ${path}`, /** @type {Choices} */ ({ files: [], ticks: {}, dropped: [] })),
+    () =>
+      remembered(
+        `train ${found.root} ${path}`,
+        /** @type {Choices} */ ({ files: [], ticks: {}, dropped: [], panel: "" }),
+      ),
     [],
   );
   const { files } = useStore(kept);
@@ -82,7 +86,7 @@ function Workspace({ path, found }) {
 /** @param {{path: string, found: Catalogue, outline: Outline, kept: import("../parts/ui.js").Store<Choices>}} props */
 function Study({ path, found, outline, kept }) {
   const place = useAddress();
-  const { files, ticks, dropped } = useStore(kept);
+  const { files, ticks, dropped, panel } = useStore(kept);
   const [typedName, setName] = useState(/** @type {string | null} */ (null));
   const output = typedName ?? unusedName(joined(homeOf(path), stem(path)), ".mudflow", found.models);
   const samples = outline.samples.toSorted((a, b) => Number(isUsable(b)) - Number(isUsable(a)));
@@ -112,7 +116,7 @@ function Study({ path, found, outline, kept }) {
   const groups = [...new Set(usable.flatMap((each) => each.groups))].map((group) => [`in ${group}`, `Group: ${group}`]);
   const own = shown && counts[shown.key];
   const task = {
-    ...{ kind: "train", workspace: path, files, output: output.trim() },
+    ...{ kind: "train", workspace: path, files, panel, output: output.trim() },
     skipped_samples: usable.filter((each) => !isTicked(each)).map((each) => each.key),
     skipped_populations: outline.populations.filter((each) => !isKept(each)),
   };
@@ -176,7 +180,13 @@ function Study({ path, found, outline, kept }) {
           Learns <b>${counted(outline.populations.filter(isKept).length, "population")}</b> from <b>${counted(ticked.length, "sample")}</b>.
           ${ticked.length === 1 && " With a second sample, it could also check itself."}
         </p>
-        <${Field} label="Save the model as"><${TextBox} value=${output} onType=${setName} /><//>
+        <div class="form">
+          <${Field} label="Save the model as"><${TextBox} value=${output} onType=${setName} /><//>
+          <details open=${Boolean(panel) || undefined}>
+            <summary>More options</summary>
+            <${PanelField} value=${panel} onChoose=${(/** @type {string} */ file) => kept.set({ panel: file })} />
+          </details>
+        </div>
         <${Launcher} label="Train the model" task=${task} />
       </section>
     </div>`;
