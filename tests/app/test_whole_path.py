@@ -110,7 +110,7 @@ class User:
         assert f"{last.held_out_f1:.3f}" in page.inner_text("tbody")
 
     def follow_the_path(self, population, below):
-        """`population` is dragged in one sample, and redrawn under the height `below` in another."""
+        """`population` is dragged in one sample, and redrawn under `below` in another."""
         self.below = below
         self.page.get_by_role("link", name="Gate new samples").click()
         self.run("Gate the samples", ".thumbnail")
