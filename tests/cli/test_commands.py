@@ -49,7 +49,7 @@ def test_inspect_as_json(demo):
 
 
 def test_train_reports_counts_time_gates_and_held_out_f1(demo, tmp_path):
-    done = mudflow("train", demo.workspace, "-o", tmp_path / "m.mudflow")
+    done = mudflow("train", demo.workspace, "-o", tmp_path / "m.mudflow", "--all")
     [row] = [line.split() for line in done.stdout.splitlines() if " Monocytes " in line]
     assert row[1] == row[2]
     assert float(row[3]) > 0.95

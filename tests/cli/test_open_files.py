@@ -3,26 +3,31 @@
 import io
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from support import tubes
 from support.platforms import held_open
 
+from mudflow import gate_files
 from mudflow.cli import build_app
 from mudflow.clustering import pipeline
 from mudflow.core.errors import FileInUseError
+from mudflow.formats.fcs_write import write_fcs
 from mudflow.result_store.folder import read_run
 
 COMMANDS = {
     "cluster": "cluster in --method flowgrid --no-report -o out",
     "discover": "discover m.mudflow in --no-report -o out",
     "evaluate": "evaluate {workspace} --methods template --no-report -o out",
+    "compare": "compare gated --by group --no-report -o out",
     "train": "train {workspace} --method template --no-check --no-report -o out/m.mudflow",
 }
 HELD = {
     "cluster": ("clusters.csv", "statistics.csv", "events/*"),
     "discover": ("findings.csv", "run.json"),
     "evaluate": ("summary.txt", "*.csv", "figures/*"),
+    "compare": ("comparison.csv", "comparison.xlsx"),
     "train": ("m.mudflow",),
 }
 
@@ -47,12 +52,18 @@ def contents(folder):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_earlier_results_stay_whole_and_the_file_is_named(run, tmp_path, command):
+    if command == "compare":
+        rows = [(write_fcs(Path(f"{n}.fcs"), tubes.tube(seed=n)).path, n % 2) for n in range(6)]
+        Path("s.csv").write_text("file,group\n" + "".join(f"{f},g{group}\n" for f, group in rows))
+        gate_files(
+            "m.mudflow", [file for file, _ in rows], "gated", samples="s.csv", report=False, jobs=1
+        )
     run(command)
     before = contents(tmp_path / "out")
     for pattern in HELD[command]:
         file = max((tmp_path / "out").glob(pattern))
         with held_open(file), pytest.raises(FileInUseError, match=file.name):
-            run(command, "--seed", "1")
+            run(command, *(["--reference", "g1"] if command == "compare" else ["--seed", "1"]))
         assert contents(tmp_path / "out") == before
 
 

@@ -1,7 +1,6 @@
 """`mudflow cluster`."""
 
 import json
-import sys
 from typing import Annotated, Any
 
 from typer import Exit, Option
@@ -51,7 +50,9 @@ def cluster(
     no_report: options.NoReport = False,
 ) -> None:
     """Find populations without labels or training. All the samples share one clustering."""
-    from mudflow.cli.display import saving, say, show_channels, show_notes, working
+    from mudflow.cli.channel_lists import show_channels
+    from mudflow.cli.display import saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.clustering import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -81,15 +82,18 @@ def cluster(
             progress=progress,
         )
     notes = saving(lambda: found.save(output, kinds, report=not no_report))
-    say(f"{found}\n")
-    show_channels(found.reader.panel.channels, found.reader.axes)
-    used = ", ".join(channel.title for channel in found.reader.channels)
-    show_notes([f"Clustered on {used}.", *found.notes, *notes])
-    say(f"Wrote clusters.csv, statistics.csv and the event tables to {output}")
+    screen = Screen()
+    screen.some(lambda most: [found.summary(most), ""], len(found.clusters), fewest=5)
+    show_channels(screen, found.reader.panel.channels, found.reader.axes)
+    screen.lists({"Clustered on": [each.marker or each.detector for each in found.reader.channels]})
+    files = {each.path.name for each in found.sources if each.path}
+    screen.notes(found.notes, "" if no_report else "The report has all.", files)
+    screen.notes(notes, files=files)
+    screen.say(f"Wrote clusters.csv, statistics.csv and the event tables to {output}")
     if not no_report:
-        say(f"The report is {output / 'report.html'}")
-    for reason in found.failures.values():
-        print(f"Not clustered: {reason}", file=sys.stderr)
+        screen.say(f"The report is {output / 'report.html'}")
+    screen.failures("Not clustered", found.failures.values(), f"See {output / 'review.csv'}")
+    screen.show()
     if found.failures:
         raise Exit(options.SOME_FAILED)
 

@@ -1,6 +1,5 @@
 """`mudflow compare`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +37,8 @@ def compare(
     no_report: options.NoReport = False,
 ) -> None:
     """Find what differs between groups of samples, with figures and tables for a paper."""
-    from mudflow.cli.display import saving, say, show_notes, working
+    from mudflow.cli.display import saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.result_store.folder import REPORT_FILE, check_folder
     from mudflow.runs import compare as run
 
@@ -59,10 +59,12 @@ def compare(
             markers=wanted if markers else None,
         )
     notes = saving(
-        partial(comparison.save, output, figure_format=figure_format, report=not no_report)
+        lambda: comparison.save(output, figure_format=figure_format, report=not no_report)
     )
-    say(f"{comparison}\n")
-    show_notes(notes)
-    say(f"Wrote {run.TABLE_FILE} and {run.WORKBOOK_FILE} to {output}")
+    screen = Screen()
+    screen.say(f"{comparison}\n")
+    screen.notes(notes)
+    screen.say(f"Wrote {run.TABLE_FILE} and {run.WORKBOOK_FILE} to {output}")
     if not no_report:
-        say(f"The report is {output / REPORT_FILE}")
+        screen.say(f"The report is {output / REPORT_FILE}")
+    screen.show()

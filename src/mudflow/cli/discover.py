@@ -1,6 +1,5 @@
 """`mudflow discover` and `mudflow match`."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,7 +46,9 @@ def discover(
     no_report: options.NoReport = False,
 ) -> None:
     """Find the populations that nobody gated. All the samples share one embedding."""
-    from mudflow.cli.display import saving, say, show_channels, show_notes, working
+    from mudflow.cli.channel_lists import show_channels
+    from mudflow.cli.display import saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.discovery import pipeline
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
@@ -76,17 +77,29 @@ def discover(
             progress=progress,
         )
     notes = saving(lambda: found.save(output, kinds, report=not no_report))
-    say(f"{found}\n")
-    show_channels(found.pool.view.model.panel.channels, found.pool.view.axes)
-    show_notes([*found.notes, *notes])
-    say(f"Wrote findings.csv and the event tables to {output}")
+    screen, (heading, *findings) = Screen(), str(found).split("\n\n")
+
+    def lines(detailed: int) -> list[str]:
+        """The later findings keep only their first line."""
+        return [*findings[:detailed], *(each.partition("\n")[0] for each in findings[detailed:])]
+
+    screen.say(heading, "")
+    screen.some(lines, len(findings))
+    screen.say()
+    show_channels(screen, found.pool.view.model.panel.channels, found.pool.view.axes)
+    files = {each.path.name for each in found.sources if each.path}
+    screen.notes(found.notes, "" if no_report else "The report has all.", files)
+    screen.notes(notes)
+    screen.say(f"Wrote findings.csv and the event tables to {output}")
     if not no_report:
-        say(f"The report is {output / 'report.html'}")
+        screen.say(f"The report is {output / 'report.html'}")
     if found.findings:
-        say("To gate a finding from now on, name it by its number:")
-        say(f"  mudflow train --from {model} --add {output} --name 1=NAME -o NEW.mudflow")
-    for reason in found.failures.values():
-        print(f"Left out: {reason}", file=sys.stderr)
+        screen.say(
+            "To gate a finding from now on, name it by its number:",
+            f"  mudflow train --from {model} --add {output} --name 1=NAME -o NEW.mudflow",
+        )
+    screen.failures("Left out", found.failures.values(), f"See {output / 'review.csv'}")
+    screen.show()
     if found.failures:
         raise Exit(options.SOME_FAILED)
 
@@ -109,7 +122,8 @@ def match(
     ] = False,
 ) -> None:
     """Align the populations of two results with QFMatch, on the same or different samples."""
-    from mudflow.cli.display import number, say, show_notes, show_table, working
+    from mudflow.cli.display import number, working
+    from mudflow.cli.screen import Screen
     from mudflow.runs import match as alignment
 
     if output:
@@ -129,36 +143,24 @@ def match(
         ]
         for row in aligned.rows()
     )
-    show_table([str(first), str(second), "events", "events", measure], rows, text_columns=2)
-    say()
-    show_notes(aligned.notes)
+    screen, header = Screen(), [str(first), str(second), "events", "events", measure]
+    screen.table(
+        header, rows, "The file has all." if output else "-o FILE writes all.", text_columns=2
+    )
+    screen.say()
+    screen.notes(aligned.notes)
     if output:
         aligned.save(output)
-        say(f"Wrote {output}")
-
-
-def knockout_demo(output: Path, new: Path, seed: int) -> None:
-    """The demo's last part: train without lymphocytes, then find them in the `new` donors."""
-    from mudflow.cli.display import say, working
-    from mudflow.simulate.knockout import write_knockout_study
-    from mudflow.study.reading import read_study
-    from mudflow.training.fit import train
-
-    model, results = output / "knockout.mudflow", output / "discovery"
-    say("\nA knockout experiment. These simulated donors have no lymphocytes to learn from:\n")
-    with working() as progress:
-        workspace = write_knockout_study(output / "study" / "knockout", seed=seed)
-        train(read_study(workspace), seed=seed, check=False, progress=progress).save(model)
-    say(f"$ mudflow train {workspace} --no-check -o {model}")
-    say(f"$ mudflow discover {model} {new} -o {results}\n")
-    discover(model, [new], results, seed=seed)
+        screen.say(f"Wrote {output}")
+    screen.show()
 
 
 def evaluate_hidden(
     read: "Callable[[], Study]", hide: list[str], methods: list[str], output: Path, **choices: Any
 ) -> None:
     """`mudflow evaluate --hide`."""
-    from mudflow.cli.display import number, saving, say, show_table, working
+    from mudflow.cli.display import number, saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.evaluation import held_out_discovery as hiding
     from mudflow.result_store.folder import check_folder
 
@@ -171,7 +173,8 @@ def evaluate_hidden(
     with working() as progress:
         trial = hiding.hide_and_discover(read(), hide, progress=progress, **choices)
     saving(lambda: trial.save(output))
-    say(f"{trial.description}.\n")
+    screen = Screen()
+    screen.say(f"{trial.description}.", "")
     rows = (
         [
             *(str(row[name] or "-") for name in ("population", "ranks", "phenotype", "fold")),
@@ -181,5 +184,6 @@ def evaluate_hidden(
         for row in trial.rows
     )
     header = ["hidden", "findings", "phenotype", "fold", "events", "found", "F1", "CS"]
-    show_table(header, rows, text_columns=3)
-    say(f"\nCS is central similarity. Wrote {output / 'discovery.csv'}")
+    screen.table(header, rows, "The file has all.", text_columns=3)
+    screen.say("", f"CS is central similarity. Wrote {output / 'discovery.csv'}")
+    screen.show()

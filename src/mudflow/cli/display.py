@@ -1,20 +1,13 @@
-"""What commands print: tables and notes on standard output, progress on a terminal only."""
+"""Printing a line, and showing on a terminal that work is under way."""
 
-import shutil
 import sys
-import textwrap
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from mudflow.core.errors import FileInUseError
 from mudflow.core.progress import Progress, silent
-from mudflow.core.tree import PopulationPath
-
-if TYPE_CHECKING:
-    from mudflow.core.channels import Channel
-    from mudflow.preprocess.axes import Axis
 
 _CONTROL_CHARACTERS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 _COMPILING_ONCE = "Compiling for this computer. This is needed only once."
@@ -26,54 +19,9 @@ _compiling_unsaid = threading.Lock()
 Saved = TypeVar("Saved")
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", stream: TextIO | None = None) -> None:
     """Print a line. Names from files cannot send the terminal commands."""
-    print(text.translate(_CONTROL_CHARACTERS))
-
-
-def show_notes(notes: Iterable[str]) -> None:
-    width = min(shutil.get_terminal_size().columns, 100)
-    for note in notes:
-        wrap = sys.stdout.isatty() and "\n" not in note
-        say(textwrap.fill(f"- {note}", width, subsequent_indent="  ") if wrap else f"- {note}")
-
-
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
-    """The first `text_columns` are aligned left, and the others, being numbers, right."""
-    table = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in [header, ["-" * width for width in widths], *table[1:]]:
-        cells = (
-            cell.ljust(width) if at < text_columns else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        say("  ".join(cells).rstrip())
-
-
-def show_channels(channels: "Sequence[Channel]", axes: "Iterable[Axis]") -> None:
-    """The channels that a command worked on, by their kind of scale, and those it set aside."""
-    from mudflow.preprocess.scales import kind_of
-
-    titles = {channel.detector: channel.title for channel in channels}
-    lines: dict[str, dict[str, None]] = {}
-    for axis in axes:
-        lines.setdefault(kind_of(axis.scale), {})[titles[axis.detector]] = None
-    say("Channels and scales")
-    show_notes(f"{label}: {', '.join(names)}" for label, names in lines.items())
-    show_notes(set_aside(channels))
-    say()
-
-
-def set_aside(channels: "Sequence[Channel]") -> Iterator[str]:
-    from mudflow.core.channels import Use
-
-    for label, use in (("state markers", Use.STATE), ("ignored", Use.IGNORE)):
-        if names := [channel.title for channel in channels if channel.use == use]:
-            yield f"{label}: {', '.join(names)}"
-
-
-def indented(path: PopulationPath) -> str:
-    return "  " * (len(path) - 1) + path[-1]
+    print(text.translate(_CONTROL_CHARACTERS), file=stream)
 
 
 def number(value: object, spec: str = ",") -> str:

@@ -68,7 +68,9 @@ def evaluate(
     published: Annotated[bool, Option("--published", help="--hide: as in discover.")] = False,
 ) -> None:
     """Compare methods with the manual gates of samples that they were not trained on."""
-    from mudflow.cli.display import saving, say, show_channels, show_notes, working
+    from mudflow.cli.channel_lists import show_channels
+    from mudflow.cli.display import saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.evaluation import outcome, run
     from mudflow.result_store.folder import check_folder
     from mudflow.training.panel_design import gated_channels
@@ -115,13 +117,17 @@ def evaluate(
             scheduler=scheduler,
             progress=progress,
         )
+    screen = Screen()
+    show_channels(screen, *gated_channels(study))
+    screen.notes(
+        study.notes, "`mudflow train --all` shows them.", {s.sample.source for s in study.samples}
+    )
+    screen.say(str(evaluation), "")
     try:
         saving(lambda: evaluation.save(output, figure_format, report=not no_report))
+        screen.say(f"Wrote the tables and figures to {output}")
+        if not no_report:
+            screen.say(f"The report is {output / 'report.html'}")
     finally:
         # The work was long, so its findings are shown even if they cannot be written.
-        show_channels(*gated_channels(study))
-        show_notes(study.notes)
-        say(f"{evaluation}\n")
-    say(f"Wrote the tables and figures to {output}")
-    if not no_report:
-        say(f"The report is {output / 'report.html'}")
+        screen.show()

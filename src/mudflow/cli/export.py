@@ -14,7 +14,8 @@ def export(
     no_report: options.NoReport = False,
 ) -> None:
     """Renew a result folder's exports and report, with its corrections and approvals."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import working
+    from mudflow.cli.screen import Screen
     from mudflow.runs.result_folder import open_results
 
     results = open_results(folder)
@@ -25,8 +26,10 @@ def export(
         f"{folder / kind} is out of date. `mudflow export {folder} {kind}` renews it."
         for kind in results.outdated_exports
     ]
-    show_notes(exported.notes + outdated)
+    screen = Screen()
+    screen.notes(exported.notes + outdated)
     for each in dict.fromkeys(file.parent for file in exported.files):
-        say(f"Exported {each}")
+        screen.say(f"Exported {each}")
     if report:
-        say(f"The report is {report}")
+        screen.say(f"The report is {report}")
+    screen.show()

@@ -12,8 +12,6 @@ from mudflow.core.errors import InputError
 
 if TYPE_CHECKING:
     from mudflow.model.model import Model
-    from mudflow.study.inspection import Inspection
-    from mudflow.study.study import Study
 
 
 @options.with_study_options
@@ -39,6 +37,9 @@ def train(
         bool, Option("--no-check", help="Skip the second training that gives held-out F1.")
     ] = False,
     no_report: options.NoReport = False,
+    whole: Annotated[
+        bool, Option("--all", help="Print every channel, note and population.")
+    ] = False,
     earlier: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Extend this model, in place of INPUT.")
     ] = None,
@@ -53,6 +54,8 @@ def train(
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
     from mudflow.cli.display import saving, say, working
+    from mudflow.cli.screen import Screen
+    from mudflow.cli.training_run import show_training
     from mudflow.model.file import check_model_path
     from mudflow.study.inspection import inspect_study
     from mudflow.training import fit
@@ -84,13 +87,19 @@ def train(
     saving(lambda: model.save(output))
     if rules:
         say("\n\n".join(_rules(model)) + "\n")
-    show_training(study, model, counts)
-    say(f"Wrote {output}")
-    if not no_report:
-        from mudflow.report.training import write_training_report
+    screen = Screen(whole=whole)
+    show_training(
+        screen, study, model, counts, "--all shows them." if no_report else "The report has all."
+    )
+    screen.say(f"Wrote {output}")
+    try:
+        if not no_report:
+            from mudflow.report.training import write_training_report
 
-        report = write_training_report(f"{output}.html", study, model, counts)
-        say(f"The training report is {report}")
+            report = saving(lambda: write_training_report(f"{output}.html", study, model, counts))
+            screen.say(f"The training report is {report}")
+    finally:
+        screen.show()
 
 
 def _train_from(
@@ -103,7 +112,8 @@ def _train_from(
     afresh: bool,
 ) -> None:
     """`afresh` says that options of an ordinary training were given."""
-    from mudflow.cli.display import saving, say, show_notes, working
+    from mudflow.cli.display import saving, working
+    from mudflow.cli.screen import Screen
     from mudflow.discovery.learning import read_names
     from mudflow.model.file import load_model
     from mudflow.runs.retrain import retrain
@@ -117,58 +127,14 @@ def _train_from(
         model = load_model(earlier)
         grown = retrain(model, add, read_names(names), seed=seed, progress=progress)
     saving(lambda: grown.save(output))
+    screen = Screen()
     if names:
-        say(f"{grown.tree}\n")
-    show_notes(grown.notes[len(model.notes) :])
-    say(f"Wrote {output}")
-
-
-def show_training(study: "Study", model: "Model", counted_samples: list["Inspection"]) -> None:
-    from mudflow.cli.display import indented, number, say, set_aside, show_notes, show_table
-    from mudflow.cli.inspect import count_warnings
-    from mudflow.core.text import counted, listed
-    from mudflow.training.fit import held_out_names
-
-    panel = model.panel
-    events = sum(each.sample.event_count for each in study.samples)
-    say(f"Trained {model.method} on {counted(len(study.samples), 'sample')} ({events:,} events).")
-    say()
-    rows = (
-        [panel.channel_of(axis).title, "yes" if axis.compensated else "no", str(axis.scale)]
-        for axis in panel.gated_axes
-    )
-    show_table(["channel", "compensated", "scale"], rows, text_columns=3)
-    show_notes(set_aside(panel.channels))
-    say()
-    if notes := [*study.notes, *count_warnings(counted_samples), *model.notes]:
-        show_notes(notes)
-        say()
-
-    def total(at: int, name: str) -> str:
-        counts = [getattr(each.counts[at], name) for each in counted_samples]
-        known = [count for count in counts if count is not None]
-        return number(sum(known) if known else None)
-
-    columns = {"events": "count"}
-    if any(each.gating and each.gating.stored_counts for each in study.samples):
-        columns["FlowJo"] = "stored_count"
-    rows = (
-        [
-            indented(each.path),
-            *(total(at, name) for name in columns.values()),
-            "not available" if each.unavailable else number(each.held_out_f1, ".3f"),
-        ]
-        for at, each in enumerate(model.populations)
-    )
-    show_table(["population", *columns, "held-out F1"], rows)
-    say()
-    if len(study.samples) == 1:
-        say("There is only one sample, so none was held out. Gate a second one to measure F1.")
-    elif any(each.held_out_f1 is not None for each in model.populations):
-        say(f"F1 is from a second model, trained without {listed(held_out_names(study), 4)}.")
-        say("It is left blank under 10 events. The saved model was trained on every sample.")
-    else:
-        say("Held-out F1 was not measured. `mudflow evaluate` measures it.")
+        rows = {path: ["" if path in model.tree else "yes"] for path in grown.tree}
+        screen.tree(["new"], rows, "They are as before.", lambda path: path in model.tree)
+        screen.say()
+    screen.notes(grown.notes[len(model.notes) :])
+    screen.say(f"Wrote {output}")
+    screen.show()
 
 
 def _rules(model: "Model") -> Iterator[str]:

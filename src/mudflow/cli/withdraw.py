@@ -16,7 +16,8 @@ def withdraw(
     no_report: options.NoReport = False,
 ) -> None:
     """Take samples out of a result folder. Their corrections and approvals are kept."""
-    from mudflow.cli.display import say, show_notes, working
+    from mudflow.cli.display import working
+    from mudflow.cli.screen import Screen
     from mudflow.core.text import listed
     from mudflow.runs.result_folder import open_results
 
@@ -25,7 +26,9 @@ def withdraw(
         change = results.readmit_samples if undo else results.withdraw_samples
         run = change(samples, reviewer=reviewer, progress=progress)
         report = None if no_report else results.write_report(progress=progress)
-    say(f"{'Readmitted' if undo else 'Withdrew'} {listed(samples)}.")
-    show_notes([*run.failures.values(), *run.notes])
+    screen = Screen()
+    screen.say(f"{'Readmitted' if undo else 'Withdrew'} {listed(samples)}.")
+    screen.notes([*run.failures.values(), *run.notes])
     if report:
-        say(f"The report is {report}")
+        screen.say(f"The report is {report}")
+    screen.show()

@@ -168,6 +168,10 @@ class Clustering(PooledOutcome):
         return ClusteringFolder(self, folder).save(export, report)
 
     def __repr__(self) -> str:
+        return self.summary(_MOST_PRINTED)
+
+    def summary(self, most: int) -> str:
+        """A line for each of the `most` largest clusters."""
         within = f" in {path_text(self.reader.root)}" if self.reader.root else ""
         samples = counted(len(self.members), "sample")
         lines = [
@@ -176,10 +180,10 @@ class Clustering(PooledOutcome):
         ]
         sizes = self.counts.sum(axis=0).tolist()
         width = len(f"{max(sizes, default=0):,}")
-        for each, size in zip(self.clusters[:_MOST_PRINTED], sizes, strict=False):
+        for each, size in zip(self.clusters[:most], sizes, strict=False):
             share = size / self.event_count
             lines.append(f"{each.number:>3}  {size:>{width},}  {share:>6.2%}  {each.phenotype}")
-        if others := self.clusters[_MOST_PRINTED:]:
+        if others := self.clusters[most:]:
             lines.append(f"     and {counted(len(others), 'smaller one')}")
         if noise := self.event_count - sum(sizes):
             lines.append(f"In no cluster: {noise:,} ({noise / self.event_count:.2%}).")
