@@ -164,14 +164,12 @@ def _prior(variance: Floats, df: Floats, noise: Floats) -> tuple[Floats, float]:
 def adjusted(families: list[Floats]) -> list[Floats]:
     """Benjamini and Hochberg's q over all the p values, weighted so that the families share the
     error equally. Thousands of medians would otherwise drown a few frequencies."""
-    from scipy import stats  # slow to load, and a design alone does not need it
-
     sizes = [int(np.isfinite(p).sum()) for p in families]
     share = sum(sizes) / max(sum(map(bool, sizes)), 1)
     weighted = [p.ravel() * size / max(share, 1) for p, size in zip(families, sizes, strict=True)]
     q = np.concatenate(weighted)
-    known = np.isfinite(q)
-    if known.any():
-        q[known] = stats.false_discovery_control(np.minimum(q[known], 1))
-    parts = np.split(q, np.cumsum([p.size for p in families])[:-1])
+    # SciPy has these two lines, but in a module that takes half a second to load.
+    falling = np.argsort(q)[: sum(sizes)][::-1]
+    q[falling] = np.minimum.accumulate(q[falling] * sum(sizes) / np.arange(sum(sizes), 0, -1))
+    parts = np.split(np.minimum(q, 1), np.cumsum([p.size for p in families])[:-1])
     return [np.maximum(part.reshape(p.shape), p) for part, p in zip(parts, families, strict=True)]

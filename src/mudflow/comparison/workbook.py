@@ -14,7 +14,7 @@ from mudflow.core.tables import Cell, Row
 from mudflow.core.workbook import write_sheet, write_text
 
 # Past this, a sheet is slow to write and to open. The leading measures are kept.
-MOST_VALUES = 50_000
+MOST_VALUES = 30_000
 _MOST_COLUMNS = 16_384
 
 

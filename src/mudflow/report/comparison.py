@@ -25,7 +25,7 @@ from mudflow.result_store.writing import read_plots
 FEWEST_ROWS, MOST_ROWS = 15, 300
 MOST_GATES = 30
 # A sample whose plots were not kept has to be read again, which is slow.
-_MOST_REOPENED, _MOST_EVENTS_REOPENED = 24, 20_000_000
+_MOST_POPULATIONS_REOPENED, _MOST_EVENTS_REOPENED = 1_200, 20_000_000
 _MOST_GROUPS_SHOWN = 5
 
 
@@ -69,7 +69,8 @@ def _evidence(compared: Compared) -> Iterator[Evidence]:
 
     def has_room() -> bool:
         events = sum(source.tubes[name].record.events for name in reopened)
-        return len(reopened) < _MOST_REOPENED and events < _MOST_EVENTS_REOPENED
+        populations = len(reopened) * len(source.lineage)
+        return populations < _MOST_POPULATIONS_REOPENED and events < _MOST_EVENTS_REOPENED
 
     def plot_of(name: str, path: PopulationPath) -> RenderedPlot | None:
         if plots := kept(name):
