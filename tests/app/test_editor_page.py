@@ -41,6 +41,15 @@ def test_another_reviewers_edit_is_not_undone_by_a_key(results, visit):
     assert folder.edits("donor_05") == []
 
 
+def test_the_time_gate_of_a_steady_run_can_be_pulled_in(results, visit):
+    page = visit("#review?results=scratch/results&sample=donor_05&view=correct")
+    settled(page)
+    drag(page, (1.02, 0.5), (0.5, 0.5))
+    page.get_by_text("1 edit saved").wait_for()
+    counts = mudflow.open_results(results).result("donor_05").counts
+    assert counts["Time",] == pytest.approx(counts[()] / 2, rel=0.1)
+
+
 def test_a_quadrant_is_fixed_once_in_the_grid_of_a_real_study(app, scratch, shared_data, visit):
     source = shared_data / "placement" / "hipc"
     first, *others = sorted(source.glob("Yale*A.fcs")) + sorted(source.glob("UCLA*.fcs"))

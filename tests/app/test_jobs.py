@@ -45,8 +45,8 @@ def test_cancelling_a_rerun_keeps_the_finished_samples(app, scratch, results):
     assert not mudflow.open_results(results).approval("donor_05").stale
 
 
-def test_stopping_the_app_cancels_its_work(tmp_path):
-    with App(tmp_path) as app:
+def test_an_app_on_the_working_folder_cancels_its_work_when_stopped(tmp_path):
+    with App(tmp_path, named=False) as app:
         app.call("start", kind="demo", output="demo")
         assert app.wait(until=lambda job: any(tmp_path.rglob("*.fcs")))["state"] == "running"
     assert list(tmp_path.iterdir()) == []

@@ -92,11 +92,10 @@ def test_a_reload_straight_after_many_changes_keeps_the_last(app, results, visit
     settled(page)
     with page.expect_event("load"):
         page.evaluate(
-            """async () => {
-                const { note } = await import("/static/parts/route.js");
+            """() => void import("/static/parts/route.js").then(({ note }) => {
                 for (let n = 1; n <= 40; n++) note({ search: n });
                 location.reload();
-            }"""
+            })"""
         )
     settled(page)
     assert "search=40" in page.url

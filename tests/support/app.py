@@ -25,10 +25,11 @@ PIXEL = """(frame, [x, y]) => {
 class App:
     """The command itself, on a free port of this machine."""
 
-    def __init__(self, folder, port=0):
+    def __init__(self, folder, port=0, *, named=True):
         self.folder = folder
-        command = [sys.executable, "-m", "mudflow", "app", folder, "--no-browser", f"--port={port}"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        command = [sys.executable, "-m", "mudflow", "app", "--no-browser", f"--port={port}"]
+        command, start = ([*command, folder], None) if named else (command, folder)
+        self.process = subprocess.Popen(command, cwd=start, stdout=subprocess.PIPE, text=True)
         self.link = next(line.strip() for line in self.process.stdout if "token=" in line)
         port, self.token = re.fullmatch(r"http://127.0.0.1:(\d+)/\?token=(.+)", self.link).groups()
         self.port, self.origin = int(port), f"http://127.0.0.1:{port}"

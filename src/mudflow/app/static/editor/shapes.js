@@ -82,6 +82,11 @@ export function handlesOf(shape) {
     const parts = [...corners.map((_, at) => [at, next(at)]), ...corners.map((_, at) => [at])];
     return parts.map((indices) => ({ grip: { kind: "vertices", indices }, line: indices.map((at) => corners[at]) }));
   }
+  // The Time gate of a steady run has no sides, and is pulled in from the ends of the plot.
+  if ([...shape.low, ...shape.high].every((end) => end === null)) {
+    const both = /** @type {const} */ (["low", "high"]);
+    return both.map((end, at) => ({ grip: { kind: "sides", ends: [end, null] }, line: [[corners[at][0], 0.5]] }));
+  }
   /** @type {("low" | "high")[][]} */
   const ends = corners.map((_, at) => [at % 3 ? "high" : "low", at < 2 ? "low" : "high"]);
   const edges = corners.map((corner, at) => ({
@@ -98,7 +103,7 @@ function withSidesMoved(shape, ends, by) {
   const moved = { ...shape, low: [...shape.low], high: [...shape.high] };
   ends.forEach((end, axis) => {
     if (!end || !by[axis]) return;
-    const place = inReach(inReach(shape[end][axis] ?? 0) + by[axis]);
+    const place = inReach(inReach(shape[end][axis] ?? (end === "low" ? -FAR : FAR)) + by[axis]);
     moved[end][axis] =
       end === "low"
         ? Math.min(place, (shape.high[axis] ?? FAR) - SMALLEST)

@@ -15,6 +15,12 @@ export function chosenGate(session, place) {
 /** @param {Path} path */
 export const showGate = (path) => note({ gate: keyOf(path), parent: "", axes: "" });
 
+/** Go to the gate that a change leaves in place of the one that it names. @param {TreeChange} change */
+export function showChanged(change) {
+  if (change.type === "add") showGate(change.drawing.shapes[0][0]);
+  else showGate(change.type === "rename" ? change.population.with(-1, change.name) : change.population.slice(0, -1));
+}
+
 /**
  * `value` gives what stands beside a population. A double click opens one.
  * @param {object} props

@@ -1,5 +1,6 @@
 // Changes to a whole cohort: its tree of gates, and which samples it has.
 import { identity, isApproved } from "../editor/session.js";
+import { showChanged } from "../editor/tree.js";
 import { counted, nameOf, nextModelName } from "../parts/format.js";
 import { Launcher, startJob } from "../parts/job.js";
 import { useFiles } from "../parts/shell.js";
@@ -52,6 +53,10 @@ export function CohortChange({ session, change, onClose }) {
       ? { kind: "withdraw", ...signed, sample: change.sample }
       : { kind: "reshape", ...signed, change, output: output.trim() };
   const unready = !signed.reviewer ? "Type your name." : task.kind === "reshape" && !output && "Name the new model.";
+  function started() {
+    if (change.type !== "withdraw") showChanged(change);
+    onClose();
+  }
   return html`
     <${Dialog} title=${title} onClose=${onClose}>
       <p>${text}</p>
@@ -60,7 +65,7 @@ export function CohortChange({ session, change, onClose }) {
         <${Field} label="Your name"><${TextBox} value=${reviewer} onType=${(/** @type {string} */ name) => identity.set({ reviewer: name })} /><//>
         ${task.kind === "reshape" && html`<${Field} label="Save the changed model as"><${TextBox} value=${output} onType=${setName} /><//>`}
       </div>
-      <${Launcher} label=${label} task=${task} unready=${unready} onStart=${onClose}>
+      <${Launcher} label=${label} task=${task} unready=${unready} onStart=${started}>
         <button type="button" onClick=${onClose}>Cancel</button>
       <//>
     <//>`;

@@ -3,8 +3,9 @@ import { NewDraft } from "../draw/new.js";
 import { Channels, Compensation } from "../draw/setup.js";
 import { Editor } from "../editor/editor.js";
 import { KeyHelp, useKeys } from "../editor/keys.js";
+import { showChanged } from "../editor/tree.js";
 import { useAnswer } from "../parts/api.js";
-import { baseName, counted, keyOf, nextModelName } from "../parts/format.js";
+import { baseName, counted, nextModelName } from "../parts/format.js";
 import { Launcher } from "../parts/job.js";
 import { PickButton } from "../parts/picker.js";
 import { address, note, useAddress } from "../parts/route.js";
@@ -55,10 +56,8 @@ function Drawing({ session, models }) {
   /** @param {TreeChange} change */
   async function changeTree(change) {
     if (!(await session.change("change_tree", entry.name, { change }))) return;
-    if (change.type === "add") note({ gate: keyOf(change.drawing.shapes[0][0]), parent: "", axes: "" });
-    else if (change.type === "rename") note({ gate: keyOf(change.population.with(-1, change.name)) });
-    else {
-      note({ gate: keyOf(change.population.slice(0, -1)) });
+    showChanged(change);
+    if (change.type === "delete") {
       say(`${change.population.at(-1)} was deleted.`, {
         label: "Undo",
         run: () => session.travel(entry.name, "undo"),
