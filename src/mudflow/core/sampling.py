@@ -9,7 +9,9 @@ from mudflow.core.arrays import Array, Floats, Integers
 
 def random_events(count: int, most: int, seed: int = 0) -> Integers:
     """Up to `most` of `count` events, in rising order."""
-    return np.sort(np.random.default_rng(seed).choice(count, min(count, most), replace=False))
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
 
 
 def spaced(values: Array, most: int) -> Array:

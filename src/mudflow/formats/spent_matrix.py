@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from mudflow.core.arrays import Floats
+from mudflow.core.quantiles import row_quantiles
 from mudflow.core.sample import Sample
 from mudflow.core.text import parse_number
 from mudflow.preprocess.compensation import same_matrix
@@ -39,9 +40,9 @@ def with_matrix_judged(sample: Sample, rows: Floats) -> Sample:
     if not columns.keys() >= set(matrix.detectors) or same_matrix(matrix, None):
         return sample
     places = [columns[name] for name in matrix.detectors]
-    values = rows[:, places]
-    values = values[np.isfinite(values).all(axis=1)].astype(np.float64)
-    if not len(values):
+    values = rows.T[places]
+    values = values.compress(np.isfinite(values).all(axis=0), axis=1)
+    if not values.size:
         return sample
     withheld = replace(sample, spillover=None, withheld_spillover=matrix)
     rewritten = _was_rewritten(sample)
@@ -66,7 +67,7 @@ def _was_rewritten(sample: Sample) -> bool:
 
 def _are_transformed(sample: Sample, places: list[int], values: Floats, *, rewritten: bool) -> bool:
     """A matrix holds for linear values only, so it was applied before the transform, or never."""
-    shape = Shape(profile_values(values.T))
+    shape = Shape(profile_values(values))
     for at, small in zip(places, shape.small, strict=True):
         stated = parse_number(sample.keywords.get(f"FLOWCORE_$P{at + 1}RMAX", ""))
         if small and stated is not None and 0 < stated <= HIGHEST_COMPACT:
@@ -83,21 +84,19 @@ def _are_transformed(sample: Sample, places: list[int], values: Floats, *, rewri
 def _missing_spills(values: Floats, matrix: Floats) -> tuple[int, int]:
     """Of the spills that stand out from the noise, how many the values lack, and their number.
 
-    Where a dye is bright, a raw detector reads at least what that dye spills into it.
+    Where a dye is bright, a raw detector reads at least what that dye spills into it. `values` is
+    `(detectors, events)`.
     """
-    if len(values) < _FEWEST_EVENTS:
+    if (count := values.shape[1]) < _FEWEST_EVENTS:
         return 0, 0
-    dyes = np.linalg.solve(matrix.T, values.T)
-    low, quarter = np.quantile(values, [0.05, 0.25], axis=0)
+    dyes = np.linalg.inv(matrix.T) @ values
+    low, quarter = row_quantiles(values, [0.05, 0.25])
     noise = np.maximum(quarter - low, np.abs(low))
-    brightest = max(20, int(_BRIGHTEST_SHARE * len(values)))
-    missing = tested = 0
-    for dye, amounts in enumerate(dyes):
-        events = np.argsort(amounts, kind="stable")[-brightest:]
-        expected = np.median(amounts[events]) * matrix[dye]
-        clear = (matrix[dye] >= _LEAST_SPILL) & (expected > _ABOVE_NOISE * noise)
-        clear[dye] = False
-        found = np.quantile(values[events], 0.25, axis=0)
-        missing += int((clear & (found < _NO_SPILL_LEFT * expected)).sum())
-        tested += int(clear.sum())
-    return missing, tested
+    brightest = max(20, int(_BRIGHTEST_SHARE * count))
+    events = np.argpartition(dyes, -brightest)[:, -brightest:]
+    expected = row_quantiles(np.take_along_axis(dyes, events, 1), [0.5]).T * matrix
+    clear = (matrix >= _LEAST_SPILL) & (expected > _ABOVE_NOISE * noise)
+    np.fill_diagonal(clear, False)
+    dye, detector = np.nonzero(clear)
+    (found,) = row_quantiles(values[detector[:, None], events[dye]], [0.25])
+    return int((found < _NO_SPILL_LEFT * expected[clear]).sum()), len(found)

@@ -1,6 +1,7 @@
 """Events to a small palette PNG: a hue per population, shaded by density."""
 
 import io
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -56,7 +57,8 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
     image = Image.frombytes("P", (pixels, pixels), picture.tobytes())
     image.putpalette(palette)
     png = io.BytesIO()
-    image.save(png, "PNG", compress_level=4)
+    # Runs alone make a file a fifth larger than zlib's full search does, in half the time.
+    image.save(png, "PNG", compress_type=zlib.Z_RLE)
     return png.getvalue()
 
 

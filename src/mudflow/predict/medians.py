@@ -15,6 +15,8 @@ from mudflow.preprocess.axes import Axis, Projection
 
 _MOST_VALUES_HELD = 32_000_000
 _FEWEST_TO_BRACKET = 500_000
+_FEWEST_FOR_THREADS = 50_000  # events. Fewer are done before a thread has started
+_VALUES_IN_CACHE = 100_000
 
 
 def population_medians(
@@ -35,11 +37,15 @@ def population_medians(
     at_once = max(1, _MOST_VALUES_HELD // max(sample.event_count, 1))
     for some in (todo[part] for part in tiles(len(todo), at_once) if len(todo)):
         values = read_axes(sample, Projection(sample, [axes[at] for at in some], matrix))
+        complete = not np.isnan(values.max(initial=0))
         for row, path in zip(medians, paths, strict=True):
             if len(events := np.flatnonzero(masks[path])):
-                median = partial(_median, events)
-                small = len(events) < 20_000
-                row[some] = list(map(median, values)) if small else map_threads(median, values)
+                median = partial(_medians if complete else _medians_with_gaps, events)
+                together = tiles(len(values), max(1, _VALUES_IN_CACHE // len(events)))
+                blocks = [values[part] for part in together]
+                small = len(events) < _FEWEST_FOR_THREADS
+                found = list(map(median, blocks)) if small else map_threads(median, blocks)
+                row[some] = np.concatenate(found)
     return medians
 
 
@@ -54,14 +60,16 @@ def read_axes(sample: Sample, projection: Projection) -> Floats:
     return values
 
 
-def _median(events: Integers, column: Floats) -> float:
-    values = column.take(events, mode="clip")
-    if np.isnan(values.max()):
-        values = values[~np.isnan(values)]
-    if not len(values):
-        return np.nan
+def _medians(events: Integers, columns: Floats) -> Floats:
+    values = columns.take(events, axis=1, mode="clip")
     # One partition point keeps NumPy on its vectorised path, which np.median leaves.
-    middle = len(values) // 2
+    middle = len(events) // 2
     values.partition(middle)
-    upper = float(values[middle])
-    return upper if len(values) % 2 else (float(values[:middle].max()) + upper) / 2
+    upper = values[:, middle].astype(float)
+    with np.errstate(invalid="ignore"):
+        return upper if len(events) % 2 else (values[:, :middle].max(axis=1) + upper) / 2
+
+
+def _medians_with_gaps(events: Integers, columns: Floats) -> Floats:
+    present = ((events[~np.isnan(column[events])], column[None]) for column in columns)
+    return np.array([_medians(own, column)[0] if len(own) else np.nan for own, column in present])

@@ -124,6 +124,9 @@ class _Mixer:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+        # Reversed, so that the first of two equal names wins.
+        numbered = reversed(list(enumerate(sample.channels)))
+        self._named = {(channel.name, channel.compensated): at for at, channel in numbered}
 
     def weights(self, name: str, compensated: bool, matrix: Spillover | None) -> Weights:
         if name == ABSENT:
@@ -174,11 +177,10 @@ class _Mixer:
         return inverse
 
     def _column(self, name: str, compensated: bool) -> int | None:
+        if (column := self._named.get((name, compensated))) is not None:
+            return column
         channels = self.sample.channels
         columns = [i for i, channel in enumerate(channels) if channel.compensated == compensated]
-        for column in columns:
-            if channels[column].name == name:
-                return column
         found = self._find(name, [channels[column].detector for column in columns])
         return None if found is None else columns[found]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.errors import InputError
+from mudflow.core.quantiles import row_quantiles
 
 _QUANTILES = (0.005, 0.05, 0.25, 0.5, 0.9, 0.995)
 _MOST_EVENTS = 50_000
@@ -40,11 +41,11 @@ class ValueProfile(msgspec.Struct, frozen=True):
 def profile_values(unscaled: Floats) -> ValueProfile:
     """`unscaled` is `(axes, events)`."""
     looked_at = unscaled[:, :: max(1, -(-unscaled.shape[1] // _MOST_EVENTS))]
-    axes = [values[np.isfinite(values)].astype(np.float64) for values in looked_at]
+    whole = ((looked_at == np.rint(looked_at)) | np.isnan(looked_at)).all(axis=1)
     return ValueProfile(
         looked_at.shape[1],
-        tuple(tuple(np.quantile(v if len(v) else [0.0], _QUANTILES).tolist()) for v in axes),
-        tuple(np.array_equal(values, np.rint(values)) for values in axes),
+        tuple(map(tuple, row_quantiles(looked_at, _QUANTILES).T.tolist())),
+        tuple(whole.tolist()),
     )
 
 

@@ -54,17 +54,21 @@ class CellTypes:
 
     def typed(self, bins: Integers) -> tuple[Integers, Floats]:
         """Each event's type, and by how many nats it fits too badly to be a control."""
-        packed = _cheapest(bins, self._packed)
+        packed = _totals(bins, self._packed).min(axis=1)
         types = packed % TYPES
         return types, (packed - self._limits[-1, types]) / _STEPS
 
     def controls(self, bins: Integers) -> Floats:
         """`(signals, bins, types)`: each signal's histogram in each type's control cells."""
-        return _control_counts(bins, self._packed, self._limits)
+        counts = np.zeros(self.costs.shape, np.float32)
+        _count_controls(bins, self._packed, _totals(bins, self._packed), self._limits, counts)
+        return counts
 
     def swap_savings(self, bins: Integers, pairs: Integers) -> Floats:
         """Nats per event that exchanging each pair of signals would save."""
-        return np.asarray(_swap_savings(bins, self._packed, pairs) / (_STEPS * bins.shape[1]))
+        totals, best = _totals(bins, self._packed), np.empty((len(pairs), bins.shape[1]), np.int32)
+        _cheapest_swapped(bins, self._packed, totals, pairs, best)
+        return np.asarray((totals.min(axis=1) - best).sum(axis=1) / (_STEPS * bins.shape[1]))
 
     @cached_property
     def widths(self) -> Floats:
@@ -104,52 +108,49 @@ def smoothed_shares(counts: Floats, passes: int) -> Floats:
     return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9))
 
 
+def _totals(bins: Integers, costs: Integers) -> Integers:
+    """`(events, types)`: what each type would cost, with its number in the lowest bits."""
+    totals = np.tile(np.arange(TYPES, dtype=np.int32), (bins.shape[1], 1))
+    _add_up(bins, costs, totals)
+    return totals
+
+
+# These kernels take the number of types from their arrays. LLVM unrolls a loop of known length,
+# and does not vectorise it.
 @kernel
-def _add_up(bins: Integers, event: int, costs: Integers, total: Integers) -> None:
-    for kind in range(TYPES):
-        total[kind] = kind
-    for signal in range(len(bins)):
-        at = bins[signal, event]
-        for kind in range(TYPES):
-            total[kind] += costs[signal, at, kind]
-
-
-@kernel
-def _cheapest(bins: Integers, costs: Integers) -> Integers:
-    found, total = np.empty(bins.shape[1], np.int32), np.empty(TYPES, np.int32)
-    for event in range(bins.shape[1]):
-        _add_up(bins, event, costs, total)
-        found[event] = total.min()
-    return found
-
-
-@kernel
-def _control_counts(bins: Integers, costs: Integers, limits: Integers) -> Floats:
-    counts, total = np.zeros(costs.shape, np.float32), np.empty(TYPES, np.int32)
-    for event in range(bins.shape[1]):
-        _add_up(bins, event, costs, total)
+def _add_up(bins: Integers, costs: Integers, totals: Integers) -> None:
+    for event in range(len(totals)):
         for signal in range(len(bins)):
-            at, best = bins[signal, event], np.int32(2**30)
-            for kind in range(len(total)):
-                best = min(best, np.int32(total[kind] - costs[signal, at, kind]))
-            counts[signal, at, best % TYPES] += best <= limits[signal, best % TYPES]
-    return counts
+            at = bins[signal, event]
+            for kind in range(totals.shape[1]):
+                totals[event, kind] += costs[signal, at, kind]
 
 
 @kernel
-def _swap_savings(bins: Integers, costs: Integers, pairs: Integers) -> Floats:
-    savings, total = np.zeros(len(pairs)), np.empty(TYPES, np.int32)
-    for event in range(bins.shape[1]):
-        _add_up(bins, event, costs, total)
-        before = total.min()
-        for pair in range(len(pairs)):
-            a, b = pairs[pair, 0], pairs[pair, 1]
+def _count_controls(
+    bins: Integers, costs: Integers, totals: Integers, limits: Integers, counts: Floats
+) -> None:
+    for signal in range(len(bins)):
+        for event in range(len(totals)):
+            at, best = bins[signal, event], np.int32(2**30)
+            for kind in range(totals.shape[1]):
+                best = min(best, np.int32(totals[event, kind] - costs[signal, at, kind]))
+            found = np.uint32(best % TYPES)
+            counts[signal, at, found] += np.float32(best <= limits[signal, found])
+
+
+@kernel
+def _cheapest_swapped(
+    bins: Integers, costs: Integers, totals: Integers, pairs: Integers, out: Integers
+) -> None:
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        for event in range(len(totals)):
             x, y, best = bins[a, event], bins[b, event], np.int32(2**30)
-            for k in range(len(total)):
+            for k in range(totals.shape[1]):
                 change = costs[a, y, k] + costs[b, x, k] - costs[a, x, k] - costs[b, y, k]
-                best = min(best, np.int32(total[k] + change))
-            savings[pair] += before - best
-    return savings
+                best = min(best, np.int32(totals[event, k] + change))
+            out[pair, event] = best
 
 
 def _split(points: Floats) -> Integers:

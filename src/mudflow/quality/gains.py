@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.compiled import kernel
 from mudflow.quality.cell_types import TYPES, smoothed_shares
 from mudflow.quality.space import BINS, BINS_PER_LEVEL, LOWEST_LEVEL, Signal, to_bins
@@ -61,7 +61,8 @@ class UsualHistograms:
 
     def fit(self, controls: Floats) -> GainFit:
         roots = np.sqrt(smoothed_shares(controls, _SMOOTHING_PASSES))
-        overlaps = _overlaps(roots, self.below, self._origins)
+        overlaps = np.zeros((len(roots), len(LOG_GAINS), TYPES), np.float32)
+        _add_overlaps(roots, roots.max(axis=2) > 0, self.below, self._origins, overlaps)
         return GainFit(overlaps, np.minimum(controls.sum(axis=1), self.sizes))
 
 
@@ -139,13 +140,14 @@ def votes_of(sizes: Floats, weights: Floats | float = 1) -> Floats:
 
 
 @kernel
-def _overlaps(roots: Floats, below: Floats, origins: Floats) -> Floats:
-    overlaps = np.zeros((len(roots), origins.shape[1], TYPES), np.float32)
+def _add_overlaps(
+    roots: Floats, filled: Mask, below: Floats, origins: Floats, overlaps: Floats
+) -> None:
     for signal in range(len(roots)):
         usual = below[signal]
         for at in range(BINS):
             found = roots[signal, at]
-            if not found.any():
+            if not filled[signal, at]:
                 continue
             for gain in range(origins.shape[1]):
                 start, stop = origins[signal, gain, at], origins[signal, gain, at + 1]
@@ -156,4 +158,3 @@ def _overlaps(roots: Floats, below: Floats, origins: Floats) -> Floats:
                     low = usual[a, k] + past_a * (usual[a + 1, k] - usual[a, k])
                     high = usual[b, k] + past_b * (usual[b + 1, k] - usual[b, k])
                     total[k] += found[k] * np.sqrt(max(high - low, np.float32(0)))
-    return overlaps

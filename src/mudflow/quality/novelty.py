@@ -111,25 +111,29 @@ def _squares(points: Floats) -> Floats:
 
 def _within(centres: Floats, reaches: Floats, points: Floats) -> Integers:
     bounds = (reaches - _squares(centres)).astype(np.float32)
-    return _count_within(centres @ points.T, _squares(points), bounds)
+    counts = np.zeros(len(bounds), np.int64)
+    _count_within(centres @ points.T, _squares(points), bounds, counts)
+    return counts
 
 
 @kernel
-def _count_within(products: Floats, squares: Floats, bounds: Floats) -> Integers:
-    counts = np.zeros(len(bounds), np.int64)
+def _count_within(products: Floats, squares: Floats, bounds: Floats, counts: Integers) -> None:
     for centre in range(len(bounds)):
         row, bound, count = products[centre], bounds[centre], 0
         for point in range(len(squares)):
             count += squares[point] - row[point] - row[point] <= bound
         counts[centre] = count
-    return counts
+
+
+def _means(points: Floats, clusters: Integers, count: int) -> Floats:
+    sums = np.zeros((count, points.shape[1]), np.float32)
+    _add_up(points, clusters, sums)
+    sizes = np.bincount(clusters, minlength=count).clip(1).astype(np.float32)
+    return np.asarray(np.rint(sums / sizes[:, None]))
 
 
 @kernel
-def _means(points: Floats, clusters: Integers, count: int) -> Floats:
-    sums, sizes = np.zeros((count, points.shape[1]), np.float32), np.zeros((count, 1), np.float32)
+def _add_up(points: Floats, clusters: Integers, sums: Floats) -> None:
     for event in range(len(points)):
-        sizes[clusters[event], 0] += 1
         for signal in range(points.shape[1]):
             sums[clusters[event], signal] += points[event, signal]
-    return np.rint(sums / np.maximum(sizes, np.float32(1)))

@@ -60,7 +60,7 @@ def summary_events(event_count: int) -> Integers:
 
 def summarise(prepared: Prepared, signals: Sequence[Signal], events: Integers) -> Summary:
     sample, order = prepared.sample, np.random.default_rng(0).permutation(len(events))
-    rows = take_rows(sample, events)[order]
+    rows = take_rows(sample, events).take(order, axis=0)
     present, projection = _offered(prepared, signals)
     values = projection.unscaled(rows)
     finite = np.isfinite(values)
