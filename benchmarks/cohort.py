@@ -45,29 +45,48 @@ def prepare(folder):
         return values.astype(np.float32)
 
     write_fcs(folder / "10M.fcs", replace(tube, event_count=10 * MILLION, read_rows=ten_times))
-    for number in range(FILES):
-        sample = simulate_tube(10 + number, events=50_000).sample
-        write_fcs(folder / "many" / f"{number}.fcs", sample)
+    write_many(folder, FILES)
+
+
+def write_many(folder, count):
+    """Each is another donor. Those that are there already are kept."""
+    from mudflow.core.parallel import map_threads
+    from mudflow.formats.fcs_write import write_fcs
+    from mudflow.simulate import simulate_tube
+
+    def write(number):
+        if not (path := folder / "many" / f"{number}.fcs").exists():
+            write_fcs(path, simulate_tube(10 + number, events=50_000).sample)
+        return path
+
+    return map_threads(write, range(count))
 
 
 def gate(folder, model, inputs, *options, one_core=False, resume=False):
-    """Seconds, and the peak memory in GB of the command and its workers together."""
     if not resume:
         shutil.rmtree(folder / "out", ignore_errors=True)
     command = [MUDFLOW, "gate", folder / f"{model}.mudflow", *inputs, "-o", folder / "out"]
     pinned = (lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) if one_core else None
+    return run_watched([*command, *options], preexec_fn=pinned)
+
+
+def run_watched(command, **options):
+    """Seconds, and the peak memory in GB of the command and its workers together."""
     start, peaks = time.perf_counter(), {}
-    run = psutil.Popen([*command, *options], stdout=subprocess.DEVNULL, preexec_fn=pinned)
+    run = subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
+    watched, most = psutil.Process(run.pid), 0.0
     while run.poll() is None:
         with suppress(psutil.Error, OSError, IndexError):
-            for each in (run, *run.children()):
+            peaks = {}
+            for each in (watched, *watched.children()):
                 status = Path(f"/proc/{each.pid}/status").read_text()
                 peaks[each.pid] = int(status.split("VmHWM:")[1].split()[0]) / 1e6
-        with suppress(psutil.TimeoutExpired):
-            run.wait(0.1)
+        most = max(most, sum(peaks.values()))
+        with suppress(subprocess.TimeoutExpired):
+            run.wait(0.1 if time.perf_counter() - start > 5 else 0.02)
     if run.returncode:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, sum(peaks.values())
+        raise SystemExit(f"{command[:3]} failed")
+    return time.perf_counter() - start, most
 
 
 def large(folder):
@@ -98,7 +117,7 @@ def many(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("MUDFLOW_BENCHMARK_FILES", scratch))
-        if not (folder / "many" / f"{FILES - 1}.fcs").exists():
+        if not all((folder / name).exists() for name in ("10M.fcs", f"many/{FILES - 1}.fcs")):
             prepare(folder)
         for job in sys.argv[1:] or ["large", "many"]:
             {"large": large, "many": many}[job](folder)
