@@ -43,6 +43,7 @@ def environment():
     return os.environ | {
         "LC_ALL": "C.UTF-8",
         "NUMBA_CACHE_DIR": from_wine(HOME / "kernels"),
+        "PYTHONDONTWRITEBYTECODE": "",  # the tests start many processes, and Wine reads slowly
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join(map("=".join, LIBRARIES.items())),
         "WINEPATH": from_wine(PYTHON / "Library" / "bin"),

@@ -41,6 +41,13 @@ def test_redirected_output_is_utf_8(tmp_path):
     assert name in mudflow("inspect", name, **options).stderr
 
 
+def test_windows_without_its_cpp_runtime_is_told_what_to_install(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('DLL load failed while importing it.')")
+    done = mudflow("inspect", "a.fcs", folder=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: DLL load failed while importing it. Install Microsoft's")
+
+
 def test_inspect_as_json(demo):
     first = json.loads(mudflow("inspect", demo.workspace, "--json").stdout)["samples"][0]
     assert (first["name"], first["events"], first["channels"][0]) == ("donor_01", 12_000, "FSC-A")

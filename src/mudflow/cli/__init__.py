@@ -72,5 +72,12 @@ def main() -> None:
     except MudflowError as error:
         print(f"Error: {error.message}", file=sys.stderr)
         sys.exit(1)
+    except ImportError as error:
+        # Numba's wheel needs MSVCP140.dll, which is no part of Windows or of Python.
+        if not str(error).startswith("DLL load failed"):
+            raise
+        sys.exit(
+            f"Error: {error} Install Microsoft's Visual C++ Redistributable (x64), and try again."
+        )
     finally:
         gc.freeze()
