@@ -10,12 +10,14 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.platforms import WINDOWS, link
 
 import mudflow
 from mudflow.app.root import OutsideError, Root
 from mudflow.app.server import _listen
 from mudflow.app.workspaces import confined_inputs
 from mudflow.cli.app import app as app_command
+from mudflow.formats.flowjo.write_sample import absolute_uri
 from mudflow.result_store.records import read_records, write_record
 
 OUTSIDE = "lies outside lab"
@@ -93,8 +95,9 @@ def test_no_spelling_leads_out_of_the_folder(tmp_path_factory, parts):
     if not home.exists():
         (home / "lab" / "a").mkdir(parents=True)
         (home / "lab-private").mkdir()
-        (home / "lab" / "out").symlink_to(home / "lab-private")
-        (home / "lab" / "in").symlink_to(home / "lab" / "a")
+        if not WINDOWS:  # there they are plain names
+            link(home / "lab" / "out", home / "lab-private")
+            link(home / "lab" / "in", home / "lab" / "a")
     try:
         path = Root(home / "lab").path("/".join(parts))
     except OutsideError:
@@ -105,7 +108,8 @@ def test_no_spelling_leads_out_of_the_folder(tmp_path_factory, parts):
 
 @pytest.mark.parametrize("way", ["../lab-private", "absolute", "scratch/link"])
 def test_nothing_outside_is_read_or_written(app, scratch, way):
-    (scratch / "link").symlink_to(app.outside)
+    if way == "scratch/link":
+        link(scratch / "link", app.outside)
     there = str(app.outside) if way == "absolute" else way
     before = sorted(app.outside.rglob("*"))
     for name in ("catalogue", "listing", "model", "tubes", "findings", "files"):
@@ -134,9 +138,9 @@ def test_nothing_outside_is_read_or_written(app, scratch, way):
 
 def test_a_link_among_the_samples_is_followed_only_within_the_folder(app, scratch):
     root = Root(app.folder)
-    (scratch / "near.fcs").symlink_to(app.folder / "new" / "donor_05.fcs")
+    link(scratch / "near.fcs", app.folder / "new" / "donor_05.fcs")
     assert confined_inputs(root, "scratch") == [scratch]
-    (scratch / "far.fcs").symlink_to(app.outside / "new" / "donor_06.fcs")
+    link(scratch / "far.fcs", app.outside / "new" / "donor_06.fcs")
     job = app.run(**GATING | {"inputs": ["scratch"]})
     assert f"the link scratch/far.fcs {OUTSIDE}" in job["error"]
     assert not (scratch / "out").exists()
@@ -144,7 +148,7 @@ def test_a_link_among_the_samples_is_followed_only_within_the_folder(app, scratc
 
 def pointing_at(folder, workspace):
     """A workspace's text, with its samples' files named in another folder."""
-    return re.sub(r'uri="', f'uri="file:{folder}/', workspace.read_text())
+    return workspace.read_text().replace('uri="', f'uri="{absolute_uri(folder)}/')
 
 
 def test_files_that_a_workspace_names_outside_count_as_missing(app, scratch):
@@ -166,7 +170,7 @@ def test_files_that_a_workspace_names_outside_count_as_missing(app, scratch):
 
 
 def test_an_export_gives_no_address_of_a_workspaces_other_samples(app, scratch):
-    (scratch / "moved.fcs").symlink_to(app.outside / "training" / "donor_01.fcs")
+    link(scratch / "moved.fcs", app.outside / "training" / "donor_01.fcs")
     shutil.copy(app.folder / "training" / "donor_02.fcs", scratch)
     workspace = Path(shutil.copy(app.folder / "training" / "gates.wsp", scratch))
     inputs = [workspace, scratch / "donor_02.fcs"]
@@ -219,7 +223,7 @@ def test_a_record_cannot_name_its_way_out(app, results):
 
 
 def test_a_result_folder_with_a_link_out_is_not_written_to(app, results):
-    (results / "approvals").symlink_to(app.outside)
+    link(results / "approvals", app.outside)
     asked = {"folder": "scratch/results", "sample": "donor_05", "seen": "", "reviewer": "A"}
     assert OUTSIDE in app.refusal("approve", **asked)
     assert OUTSIDE in app.refusal("start", **GATING | {"output": "scratch/results"})

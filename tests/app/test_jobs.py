@@ -2,10 +2,12 @@
 
 import shlex
 import shutil
+import signal
 
 import msgspec
 import pytest
 from support.app import App
+from support.platforms import WINDOWS, WINE
 from typer.testing import CliRunner
 
 import mudflow
@@ -45,10 +47,14 @@ def test_cancelling_a_rerun_keeps_the_finished_samples(app, scratch, results):
     assert not mudflow.open_results(results).approval("donor_05").stale
 
 
+@pytest.mark.skipif(WINE, reason="Wine cannot send Ctrl+Break to a process")
 def test_an_app_on_the_working_folder_cancels_its_work_when_stopped(tmp_path):
     with App(tmp_path, named=False) as app:
         app.call("start", kind="demo", output="demo")
         assert app.wait(until=lambda job: any(tmp_path.rglob("*.fcs")))["state"] == "running"
+        if WINDOWS:  # where `terminate` gives it no chance to tidy up
+            app.process.send_signal(signal.CTRL_BREAK_EVENT)
+            app.process.wait(60)
     assert list(tmp_path.iterdir()) == []
 
 

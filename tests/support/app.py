@@ -14,6 +14,7 @@ from support.pages import _QUIET, CHROMIUM
 
 from mudflow.result_store.records import event_table_path, plots_path, read_records, write_record
 
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 LAPTOP = {"width": 1366, "height": 680}
 PIXEL = """(frame, [x, y]) => {
   const side = frame.viewBox.baseVal.width - 58;
@@ -29,7 +30,9 @@ class App:
         self.folder = folder
         command = [sys.executable, "-m", "mudflow", "app", "--no-browser", f"--port={port}"]
         command, start = ([*command, folder], None) if named else (command, folder)
-        self.process = subprocess.Popen(command, cwd=start, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, cwd=start, stdout=subprocess.PIPE, encoding="utf-8", creationflags=_OWN_GROUP
+        )
         self.link = next(line.strip() for line in self.process.stdout if "token=" in line)
         port, self.token = re.fullmatch(r"http://127.0.0.1:(\d+)/\?token=(.+)", self.link).groups()
         self.port, self.origin = int(port), f"http://127.0.0.1:{port}"
