@@ -102,7 +102,7 @@ def test_a_new_population_is_one_finding_though_its_samples_drifted_apart(tmp_pa
     assert (status[labels.isin(["T", "B", "Mono"])] == "known").mean() > 0.99
 
 
-def test_debris_doublets_and_dead_cells_rank_last(tmp_path):
+def test_debris_doublets_and_dead_cells_are_set_aside(tmp_path):
     def tube(seed, **more):
         events = table(seed, markers=(*MARKERS, "Zombie"), **KNOWN, **more)
         noise = np.random.default_rng(seed).normal(1, 0.02, len(events))
@@ -120,6 +120,17 @@ def test_debris_doublets_and_dead_cells_rank_last(tmp_path):
     }
     assert [c.looks_like for c in usual.values()] == ["", "dead cells", "doublets", "debris"]
     assert (usual["NK"].rank, usual["ungated"].status) == (1, "background")
+    assert usual["dead"].rank == usual["NKT"].rank == 0
+    assert "Set aside as no population: dead cells" in str(found)
+
+
+def test_a_clogs_events_are_set_aside(model):
+    events = unlabelled(table(1, T=9_000, B=6_000, Mono=3_600)).assign(Time=np.arange(18_600) / 100)
+    events.loc[9_000:10_500, ["CD56", "CD25"]] += 3
+    found = model.discover(events)
+    clogged = found.to_frame().iloc[9_000:10_500]
+    assert (clogged["rank"] == 0).mean() > 0.98
+    assert found.clusters[clogged.cluster.mode()[0] - 1].looks_like == "a clog's events"
 
 
 def test_events_past_the_limit_follow_their_neighbours(model):

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 import mudflow
 from mudflow.cli import build_app
 from mudflow.core.errors import InputError, OutputError
+from mudflow.formats.gatingml import read_gatingml
+from mudflow.gates.apply import apply_gating
 from mudflow.simulate import simulate_tube
 from mudflow.simulate.knockout import write_knockout_study
 
@@ -46,6 +48,8 @@ def test_the_result_folder(lab):
     assert f1(table(2, **KNOWN, NK=300).label == "NK", events["rank"] == 1) > 0.98
     first = pd.read_csv(lab / "found" / "findings.csv").iloc[0]
     assert first["events in tube2"] == (events["rank"] == 1).sum()
+    assert first["percent of tube2"] == pytest.approx(100 * (events["rank"] == 1).mean(), 0.001)
+    assert (first.percent_in_training, "CD56 higher" in first.since_training) == (0, True)
     assert len(list((lab / "found" / "figures").glob("*.png"))) == 3
     key = pd.read_csv(lab / "found" / "csv" / "key.csv").set_index(["sample", "population"])
     assert key["count"]["tube2", "Finding 1"] == first["events in tube2"]
@@ -140,3 +144,33 @@ def test_the_knockout_experiment_on_raw_files(tmp_path):
     before, after = (m.gate(other.sample) for m in (model, found.learn({b_cells.number: "B"})))
     assert f1(other.of_type("B"), after.mask("B")) > 0.85
     assert all(np.array_equal(before.mask(path), after.mask(path)) for path in model.tree)
+
+
+def test_a_named_finding_gets_gates_that_hold_it(lab, tmp_path):
+    extend = "train", "--from", lab / "lab.mudflow", "--add", lab / "found", "--name", "1=NK"
+    assert "NK, as 1 gate (F1" in run(*extend, "--as-gates", "-o", tmp_path / "nk.mudflow")
+    events = table(3, **KNOWN, NK=200)
+    result = mudflow.load_model(tmp_path / "nk.mudflow").gate(unlabelled(events))
+    assert f1(events.label == "NK", result.mask("NK")) > 0.97
+    assert "CD56" in {axis.detector for axis in result.gates["NK"].axes}
+    gating = read_gatingml(tmp_path / "nk.mudflow.gates.xml").gating_for(result.sample)
+    assert f1(result.mask("NK"), apply_gating(result.sample, gating).masks["NK",]) > 0.999
+
+
+def test_named_clusters_make_a_first_model(lab, tmp_path):
+    mudflow.cluster(lab / "new", "flowsom", clusters=4, scale="none").save(
+        tmp_path / "c", report=False
+    )
+    output = tmp_path / "first.mudflow"
+    run("train", "--add", tmp_path / "c", "--name", "1=T", "--name", "2,4=B and NK", "-o", output)
+    events, names = table(3, **KNOWN, NK=200), {1: "T", 2: "B and NK", 4: "B and NK"}
+    for model in (
+        mudflow.load_model(output),
+        mudflow.retrain(None, tmp_path / "c", names, as_gates=True),
+    ):
+        result = model.gate(unlabelled(events))
+        assert f1(events.label == "T", result.mask("T")) > 0.98
+        assert f1(events.label.isin(["B", "NK"]), result.mask("B and NK")) > 0.98
+        assert min(each.f1 for each in model.suggested_gates.values()) > 0.98
+    with pytest.raises(InputError, match="can only extend"):
+        run("train", "--add", lab / "found", "--name", "1=NK", "-o", output)

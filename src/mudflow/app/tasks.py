@@ -283,17 +283,23 @@ class Discover(_Applying):
 
 
 class Retrain(Task):
-    """A result folder's model learns that folder's corrections, and the findings in `names`."""
+    """A result folder's model learns that folder's corrections, and the findings in `names`.
+
+    A clustering has no model, and its `names` make a first one.
+    """
 
     results: str
     output: str
     names: dict[int, str] = {}
+    as_gates: bool = False
     revision: str = ""
 
     def words(self, root: Root) -> list[str]:
         names = _repeated("--name", (f"{number}={name}" for number, name in self.names.items()))
+        names += ["--as-gates"] * self.as_gates
         model = model_copy_path(Path(self.results)).as_posix()
-        return ["train", "--from", model, "--add", self.results, *names, "-o", self.output]
+        earlier = ["--from", model] if model_copy_path(root.path(self.results)).exists() else []
+        return ["train", *earlier, "--add", self.results, *names, "-o", self.output]
 
     def outputs(self, root: Root) -> list[Path]:
         return [root.path(self.output)]
@@ -306,10 +312,13 @@ class Retrain(Task):
 
     def run(self, root: Root, progress: Progress) -> Ending:
         progress("Retraining", 0, 0)
-        model = open_folder(root, self.results).model
-        grown = mudflow.retrain(model, root.path(self.results), self.names, progress=progress)
+        results = open_folder(root, self.results)
+        model = None if results.command == "cluster" else results.model
+        grown = mudflow.retrain(
+            model, results.folder, self.names, as_gates=self.as_gates, progress=progress
+        )
         grown.save(root.path(self.output))
-        return Ending(grown.notes[len(model.notes) :])
+        return Ending(grown.notes[len(model.notes) if model else 0 :])
 
 
 class Export(Task):

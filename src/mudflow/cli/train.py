@@ -45,12 +45,15 @@ def train(
     ] = None,
     add: Annotated[
         Path | None,
-        Option(metavar="DIR", help="With --from: results with corrections or findings."),
+        Option(metavar="DIR", help="Results with corrections, findings or clusters."),
     ] = None,
     name: Annotated[
         list[str] | None,
-        Option(metavar="CLUSTER=NAME", help="A finding to learn. May be repeated."),
+        Option(metavar="CLUSTER=NAME", help="A cluster to learn. May be repeated."),
     ] = None,
+    as_gates: Annotated[
+        bool, Option("--as-gates", help="With --name: gate by 2-D gates, not by a classifier.")
+    ] = False,
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
     from mudflow.cli.display import saving, say, working
@@ -61,10 +64,10 @@ def train(
     from mudflow.training import fit
 
     check_model_path(output)
-    if earlier or add or name:
+    if earlier or add or name or as_gates:
         choices = method != DEFAULT_METHOD, class_weights, tune, dropout, rejection, rules
         afresh = bool(inputs) or any(choices) or study_options != options.StudyOptions()
-        _train_from(earlier, add, name or [], output, seed, afresh=afresh)
+        _train_from(earlier, add, name or [], output, seed, as_gates=as_gates, afresh=afresh)
         return
     if not inputs:
         raise InputError("Name the gated samples to train on: a workspace, files or a folder.")
@@ -109,31 +112,43 @@ def _train_from(
     output: Path,
     seed: int,
     *,
+    as_gates: bool,
     afresh: bool,
 ) -> None:
     """`afresh` says that options of an ordinary training were given."""
     from mudflow.cli.display import saving, working
     from mudflow.cli.screen import Screen
-    from mudflow.discovery.learning import read_names
+    from mudflow.discovery.examples import read_names
+    from mudflow.discovery.suggesting import write_suggested_gates
     from mudflow.model.file import load_model
+    from mudflow.result_store.stored import stored_samples
     from mudflow.runs.retrain import retrain
 
-    if not (earlier and add) or afresh:
+    if not add or afresh:
         raise InputError(
-            "A model is extended with its own method and channels, from a result folder alone: "
-            "mudflow train --from MODEL --add DIR [--name CLUSTER=NAME] -o MODEL"
+            "A model learns from a result folder alone, with its own method and channels: "
+            "mudflow train [--from MODEL] --add DIR [--name CLUSTER=NAME] -o MODEL"
         )
     with working() as progress:
-        model = load_model(earlier)
-        grown = retrain(model, add, read_names(names), seed=seed, progress=progress)
+        model = load_model(earlier) if earlier else None
+        grown = retrain(
+            model, add, read_names(names), as_gates=as_gates, seed=seed, progress=progress
+        )
     saving(lambda: grown.save(output))
     screen = Screen()
+    known = set(model.tree) if model else set()
     if names:
-        rows = {path: ["" if path in model.tree else "yes"] for path in grown.tree}
-        screen.tree(["new"], rows, "They are as before.", lambda path: path in model.tree)
+        rows = {path: ["" if path in known else "yes"] for path in grown.tree}
+        screen.tree(["new"], rows, "They are as before.", lambda path: path in known)
         screen.say()
-    screen.notes(grown.notes[len(model.notes) :])
+    screen.notes(grown.notes[len(model.notes) if model else 0 :])
     screen.say(f"Wrote {output}")
+    if names:
+        file = Path(f"{output}.gates.xml")
+        saving(lambda: write_suggested_gates(file, grown, stored_samples(add)[0].reopen()))
+        screen.say(f"The gates are in {file}, as Gating-ML.")
+        if not as_gates:
+            screen.say("--as-gates makes the model use them, so that they can be edited.")
     screen.show()
 
 

@@ -11,8 +11,6 @@ from mudflow.core.channels import Channel
 from mudflow.core.sampling import spaced
 
 _MOST_COMPARED = 10_000
-_ALIKE = 0.15
-_PLAIN = "no marker stands out"
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,6 @@ def describe(partition: Partition, channels: Sequence[Channel]) -> tuple[Cluster
     quartiles = np.array([np.quantile(group, [0.25, 0.5, 0.75], axis=0) for group in groups])
     levels, medians = marker_levels(quartiles, values), quartiles[:, 1]
     some, their_numbers = (spaced(each, _MOST_COMPARED) for each in (values, numbers))
-    # What every cluster has alike, such as autofluorescence, names none of them.
-    telling = np.flatnonzero((np.ptp(levels[:, 1], axis=0) > _ALIKE) | (len(groups) == 1))
-    named, marked = [channels[column] for column in telling.tolist()], levels[:, :, telling]
     clusters = []
     for at, group in enumerate(groups):
         distances = ((medians - medians[at]) ** 2).sum(axis=1)
@@ -52,11 +47,11 @@ def describe(partition: Partition, channels: Sequence[Channel]) -> tuple[Cluster
         rest = some[their_numbers != at + 1]
         rest = rest if len(rest) else group
         near, overall = contrasts(group, groups[nearest]), contrasts(group, rest)
-        others = np.delete(marked[:, 1], at, axis=0)
+        others = np.delete(levels[:, 1], at, axis=0)
         clusters.append(
             Cluster(
                 at + 1,
-                phenotype(named, marked[at], others, near[telling]) if named else _PLAIN,
+                phenotype(channels, levels[at], others, near),
                 tuple(levels[at, 1].tolist()),
                 nearest + 1 if nearest != at else 0,
                 differences(channels, near),

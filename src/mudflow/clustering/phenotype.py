@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.core.channels import Channel, is_viability
+from mudflow.core.channels import Channel, Role, is_forward_scatter, is_viability
 from mudflow.core.sampling import spaced
 from mudflow.core.text import unique_names
 from mudflow.numerics.merging import FINEST_SPREAD
@@ -15,7 +15,9 @@ from mudflow.numerics.merging import FINEST_SPREAD
 DIM, POSITIVE, BRIGHT = 0.22, 0.4, 0.8
 _MOST_POSITIVE, _MOST_NEGATIVE, _MOST_DIFFERENCES = 5, 3, 3
 _SMALLEST_SPAN = 0.6
-_CLEAR_DIFFERENCE = 1.5  # standard deviations
+CLEAR_DIFFERENCE = 1.5  # standard deviations
+_OTHER_LEVEL = 0.2  # two clusters this far apart look different on a plot
+_TELLS_FROM = 0.25  # of the other clusters, for a marker to be worth naming
 _METAL = re.compile(r"^\d{2,3}[A-Z][a-z]?[ _]+(?=\w)")
 _PLOTTED_EVENTS = 30_000
 
@@ -47,17 +49,22 @@ def contrasts(points: Floats, others: Floats) -> Floats:
 def phenotype(
     channels: Sequence[Channel], quartiles: Floats, others: Floats, contrast: Floats
 ) -> str:
-    """Such as `CD19+ MHCII hi CD3-`: the markers that it has, then telling ones that it lacks.
+    """Such as `CD19+ MHCII hi CD3-`: telling markers that it has, then ones that it lacks.
 
-    `quartiles` are its levels, and `others` the medians of the clusters of sound cells. A marker
-    is `hi` only if some of these have it but less of it, and `+/-` if only some events have it.
+    `quartiles` are its levels, and `others` the medians of the other clusters of sound cells.
+    What nearly all of those share with it is not named. A marker is `hi` only if some of them
+    have it but less of it, and `+/-` if only some events have it.
     """
     names, (lower, own, upper) = marker_names(channels), quartiles
     mixed = (upper - lower > POSITIVE) & (lower < POSITIVE) & (upper > POSITIVE)
     stained = np.array([channel.stained for channel in channels])
-    telling = np.abs(contrast) > _CLEAR_DIFFERENCE
-    present = np.flatnonzero(stained & ((own >= POSITIVE) | mixed | ((own >= DIM) & telling)))
-    usual = np.median(others, axis=0) if len(others) else 0  # what all cells have says little
+    telling = np.abs(contrast) > CLEAR_DIFFERENCE
+    usual = np.median(others, axis=0) if len(others) else np.zeros_like(own)
+    unlike = (np.abs(others - own) > _OTHER_LEVEL) & ((others >= POSITIVE) != (own >= POSITIVE))
+    tells = unlike.sum(axis=0) >= _TELLS_FROM * len(others)
+    tells |= np.abs(own - usual) > _OTHER_LEVEL
+    has = (own >= POSITIVE) | mixed | ((own >= DIM) & telling)
+    present = np.flatnonzero(stained & has & tells)
     present = present[np.argsort(-(own - usual / 2 + telling - mixed)[present], kind="stable")]
     # The absences worth naming are those that tell it from the clusters most like it.
     likeness = np.exp(-np.abs(others - own)[:, stained].sum(axis=1, keepdims=True))
@@ -76,12 +83,26 @@ def phenotype(
 
     words = [names[column] + suffix(column) for column in present[:_MOST_POSITIVE]]
     words += [f"{names[column]}-" for column in absent[:_MOST_NEGATIVE]]
+    words += [
+        f"{names[column]} {'hi' if own[column] > usual[column] else 'lo'}"
+        for column in _scatter_columns(channels)
+        if len(others) and abs(own[column] - usual[column]) > _OTHER_LEVEL
+    ]
     return " ".join(words) or "no marker stands out"
+
+
+def _scatter_columns(channels: Sequence[Channel]) -> list[int]:
+    """One forward and one side scatter: a pulse's height repeats its area."""
+    first: dict[bool, int] = {}
+    for column, channel in enumerate(channels):
+        if channel.role == Role.SCATTER:
+            first.setdefault(is_forward_scatter(channel), column)
+    return list(first.values())
 
 
 def differences(channels: Sequence[Channel], contrast: Floats) -> tuple[str, ...]:
     names, order = marker_names(channels), np.argsort(-np.abs(contrast), kind="stable")
-    clear = [c for c in order[:_MOST_DIFFERENCES] if abs(contrast[c]) > _CLEAR_DIFFERENCE]
+    clear = [c for c in order[:_MOST_DIFFERENCES] if abs(contrast[c]) > CLEAR_DIFFERENCE]
     return tuple(
         f"{names[column]} {'higher' if contrast[column] > 0 else 'lower'}"
         for column in clear or order[:1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mudflow.clustering.phenotype import (
+    CLEAR_DIFFERENCE,
     POSITIVE,
     best_axes,
     contrasts,
@@ -14,25 +15,20 @@ from mudflow.clustering.phenotype import (
     phenotype,
 )
 from mudflow.core.arrays import Floats, Integers, Mask
-from mudflow.core.channels import is_forward_scatter, is_viability
 from mudflow.core.sampling import spaced
 from mudflow.core.short_names import short_names
 from mudflow.core.tree import ROOT, PopulationPath, path_text
-from mudflow.discovery.artefacts import ARTEFACTS, DEAD, DEBRIS
 from mudflow.discovery.groups import Group, Status, labels_of
-from mudflow.discovery.known import KnownPopulations
-from mudflow.discovery.novelty import RARE, training_shares
+from mudflow.discovery.history import ABSENT, CHANGED, PRESENT, RARER, UNCLEAR, History, Past
+from mudflow.discovery.known import APART, KnownPopulations
 from mudflow.discovery.pool import Pool
+from mudflow.discovery.set_aside import Suspect
 from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian
 
-PRESENT, RARER, ABSENT, UNCLEAR = "yes", "far fewer", "no", "cannot tell"
 HELD = 0.9  # of a cluster's events, for a population to be its parent
-_NEXT_TO_NONE = 0.1
-_FEWEST_EXPECTED = 4
-_CLEARLY_DYED = 2.5  # standard deviations above the nearest known population
 _COMPARED_EVENTS = 30_000
 _WIDEST_GAP = 10.0  # standard deviations; beyond this, farther is no more interesting
-_INTEREST = {ABSENT: 2.0, RARER: 1.5, UNCLEAR: 1.3, PRESENT: 1.0}
+_INTEREST = {ABSENT: 2.0, RARER: 1.5, CHANGED: 1.5, UNCLEAR: 1.3, PRESENT: 1.0}
 
 
 @dataclass(frozen=True)
@@ -46,8 +42,10 @@ class DiscoveredCluster:
     nearest_name : as much of that path as tells it from every other.
     separation : how far it is from that population, in standard deviations.
     differences : the markers that separate the two, such as "CD19 higher".
-    in_training : "yes", "far fewer", "no" or "cannot tell".
-    looks_like : "debris", "doublets", "dead cells" or "".
+    in_training : "yes", "changed" (it had another phenotype), "far fewer", "no" or "cannot tell".
+    percent_in_training : its share of the training events, or None if that cannot be told.
+    since_training : the markers in which it differs from the training events most like it.
+    looks_like : why it may be no population, such as "debris" or "dead cells", or "".
     levels : each channel's median, from 0 for unstained to 1 for the brightest cells.
     axes : the two channels that show it best.
     counts : its events in each sample.
@@ -63,6 +61,8 @@ class DiscoveredCluster:
     separation: float
     differences: tuple[str, ...]
     in_training: str
+    percent_in_training: float | None
+    since_training: tuple[str, ...]
     looks_like: str
     levels: tuple[float, ...]
     axes: tuple[int, int]
@@ -91,31 +91,45 @@ def holder(
 
 
 def describe(
-    pool: Pool, groups: Sequence[Group], seed: int
+    pool: Pool, groups: Sequence[Group], seed: int, *, keep_statuses: bool = False
 ) -> tuple[list[DiscoveredCluster], Integers]:
-    """The clusters, findings first and best first, and each pooled event's cluster number."""
+    """The clusters, findings first and best first, and each pooled event's cluster number.
+
+    What is no population is set aside as background, unless `keep_statuses`.
+    """
     describer = _Describer(pool, groups, seed)
     described = [describer.cluster(place) for place in range(len(groups))]
+    if not keep_statuses:
+        described = list(map(_judged, described))
     sizes = [pool.events.count(group.rows) for group in groups]
-    order = sorted(
-        range(len(groups)),
-        key=lambda at: (
-            -_interest(described[at], groups[at], sizes[at], describer.marked[at]),
-            -sizes[at],
-        ),
-    )
+    interests = list(map(_interest, described, groups, sizes, describer.marked))
+    order = sorted(range(len(groups)), key=lambda at: (-interests[at], -sizes[at]))
     clusters = [
-        replace(described[at], number=number, rank=number if groups[at].is_finding else 0)
+        replace(described[at], number=number, rank=number if interests[at] else 0)
         for number, at in enumerate(order, 1)
     ]
     return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
 
 
+def _judged(cluster: DiscoveredCluster) -> DiscoveredCluster:
+    if cluster.looks_like:
+        return replace(cluster, status=Status.BACKGROUND)
+    if cluster.in_training == CHANGED:
+        return replace(cluster, status=Status.SUBPOPULATION)
+    return cluster
+
+
 def _interest(cluster: DiscoveredCluster, group: Group, size: float, marked: bool) -> float:
     """Above 0 for a finding: more if it is distinct, large, novel, clean and stained."""
-    if not group.is_finding:
+    if cluster.status in (Status.KNOWN, Status.BACKGROUND):
         return 0.0
-    distinct = min(cluster.separation, _WIDEST_GAP) + 0.01
+    # Absence from training counts as much as the widest gap.
+    absent = group.novel and cluster.in_training == ABSENT
+    distinct = (
+        _WIDEST_GAP
+        if absent
+        else min(max(cluster.separation, APART * group.novel, 0.01), _WIDEST_GAP)
+    )
     kind = (1.0 if cluster.status == Status.NEW else 0.6) * (0.1 if cluster.looks_like else 1.0)
     kind *= 1.0 if marked else 0.5
     return float(distinct * np.log1p(size) * _INTEREST[cluster.in_training] * kind)
@@ -132,7 +146,7 @@ class _Describer:
         self.known = KnownPopulations(
             self.ordinary, pool.training, pool.kinds, pool.drift.remaining
         )
-        self.shares = training_shares(events, self.labels, pool.training, seed)
+        self.history = History(pool, seed)
         some = (events.values[spaced(group.rows, _COMPARED_EVENTS)] for group in groups)
         quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
         self.everyone = events.values[spaced(np.flatnonzero(pool.typical), _COMPARED_EVENTS)]
@@ -140,6 +154,7 @@ class _Describer:
         self.levels = self.quartiles[:, 1]
         stained = [channel.stained for channel in pool.view.channels]
         self.marked = [bool((row[stained] >= POSITIVE).any()) for row in self.levels]
+        self.known_levels = self.levels[[group.status == Status.KNOWN for group in groups]]
         self.sound = [
             group.status != Status.BACKGROUND and not np.median(pool.artefacts[group.rows])
             for group in groups
@@ -158,19 +173,24 @@ class _Describer:
             separation = Gaussian.of(points).separation(Gaussian.of(rivals))
         plain = group.status == Status.KNOWN or not len(rivals)
         contrast = contrasts(points, self.everyone if plain else rivals)
-        in_training = self._in_training(place, usual_class, contrast)
+        past = self.history.of(group, nearest, contrast)
+        if past.verdict == CHANGED:
+            nearest = usual_class
+        others = self.levels[[sound and at != place for at, sound in enumerate(self.sound)]]
         return DiscoveredCluster(
             number=0,
             rank=0,
             status=group.status,
             parent=holder(self.paths[1:], pool.masks[:, group.rows], weights),
-            phenotype=phenotype(channels, self.quartiles[place], self.levels[self.sound], contrast),
+            phenotype=phenotype(channels, self.quartiles[place], others, contrast),
             nearest=self.paths[nearest],
             nearest_name=self.names.get(path_text(self.paths[nearest]), ""),
             separation=separation,
             differences=() if plain else differences(channels, contrast),
-            in_training=in_training,
-            looks_like=self._looks_like(place, in_training, contrast),
+            in_training=past.verdict,
+            percent_in_training=None if past.share is None else 100 * past.share,
+            since_training=self._since_training(points, past),
+            looks_like=self._looks_like(place, past, rivals, contrast),
             levels=tuple(self.levels[place].tolist()),
             axes=best_axes(points, self.everyone, contrast),
         )
@@ -189,38 +209,19 @@ class _Describer:
             return pool.events.values.compress(now, axis=0)
         return pool.training.values.compress(pool.training.classes == kind, axis=0)
 
-    def _in_training(self, place: int, usual_class: int, contrast: Floats) -> str:
-        group, training = self.groups[place], self.pool.training
-        share = self.pool.events.count(group.rows) / self.pool.events.count()
-        then = self.shares[place] / share
-        if group.novel:
-            return ABSENT if then < RARE else RARER
-        if group.is_finding and np.abs(contrast).argmax() >= training.values.shape[1]:
-            return UNCLEAR  # what sets it apart was not measured then
-        if then >= RARE:
-            return PRESENT
-        weights = training.weights[training.classes == usual_class]
-        kept_of_each = 1 / (weights.mean() if len(weights) else training.weights.mean())
-        if share * training.weights.sum() * kept_of_each < _FEWEST_EXPECTED:
-            return UNCLEAR  # the model keeps too few training events to have met it
-        return ABSENT if then < _NEXT_TO_NONE else RARER
+    def _since_training(self, points: Floats, past: Past) -> tuple[str, ...]:
+        if len(past.then) < FEWEST_EVENTS:
+            return ()
+        contrast = contrasts(points, past.then)
+        same = past.verdict == PRESENT and np.abs(contrast).max() <= CLEAR_DIFFERENCE
+        return () if same else differences(self.pool.view.channels, contrast)
 
-    def _looks_like(self, place: int, in_training: str, contrast: Floats) -> str:
-        group, channels = self.groups[place], self.pool.view.channels
+    def _looks_like(self, place: int, past: Past, rivals: Floats, contrast: Floats) -> str:
+        group = self.groups[place]
         if group.status == Status.KNOWN:
             return ""
-        marked = self.marked[place]
-        counts = np.bincount(self.pool.artefacts[group.rows], minlength=len(ARTEFACTS))
-        if counts[0] < len(group.rows) / 2:
-            artefact = 1 + int(counts[1:].argmax())
-            # Small, brightly stained and never seen before: more likely cells than fragments.
-            cells = artefact == DEBRIS and marked and in_training == ABSENT
-            return "" if cells else ARTEFACTS[artefact]
-        # One autofluorescent population can lift the limit for single events above the dead.
-        dyed = (self.levels[place] >= POSITIVE) & (contrast > _CLEARLY_DYED)
-        if dyed[[is_viability(channel) for channel in channels]].any():
-            return ARTEFACTS[DEAD]
-        sizes = self.levels[:, [is_forward_scatter(channel) for channel in channels]].sum(axis=1)
-        known = [other.status == Status.KNOWN for other in self.groups]
-        small = any(known) and sizes[place] < 0.75 * sizes[known].min()
-        return ARTEFACTS[DEBRIS] if group.is_finding and small and not marked else ""
+        absent = group.novel or past.verdict == ABSENT
+        suspect = Suspect(
+            self.pool, group.rows, self.levels[place], self.known_levels, rivals, contrast, absent
+        )
+        return suspect.artefact() or (suspect.objection() if group.is_finding else "")

@@ -18,6 +18,7 @@ from mudflow.numerics.registration import GainOffset, register_landmarks
 _FEWEST_EVENTS, _MOST_EVENTS = 20, 2_000
 _USUAL_SHARE = 0.7  # of the populations lie within the `remaining` drift
 _STEADY_GAIN = 0.1**2  # peaks closer than this say little about the gain
+_A_PILE = 0.02  # of the events
 _SHIFTS, _REWEIGHTINGS = 6, 10
 
 
@@ -34,30 +35,46 @@ class SampleDrift:
 class CohortDrift:
     """Each sample's one of `corrections` brings it to the training events.
 
-    `remaining` is how far populations still lie from their places, per channel.
+    `remaining` is how far populations still lie from their places, per channel. `floors` are
+    the `DriftMeter`'s.
     """
 
     corrections: tuple[GainOffset, ...]
     remaining: Floats
+    floors: Floats
 
     @classmethod
-    def of(cls, samples: Sequence[SampleDrift]) -> "CohortDrift":
+    def of(cls, samples: Sequence[SampleDrift], floors: Floats) -> "CohortDrift":
         misses = np.vstack([np.zeros(samples[0].misses.shape[1]), *(s.misses for s in samples)])
         votes = np.hstack([1e-9, *(each.votes for each in samples)])
         remaining = np.quantile(misses, _USUAL_SHARE, axis=0, weights=votes, method="inverted_cdf")
-        return cls(tuple(each.correction for each in samples), remaining.astype(np.float32))
+        return cls(tuple(each.correction for each in samples), remaining.astype(np.float32), floors)
+
+    def corrected(self, values: Floats, sample: int) -> Floats:
+        """A count of zero stays zero: a pile that had moved would be unlike all of training."""
+        moved = self.corrections[sample].corrected(values.T).T
+        floors = np.pad(
+            self.floors, (0, values.shape[1] - len(self.floors)), constant_values=-np.inf
+        )
+        return np.where(values == floors, floors, np.maximum(moved, floors))
 
     def undone(self, events: Events) -> Events:
         bounds = np.searchsorted(events.samples, np.arange(1, len(self.corrections)))
-        parts = zip(self.corrections, np.split(events.values, bounds), strict=True)
-        return events.with_values(np.concatenate([each.corrected(own.T).T for each, own in parts]))
+        parts = enumerate(np.split(events.values, bounds))
+        return events.with_values(np.concatenate([self.corrected(own, at) for at, own in parts]))
 
 
 class DriftMeter:
-    """Knows where each of the `kinds` has its peak among the training events."""
+    """Knows where each of the `kinds` has its peak among the training events.
+
+    `floors` has the lowest value of each channel on which many of those lie, or -inf.
+    """
 
     def __init__(self, training: Events, kinds: Collection[int]) -> None:
         self._shared = training.values.shape[1]
+        lowest = training.values.min(axis=0)
+        piled = (training.values == lowest).mean(axis=0) > _A_PILE
+        self.floors = np.where(piled, lowest, np.float32(-np.inf))
         self._anchors = {}
         for kind in kinds:
             inside = training.classes == kind
@@ -93,7 +110,7 @@ class DriftMeter:
 def measure_drift(events: Events, meter: DriftMeter) -> CohortDrift:
     bounds = np.searchsorted(events.samples, np.arange(1, events.samples.max(initial=0) + 1))
     parts = (np.split(each, bounds) for each in (events.values, events.classes))
-    return CohortDrift.of(list(map(meter.measure, *parts)))
+    return CohortDrift.of(list(map(meter.measure, *parts)), meter.floors)
 
 
 def _mean_shift(points: Floats, start: Floats, width: float) -> Floats:

@@ -18,11 +18,15 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Group:
-    """`novel` says that the training samples are already known to lack such events."""
+    """`novel` says that the training samples are already known to lack such events.
+
+    `changed` says that they had about as many of its population, with another phenotype.
+    """
 
     rows: Integers
     status: Status
     novel: bool = False
+    changed: bool = False
 
     @property
     def is_finding(self) -> bool:

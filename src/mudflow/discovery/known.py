@@ -10,6 +10,8 @@ from mudflow.core.sampling import spaced
 from mudflow.core.tree import PopulationPath
 from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian, members, split
 
+# Separations, in standard deviations.
+TOUCHING, SAME_POPULATION, APART, SUBPOPULATION_APART = 2.0, 3.0, 4.0, 5.0
 DRIFT_TOLERANCE = 3.0
 _NEARLY_ALL = 0.85
 _ONE_KIND = 5.0  # standard deviations
@@ -53,9 +55,10 @@ class KnownPopulations:
                 if kind in kinds and len(rows) >= fewest
             }
 
-        trained = gaussians(training, 2).items()
+        self._trained = gaussians(training, 2)
         self._gaussians = [
-            (kind, gaussian.widened(DRIFT_TOLERANCE * drift)) for kind, gaussian in trained
+            (kind, gaussian.widened(DRIFT_TOLERANCE * drift))
+            for kind, gaussian in self._trained.items()
         ]
         self._gaussians += gaussians(events, FEWEST_EVENTS).items()
 
@@ -64,3 +67,8 @@ class KnownPopulations:
         gaussian = Gaussian.of(points)
         found = ((gaussian.separation(other), kind) for kind, other in self._gaussians)
         return min(found, default=(np.inf, 0))
+
+    def from_training(self, points: Floats, kind: int) -> float:
+        """The separation from one population as it was trained."""
+        trained = self._trained.get(kind)
+        return Gaussian.of(points).separation(trained) if trained else np.inf

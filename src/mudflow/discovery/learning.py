@@ -4,7 +4,7 @@ What the model has learned is not trained again. It gains one decision per paren
 populations that it knew keep their events.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,48 +16,21 @@ from mudflow.classify.contract import TrainingSet
 from mudflow.clustering.phenotype import best_axes, contrasts
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
-from mudflow.core.text import counted, listed
-from mudflow.core.tree import UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
+from mudflow.core.text import counted
+from mudflow.core.tree import PopulationPath, PopulationTree, path_text
 from mudflow.discovery.describe import holder
-from mudflow.model.inputs import Input, View, masks_of, scaled_events, shared_view
-from mudflow.model.model import Model, Population
+from mudflow.discovery.examples import Examples, numbers_by_name
+from mudflow.discovery.suggesting import suggest_gates, suggestion_note
+from mudflow.model.inputs import Input, View, shared_view
+from mudflow.model.model import Model, Population, SuggestedGates
 from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian, members
 from mudflow.predict.sequence import Decider, GatingSequence
-from mudflow.predict.steps import Learned, Step, decided_by
+from mudflow.predict.steps import Drawn, Learned, Step, decided_by
 from mudflow.preprocess.matching import titles
 from mudflow.training.extending import grown_baseline, grown_panel, grown_reference
 from mudflow.training.plan import FEWEST_TO_LEARN
-from mudflow.training.quotas import thin
 
-MOST_EVENTS = 400_000
 _ENOUGH_APART, _MOST_OF_THE_GAP = 8.0, 0.9
-
-
-def read_names(entries: Sequence[str]) -> dict[int, str]:
-    """Each entry is `CLUSTER=NAME`. `1,4=NAME` gives several clusters one name."""
-    names: dict[int, str] = {}
-    for entry in entries:
-        numbers, _, name = entry.partition("=")
-        for number in numbers.replace("+", ",").split(","):
-            if not number.strip().isdecimal() or not name.strip():
-                raise InputError(
-                    f"--name: cannot read {entry!r}. Give a cluster's number from findings.csv, "
-                    "then its name: --name '1=NK cells'."
-                )
-            if names.setdefault(int(number), name.strip()) != name.strip():
-                raise InputError(f"--name: cluster {int(number)} is given two names. Keep one.")
-    return names
-
-
-@dataclass(frozen=True)
-class _Examples:
-    """Events on all of a view's axes, with their `(populations, events)` masks."""
-
-    values: Floats
-    masks: Mask
-    clusters: Integers
-    samples: Integers
-    weights: Floats
 
 
 def add_populations(
@@ -66,23 +39,68 @@ def add_populations(
     clusters: Sequence[Integers],
     names: Mapping[int, str],
     *,
+    as_gates: bool = False,
     seed: int = 0,
 ) -> Model:
-    """`clusters` has each input's cluster numbers. Clusters with one name become one population."""
-    _check_names(names, clusters)
+    """`clusters` has each input's cluster numbers. Clusters with one name become one population.
+
+    A classifier decides it or, with `as_gates`, its suggested gates.
+    """
+    numbers = numbers_by_name(names, clusters)
     with threadpool_limits(1):
         view = shared_view(model, inputs)
-        examples = _draw_examples(view, inputs, clusters, seed)
-        wanted = _place_in_tree(model, examples, names)
+        examples = Examples.draw(view, inputs, clusters, seed)
+        wanted = _place_in_tree(examples, numbers)
+        suggested = {path: suggest_gates(view, examples, path, wanted[path]) for path in wanted}
+        lesson = _Lesson(view, inputs, examples, wanted, suggested)
+        return lesson.as_gates(model) if as_gates else lesson.as_classifiers(model, seed)
+
+
+def with_suggested_gates(
+    model: Model,
+    inputs: Sequence[Input],
+    clusters: Sequence[Integers],
+    numbers: Mapping[PopulationPath, Sequence[int]],
+    *,
+    as_gates: bool,
+    seed: int,
+) -> Model:
+    """For a model that was trained on these clusters alone, each population by its `numbers`."""
+    if lost := [path for path in numbers if path not in model.available]:
+        raise InputError(f"{lost[0][-1]} has too few events to learn.")
+    with threadpool_limits(1):
+        view = shared_view(model, inputs)
+        examples = Examples.draw(view, inputs, clusters, seed)
+        wanted = {path: np.isin(examples.clusters, own) for path, own in numbers.items()}
+        suggested = {path: suggest_gates(view, examples, path, wanted[path]) for path in wanted}
+        lesson = _Lesson(view, inputs, examples, wanted, suggested)
+        if as_gates:
+            return lesson.as_gates(model, afresh=True)
+    populations = (replace_fields(p, suggested=suggested.get(p.path)) for p in model.populations)
+    notes = (*model.notes, *lesson.notes())
+    return replace(model, populations=tuple(populations), notes=notes)
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """`wanted` has each new population's examples."""
+
+    view: View
+    inputs: Sequence[Input]
+    examples: Examples
+    wanted: Mapping[PopulationPath, Mask]
+    suggested: Mapping[PopulationPath, SuggestedGates]
+
+    def as_classifiers(self, model: Model, seed: int) -> Model:
+        view, examples, wanted = self.view, self.examples, self.wanted
         spread = examples.values[:, list(view.columns)]
         spread = spread / np.maximum(
             np.ptp(np.quantile(spread, [0.001, 0.999], axis=0), axis=0), 1e-9
         )
         needed = _needed_columns(view, examples, spread, wanted)
-        panel = grown_panel(model.panel, view, needed, inputs[examples.samples[0]])
         gated = [*range(model.panel.gated_count), *needed]
         method = model.method if model.method in METHODS else DEFAULT_METHOD
-        sequence, populations = model.sequence, {each.path: each for each in model.populations}
+        sequence, added = model.sequence, []
         for parent in dict.fromkeys(path[:-1] for path in wanted):
             children = {path: mask for path, mask in wanted.items() if path[:-1] == parent}
             training = _training_set(view, examples, gated, children)
@@ -92,77 +110,94 @@ def add_populations(
             step = Learned(parent, classes, tuple(range(len(gated))))
             sequence = _with_step(model, sequence, step, Decider(method, fitted))
             for path, mask in children.items():
-                count = round(float(examples.weights[mask].sum()))
                 drawn = any(each.plot_axes for each in model.populations)
                 axes = _plot_axes(view, spread, gated, mask) if drawn else ()
-                populations[path] = Population(path, count, axes)
-        tree = PopulationTree(populations)
+                count = _count(examples, mask)
+                added.append(Population(path, count, axes, suggested=self.suggested[path]))
+        return self._grown(model, needed, sequence, [*model.populations, *added])
+
+    def as_gates(self, model: Model, *, afresh: bool = False) -> Model:
+        """With `afresh`, the gates take the place of all that the model decides."""
+        axes, examples, count = self.view.model.panel.axes, self.examples, model.panel.gated_count
+        used = (axes.index(a) for s in self.suggested.values() for g in s.gates for a in g.axes)
+        needed = sorted({column for column in used if column >= count})
+        gated = [*range(count), *needed]
+        steps, populations = ([], []) if afresh else (list(model.sequence), [*model.populations])
+        for path, suggested in self.suggested.items():
+            held, chain = examples.within(suggested.parent), suggested.steps(path[-1])
+            for place, gate in chain.items():
+                _refuse_if_taken(place, [each.path for each in populations])
+                columns = list(map(axes.index, gate.axes))
+                held = held & gate.contains(examples.values[:, columns].T)
+                features = tuple(map(gated.index, columns))
+                steps.append((Drawn(place, gate, features), None))
+                populations.append(Population(place, _count(examples, held), features))
+            populations[-1] = replace_fields(populations[-1], suggested=suggested)
+        sequence = GatingSequence.of(steps, model.sequence.placer)
+        return self._grown(model, needed, sequence, populations)
+
+    def notes(self) -> Iterator[str]:
+        for path, inside in self.wanted.items():
+            yield (
+                f"{path[-1]} was learned from {counted(_count(self.examples, inside), 'event')} "
+                "that were clustered together. Nobody gated them by hand."
+            )
+            yield suggestion_note(self.view, path[-1], self.suggested[path])
+
+    def _grown(
+        self,
+        model: Model,
+        needed: Sequence[int],
+        sequence: GatingSequence,
+        populations: Sequence[Population],
+    ) -> Model:
+        view, examples = self.view, self.examples
+        notes = [*model.notes, *self.notes()]
+        if needed:
+            wide = view.model.panel
+            channels = titles(wide.channel_of(wide.axes[column]) for column in needed)
+            notes.append(f"The model now also gates on {channels}, so new files must have them.")
+        by_path = {each.path: each for each in populations}
         grown = replace(
             model,
-            panel=panel,
-            populations=tuple(populations[path] for path in tree),
+            panel=grown_panel(model.panel, view, needed, self.inputs[examples.samples[0]]),
+            populations=tuple(by_path[path] for path in PopulationTree(by_path)),
             sequence=sequence,
-            notes=(*model.notes, *_notes(view, needed, [populations[path] for path in wanted])),
+            notes=tuple(notes),
         )
-        reference = grown_reference(model, grown, view, examples.values, examples.weights, wanted)
-    grown = replace(grown, reference=reference)
-    return replace(grown, baseline=grown_baseline(model, grown))
-
-
-def _check_names(names: Mapping[int, str], clusters: Sequence[Integers]) -> None:
-    if not names:
-        raise InputError("Say which finding to learn, by its number: --name '1=NK cells'.")
-    present = sorted({int(n) for each in clusters for n in np.unique(each)} - {0})
-    for number, name in names.items():
-        if number not in present:
-            raise InputError(
-                f"There is no cluster {number}. Choose from: {listed(map(str, present))}."
-            )
-        if not name.strip() or name.casefold() in (UNGATED, UNASSIGNED):
-            raise InputError(f"A population cannot be called {name!r}. Choose another name.")
-
-
-def _draw_examples(
-    view: View, inputs: Sequence[Input], clusters: Sequence[Integers], seed: int
-) -> _Examples:
-    parts = []
-    for number, (each, labels) in enumerate(zip(inputs, clusters, strict=True)):
-        result = each.gate(view.model)
-        drawn = thin(labels, MOST_EVENTS // len(inputs), np.random.default_rng([seed, number]))
-        values = scaled_events(result.prepared, view.model.panel.axes, drawn.events)
-        finite = np.isfinite(values).all(axis=1)
-        masks, sample = masks_of(result, drawn.events).T, np.full(len(values), number, np.int32)
-        parts.append(
-            [part[finite] for part in (values, masks, drawn.labels, sample, drawn.weights)]
+        values, weights = examples.values, examples.weights
+        grown = replace(
+            grown, reference=grown_reference(model, grown, view, values, weights, self.wanted)
         )
-    values, masks, *rest = map(np.concatenate, zip(*parts, strict=True))
-    return _Examples(values, masks.T, *rest)
+        return replace(grown, baseline=grown_baseline(model, grown))
+
+
+def _count(examples: Examples, inside: Mask) -> int:
+    return round(float(examples.weights[inside].sum()))
 
 
 def _place_in_tree(
-    model: Model, examples: _Examples, names: Mapping[int, str]
+    examples: Examples, numbers: Mapping[str, Sequence[int]]
 ) -> dict[PopulationPath, Mask]:
     """Each new population's path, and its examples."""
-    wanted, tree = {}, model.tree
-    for name in dict.fromkeys(names.values()):
-        inside = np.isin(examples.clusters, [number for number in names if names[number] == name])
+    wanted = {}
+    for name, own in numbers.items():
+        inside = np.isin(examples.clusters, own)
         if inside.sum() < FEWEST_TO_LEARN:
             raise InputError(f"{name} has too few events to learn ({inside.sum()}).")
-        parent = holder(tree.paths, examples.masks[:, inside], examples.weights[inside])
-        if (*parent, name) in tree:
-            raise InputError(
-                f"The model already has {path_text((*parent, name))}. Choose another name."
-            )
-        wanted[*parent, name] = inside & _within(tree, examples.masks, parent)
+        parent = holder(examples.tree.paths, examples.masks[:, inside], examples.weights[inside])
+        _refuse_if_taken((*parent, name), examples.tree.paths)
+        wanted[*parent, name] = inside & examples.within(parent)
     return wanted
 
 
-def _within(tree: PopulationTree, masks: Mask, parent: PopulationPath) -> Mask:
-    return masks[tree.paths.index(parent)] if parent else np.ones(masks.shape[1], bool)
+def _refuse_if_taken(path: PopulationPath, taken: Sequence[PopulationPath]) -> None:
+    if path in taken:
+        raise InputError(f"The model already has {path_text(path)}. Choose another name.")
 
 
 def _needed_columns(
-    view: View, examples: _Examples, spread: Floats, wanted: Mapping[PopulationPath, Mask]
+    view: View, examples: Examples, spread: Floats, wanted: Mapping[PopulationPath, Mask]
 ) -> list[int]:
     """The fewest ungated axes that tell the new populations from the other clusters beside them.
 
@@ -171,7 +206,7 @@ def _needed_columns(
     chosen = [at for at, column in enumerate(view.columns) if column < view.model.panel.gated_count]
     for path, inside in wanted.items():
         ours = Gaussian.of(spread[inside])
-        others = np.flatnonzero(_within(view.model.tree, examples.masks, path[:-1]) & ~inside)
+        others = np.flatnonzero(examples.within(path[:-1]) & ~inside)
         for rows in members(examples.clusters[others]):
             if len(rows) < FEWEST_EVENTS:
                 continue
@@ -185,13 +220,13 @@ def _needed_columns(
 
 
 def _training_set(
-    view: View, examples: _Examples, columns: list[int], children: Mapping[PopulationPath, Mask]
+    view: View, examples: Examples, columns: list[int], children: Mapping[PopulationPath, Mask]
 ) -> TrainingSet:
     tree, reference, parent = view.model.tree, view.model.reference, next(iter(children))[:-1]
     labels = np.full(len(examples.values), len(children), np.int32)
     for label, mask in enumerate(children.values()):
         labels[mask] = label
-    inside = _within(tree, examples.masks, parent)
+    inside = examples.within(parent)
     parts = [
         [
             part[inside]
@@ -238,16 +273,3 @@ def _plot_axes(view: View, spread: Floats, gated: list[int], inside: Mask) -> tu
     ours, others = spread[inside][:, usable], spread[~inside][:, usable]
     best = dict.fromkeys(best_axes(ours, others, contrasts(ours, others)))
     return tuple(gated.index(view.columns[usable[at]]) for at in best)
-
-
-def _notes(view: View, needed: Sequence[int], added: Sequence[Population]) -> list[str]:
-    panel = view.model.panel
-    notes = [
-        f"{path_text(each.path)} was learned from {counted(each.training_events, 'event')} that "
-        "discovery found. Nobody gated them by hand."
-        for each in added
-    ]
-    if needed:
-        channels = titles(panel.channel_of(panel.axes[column]) for column in needed)
-        notes.append(f"The model now also gates on {channels}, so new files must have them.")
-    return notes

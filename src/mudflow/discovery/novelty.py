@@ -8,14 +8,14 @@ import numpy as np
 from mudflow.classify.contract import TrainingSet
 from mudflow.classify.network_training import Recipe, train_network
 from mudflow.clustering.space import Events
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.parallel import map_threads, tiles
-from mudflow.numerics.merging import FINEST_SPREAD
+from mudflow.numerics.merging import FINEST_SPREAD, Gaussian
 from mudflow.numerics.neighbours import NeighbourIndex
 
-RARE = 0.25  # a share of the training events, over the share now
 _RECIPE = Recipe(hidden=(64, 32), steps=3_000, weight_decay=0.1, prior=1.0)
 _NETWORKS = 2
+_CORE = 0.7  # of a cluster's events
 _LANDMARKS = 512
 
 
@@ -50,11 +50,31 @@ def _attention(points: Floats, random: np.random.Generator) -> Floats:
     return np.asarray(np.clip(reach / max(np.median(reach), FINEST_SPREAD), 0.5, 2.5) ** 3)
 
 
-def training_shares(events: Events, clusters: Integers, training: Events, seed: int) -> Floats:
-    """The share of the training events that would have fallen in each cluster."""
-    index = NeighbourIndex(events.values[:, : training.values.shape[1]], seed)
-    nearest, distances = index.search(training.values, 1, probes=8)
-    spacing = index.search(index.points[nearest[:, 0]], 4, probes=8)[1][:, -1]
-    close = distances[:, 0] <= 2 * spacing + FINEST_SPREAD
-    weights = training.weights * close / training.weights.sum()
-    return np.bincount(clusters[nearest[:, 0]], weights, clusters.max() + 1).astype(float)
+class TrainingMatch:
+    """Each training event's nearest event now, which says what cluster it would have been in."""
+
+    def __init__(self, events: Events, training: Events, seed: int) -> None:
+        self._events, self._training = events, training
+        index = NeighbourIndex(events.values[:, : training.values.shape[1]], seed)
+        nearest, distances = index.search(training.values, 1, probes=8)
+        spacing = index.search(index.points[nearest[:, 0]], 4, probes=8)[1][:, -1]
+        self._nearest = np.where(distances[:, 0] <= 2 * spacing + FINEST_SPREAD, nearest[:, 0], -1)
+        close = self._nearest >= 0
+        shares = training.weights[close] / training.count()
+        self._shares = np.bincount(self._nearest[close], shares, len(events))
+
+    def like(self, rows: Integers) -> Mask:
+        """The training events that would have been among these."""
+        return np.isin(self._nearest, rows)
+
+    def share(self, rows: Integers) -> float:
+        """Their share of training."""
+        return float(self._shares[rows].sum())
+
+    def share_by_core(self, rows: Integers) -> float:
+        """No more than its core accounts for: its outskirts take in its neighbours' events."""
+        points = self._events.values[rows, : self._training.values.shape[1]]
+        distances = Gaussian.of(points).distances(points)
+        core = rows[distances <= np.quantile(distances, _CORE)]
+        whole = self._shares[core].sum() * self._events.count(rows) / self._events.count(core)
+        return min(self.share(rows), float(whole))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,9 +12,11 @@ from mudflow.clustering.pooled import PooledOutcome
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.membership import Nested
 from mudflow.core.tables import Cell
-from mudflow.core.text import counted, unused_name
+from mudflow.core.text import counted, listed, unused_name
 from mudflow.core.tree import PopulationPath, PopulationTree, path_text
-from mudflow.discovery.describe import ABSENT, PRESENT, RARER, DiscoveredCluster
+from mudflow.core.verdict import Review
+from mudflow.discovery import wording
+from mudflow.discovery.describe import DiscoveredCluster
 from mudflow.discovery.groups import Status
 from mudflow.discovery.placing import Placement
 from mudflow.discovery.pool import Pool
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-SHOWN_FINDINGS = 10
+SHOWN_FINDINGS, _SHOWN_SAMPLES = 10, 6
 CLUSTER_COLUMNS = (
     "rank",
     "cluster",
@@ -42,6 +44,8 @@ CLUSTER_COLUMNS = (
     "differences",
     "in_training",
     "looks_like",
+    "percent_in_training",
+    "since_training",
 )
 
 
@@ -50,6 +54,7 @@ class Discovery(PooledOutcome):
     """Clusters over one or more samples. `findings` are those that nobody gated, best first.
 
     `numbers` and `plane` have the cluster and the place of each event of the `pool`.
+    `known_reviews` spares checking a sample twice.
     """
 
     model: Model
@@ -59,11 +64,24 @@ class Discovery(PooledOutcome):
     pool: Pool
     numbers: Integers
     plane: Floats
+    known_reviews: dict[int, Review] = field(default_factory=dict)
 
     @property
     def findings(self) -> tuple[DiscoveredCluster, ...]:
         """The clusters that nobody gated, best first."""
         return tuple(cluster for cluster in self.clusters if cluster.rank)
+
+    @property
+    def set_aside(self) -> tuple[DiscoveredCluster, ...]:
+        """The clusters that are no population. Each one's `looks_like` says why."""
+        return tuple(each for each in self.clusters if each.looks_like and not each.rank)
+
+    @property
+    def reviews(self) -> dict[str, Review]:
+        """Each sample's verdict, as `gate` gives it."""
+        for place in set(range(len(self.samples))) - self.known_reviews.keys():
+            self.known_reviews[place] = self.result(place).review
+        return {name: self.known_reviews[place] for place, name in enumerate(self.samples)}
 
     @property
     def sources(self) -> list[Source]:
@@ -90,11 +108,19 @@ class Discovery(PooledOutcome):
                 ", ".join(each.differences),
                 each.in_training,
                 each.looks_like,
+                each.percent_in_training,
+                ", ".join(each.since_training),
             ]
-            yield self._row(CLUSTER_COLUMNS, cells, each.counts)
+            shares = {f"percent of {name}": share for name, share in self.percents(each).items()}
+            yield self._row(CLUSTER_COLUMNS, cells, each.counts) | shares
+
+    def percents(self, cluster: DiscoveredCluster) -> dict[str, float]:
+        """A cluster's share of each sample."""
+        parts = zip(self.samples, cluster.counts, self.placements, strict=True)
+        return {name: 100 * count / max(own.event_count, 1) for name, count, own in parts}
 
     def table(self, *, every_cluster: bool = False) -> pd.DataFrame:
-        """A row per finding, as in `findings.csv`, with its events in each sample."""
+        """A row per finding, as in `findings.csv`, with its events in and share of each sample."""
         rows = self.rows(self.clusters if every_cluster else self.findings)
         return self._table(rows, CLUSTER_COLUMNS)
 
@@ -114,12 +140,14 @@ class Discovery(PooledOutcome):
 
         return draw_figures(self)
 
-    def learn(self, names: Mapping[int, str]) -> Model:
-        """A model that also gates these clusters, under these names."""
+    def learn(self, names: Mapping[int, str], *, as_gates: bool = False) -> Model:
+        """A model that also gates these clusters, under these names. See `retrain`."""
         from mudflow.discovery.learning import add_populations
 
         clusters = [placement.clusters for placement in self.placements]
-        return add_populations(self.model, self.inputs, clusters, names, seed=self.settings["seed"])
+        return add_populations(
+            self.model, self.inputs, clusters, names, as_gates=as_gates, seed=self.settings["seed"]
+        )
 
     def save(
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True
@@ -170,24 +198,27 @@ class Discovery(PooledOutcome):
         lines = [f"{counted(len(self.findings), 'finding')} among {sizes}."]
         for each in self.findings[:SHOWN_FINDINGS]:
             lines += ["", *self._paragraph(each)]
+        if self.set_aside:
+            lines += [
+                "",
+                f"Set aside as no population: {'; '.join(wording.set_aside(self.set_aside))}.",
+            ]
+        flagged = {name: review for name, review in self.reviews.items() if review.reasons}
+        lines += ["", f"To review: {listed(flagged, 3)}." if flagged else "Every sample passed."]
+        for name, review in list(flagged.items())[:SHOWN_FINDINGS]:
+            lines += [f"  {name}: {' '.join(reason.text for reason in review.reasons)}"]
         return "\n".join(lines)
 
     def _paragraph(self, finding: DiscoveredCluster) -> list[str]:
         size = (
             f"{counted(finding.events, 'event')} ({100 * finding.events / self.event_count:.3g}%)"
         )
-        nearest = finding.nearest_name
-        if finding.status == Status.SUBPOPULATION:
-            kind, against = f"Subpopulation of {nearest}", "Against the rest"
-        else:
-            kind = f"New, within {finding.parent[-1]}" if finding.parent else "New"
-            against = f"Against {nearest}, the nearest known population"
-        seen = {
-            ABSENT: "Absent from the training samples.",
-            RARER: "Far rarer in the training samples.",
-            PRESENT: "Present in the training samples, but not gated.",
-        }.get(finding.in_training, "The model cannot tell whether the training samples had it.")
-        lines = [f"{kind}: {size}. {seen}"]
-        lines += [f"{against}: {', '.join(finding.differences)}."] if finding.differences else []
+        shares = sorted(self.percents(finding).items(), key=lambda each: -each[1])
+        named = (f"{name} {share:.3g}% ({self.reviews[name].verdict})" for name, share in shares)
+        lines = [
+            f"{wording.what_it_is(finding)}: {size}. {wording.against_nearest(finding)}".strip(),
+            wording.in_training(finding),
+            f"Of each sample: {listed(named, _SHOWN_SAMPLES)}.",
+        ]
         lines += [f"It looks like {finding.looks_like}."] if finding.looks_like else []
         return [f"{finding.rank:>2}. {finding.phenotype}", *(f"    {line}" for line in lines)]

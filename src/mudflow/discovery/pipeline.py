@@ -165,7 +165,7 @@ def discover_in(
         task = "Looking for populations"
         progress(task, 0, 1)
         groups, plane = (_published if settings.published else _searched)(pool, settings)
-        clusters, numbers = describe(pool, groups, settings.seed)
+        clusters, numbers = describe(pool, groups, settings.seed, keep_statuses=settings.published)
         progress(task, 1, 1)
         placer, placements = Placer(pool, numbers, settings.seed), []
         for sample, each in enumerate(inputs):

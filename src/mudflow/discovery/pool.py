@@ -11,6 +11,7 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import deepest_population
 from mudflow.core.parallel import tiles
 from mudflow.core.progress import Progress
+from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted
@@ -54,7 +55,7 @@ class Pool:
     """`scaled` is on the view's axes. `events` are the same events in `space`, less their drift,
     as `training` is. `masks` is `(populations, events)`. Rare events may be drawn more often than
     others: those flagged `typical` were not. `emphasis` is how much more often, for the events of
-    a detached group, and otherwise 1."""
+    a detached group, and otherwise 1. `unsteady` events passed in a clog that no gate cut."""
 
     view: View
     drawn: Sequence[Drawn]
@@ -68,6 +69,7 @@ class Pool:
     artefacts: Integers
     typical: Mask
     emphasis: Floats
+    unsteady: Mask
 
     @property
     def is_whole(self) -> bool:
@@ -78,7 +80,7 @@ class Pool:
 
     def place(self, scaled: Floats, sample: int) -> Floats:
         """More of a sample's events, as `events` has them."""
-        return self.drift.corrections[sample].corrected(self.space.place(scaled).T).T
+        return self.drift.corrected(self.space.place(scaled), sample)
 
 
 def pool_events(
@@ -110,8 +112,8 @@ def pool_events(
         for name in ("scaled", "classes", "keys", "flags")
     )
     samples = np.repeat(np.arange(len(inputs)), [len(each.events) for each in held])
-    events, masks = Events(scaled, classes, samples, weights), np.ascontiguousarray(flags.T)
-    drifts = CohortDrift.of([drift for _, drift in seen])
+    events, masks = Events(scaled, classes, samples, weights), np.ascontiguousarray(flags.T[:-1])
+    drifts = CohortDrift.of([drift for _, drift in seen], frame.meter.floors)
     return Pool(
         view=view,
         drawn=[
@@ -127,6 +129,7 @@ def pool_events(
         artefacts=frame.artefacts(events, masks),
         typical=keys < reservoir.rates[samples],
         emphasis=reservoir.plain_weights() / weights,
+        unsteady=flags[:, -1],
     )
 
 
@@ -157,6 +160,12 @@ def _typical_events(
     return np.concatenate(parts)
 
 
+def _unsteady(result: Result, events: Integers) -> Mask:
+    if not result.steadiness.gaps:
+        return np.zeros(len(events), bool)
+    return ~result.steadiness.keeps_rows(take_rows(result.sample, events))
+
+
 @dataclass(frozen=True)
 class _Drawer:
     frame: Frame
@@ -171,7 +180,8 @@ class _Drawer:
         groups = self._detached_groups(result.prepared, self.reservoir.rates[sample], random)
         events, keys, numbers = self.reservoir.choose(classes, groups, random)
         scaled = scaled_events(result.prepared, self.frame.view.axes, events)
-        held = Held(events, keys, classes[events], numbers, scaled, masks_of(result, events).T)
+        flags = np.column_stack([masks_of(result, events).T, _unsteady(result, events)])
+        held = Held(events, keys, classes[events], numbers, scaled, flags)
         # A clog's events would pass for a new population.
         self.reservoir.add(held.only(np.isfinite(scaled).all(axis=1) & ~result.cut[events]))
         classes[result.cut] = -1

@@ -19,7 +19,7 @@ _CLASS_PART = _GROUP_PART = 0.1  # of the draw, at most
 
 @dataclass(frozen=True)
 class Held:
-    """Some events of one sample. `flags` is `(events, populations)`, and `groups` 0 for none."""
+    """Some events of one sample. `flags` has a row for each event, and `groups` 0 for none."""
 
     events: Integers
     keys: Floats

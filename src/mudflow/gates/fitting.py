@@ -9,7 +9,7 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.f1 import f1_score
 from mudflow.gates.shapes import Polygon, Rectangle
 
-_EVENTS_PER_SIDE = 5_000
+_EVENTS_PER_SIDE, _SEARCHED_PER_SIDE = 5_000, 100_000
 _MARGIN = 0.02  # of an axis, around the outermost events
 _DIRECTIONS = 32
 _MOST_CUTS = 12
@@ -33,44 +33,59 @@ class FittedShape(NamedTuple):
         return np.equal(self.shape.contains(points[list(self.rows)]), self.inside)
 
 
-def fit_outlines(points: Floats, parent: Mask, wanted: Mask) -> list[FittedShape]:
+def fit_outlines(
+    points: Floats, parent: Mask, wanted: Mask, weights: Floats | None = None
+) -> list[FittedShape]:
     """Gates whose intersection with `parent` is nearest to `wanted`.
 
     One gate if there are at most two axes. Otherwise a few, each on the axes that help most.
+    `weights` are how many events each point stands for.
     """
+    shares: Floats = np.ones(len(parent)) if weights is None else weights.astype(float)
     parent = parent & np.isfinite(points).all(axis=0)
 
     def score(outlines: list[FittedShape]) -> float:
         found = _within(points, parent, outlines)
-        counts = (int(np.count_nonzero(mask)) for mask in (found & wanted, found, wanted))
+        counts = (round(float(shares @ mask)) for mask in (found & wanted, found, wanted))
         return f1_score(*counts, empty=1.0)
 
     if len(points) <= 2:
         rows = tuple(range(len(points)))
-        best = _fit(points, rows, parent, wanted)
+        best = _fit(points, shares, rows, parent, wanted)
         if score([best]) < 0.9 and (parent & wanted).any():
-            around_others = _fit(points, rows, parent, parent & ~wanted)._replace(inside=False)
+            around_others = _fit(points, shares, rows, parent, parent & ~wanted)._replace(
+                inside=False
+            )
             best = max(best, around_others, key=lambda outline: score([outline]))
         return [best]
 
-    # Thinned evenly: the search goes over every axis several times.
-    kept = np.flatnonzero(parent)[:: 1 + np.count_nonzero(parent) // 100_000]
+    # The search goes over every axis several times.
+    kept, shares = _thinned(shares, parent, wanted, _SEARCHED_PER_SIDE)
     points, parent, wanted = points[:, kept], parent[kept], wanted[kept]
     chain: list[FittedShape] = []
     generous: list[FittedShape] = []
     while len(generous) < _MOST_CHAINED and (not chain or score(chain) < 1 - _WORTH_A_GATE):
         # Each gate first keeps nearly all wanted events, since later ones can remove the others.
         left = _within(points, parent, generous)
-        leniency = max(1.0, int(left.sum()) / max(1, int(wanted.sum())))
-        rows = _telling_pair(points, left, wanted, leniency)
-        generous.append(_fit(points, rows, left, wanted, leniency))
+        leniency = max(1.0, float(shares @ left) / max(1.0, float(shares @ wanted)))
+        rows = _telling_pair(points, shares, left, wanted, leniency)
+        generous.append(_fit(points, shares, rows, left, wanted, leniency))
         tightened = generous.copy()
         for at in reversed(range(len(tightened))):
             others = _within(points, parent, tightened[:at] + tightened[at + 1 :])
-            tightened[at] = _fit(points, tightened[at].rows, others, wanted)
+            tightened[at] = _fit(points, shares, tightened[at].rows, others, wanted)
         if not chain or score(tightened) > score(chain) + _WORTH_A_GATE:
             chain = tightened
     return chain
+
+
+def _thinned(weights: Floats, parent: Mask, wanted: Mask, most: int) -> tuple[Integers, Floats]:
+    """At most so many of the wanted events and of the others, with their new weights."""
+    sides = [np.flatnonzero(parent & wanted), np.flatnonzero(parent & ~wanted)]
+    kept = [side[:: 1 + len(side) // most] for side in sides]
+    shares = [len(side) / max(1, len(few)) for side, few in zip(sides, kept, strict=True)]
+    events = np.concatenate(kept)
+    return events, weights[events] * np.repeat(shares, list(map(len, kept)))
 
 
 def _within(points: Floats, parent: Mask, outlines: list[FittedShape]) -> Mask:
@@ -89,19 +104,15 @@ class _Events:
     points: Floats
     weights: Floats
     hits: Floats
-    wanted_count: int
+    wanted_count: float
     leniency: float
 
     @classmethod
-    def of(cls, points: Floats, parent: Mask, wanted: Mask, leniency: float) -> "_Events":
-        sides = [np.flatnonzero(parent & wanted), np.flatnonzero(parent & ~wanted)]
-        kept = [side[:: 1 + len(side) // _EVENTS_PER_SIDE] for side in sides]
-        shares = [len(side) / max(1, len(few)) for side, few in zip(sides, kept, strict=True)]
-        weights = np.repeat(shares, list(map(len, kept)))
-        events = np.concatenate(kept)
-        return cls(
-            points[:, events], weights, weights * wanted[events], int(wanted.sum()), leniency
-        )
+    def of(
+        cls, points: Floats, weights: Floats, parent: Mask, wanted: Mask, leniency: float
+    ) -> "_Events":
+        events, own = _thinned(weights, parent, wanted, _EVENTS_PER_SIDE)
+        return cls(points[:, events], own, own * wanted[events], float(weights @ wanted), leniency)
 
     def f1(self, selected: Mask) -> float:
         return float(self.f1_of(self.hits @ selected, self.weights @ selected))
@@ -148,12 +159,14 @@ class _Cuts:
         return self.events.f1(self.kept())
 
 
-def _telling_pair(points: Floats, parent: Mask, wanted: Mask, leniency: float) -> tuple[int, ...]:
+def _telling_pair(
+    points: Floats, weights: Floats, parent: Mask, wanted: Mask, leniency: float
+) -> tuple[int, ...]:
     """The axis on which a range does best, and the one on which a second range adds most."""
     rows: list[int] = []
     if not (parent & wanted).any():
         return (0, 1)
-    events = _Events.of(points, parent, wanted, leniency)
+    events = _Events.of(points, weights, parent, wanted, leniency)
     for _ in range(2):
         ranges = {
             row: _Cuts(events, np.outer([1, -1], np.eye(len(points))[row]))
@@ -173,7 +186,12 @@ def _telling_pair(points: Floats, parent: Mask, wanted: Mask, leniency: float) -
 
 
 def _fit(
-    points: Floats, rows: tuple[int, ...], parent: Mask, wanted: Mask, leniency: float = 1.0
+    points: Floats,
+    weights: Floats,
+    rows: tuple[int, ...],
+    parent: Mask,
+    wanted: Mask,
+    leniency: float = 1.0,
 ) -> FittedShape:
     points = points[list(rows)]
     inner = points[:, parent & wanted].astype(np.float64)
@@ -181,7 +199,7 @@ def _fit(
         inner = points[:, parent].max(axis=1, keepdims=True, initial=0) + 2.0 * _MARGIN
     low, high = inner.min(axis=1) - _MARGIN, inner.max(axis=1) + _MARGIN
     near = parent & Rectangle(tuple(low), tuple(high)).contains(points)
-    events = _Events.of(points, near, wanted, leniency)
+    events = _Events.of(points, weights, near, wanted, leniency)
     directions = np.array([[1.0], [-1.0]]) if len(rows) == 1 else _directions(inner)
     cuts = _Cuts(events, directions)
     if near.any():

@@ -36,6 +36,22 @@ if TYPE_CHECKING:
     from mudflow.discovery.outcome import Discovery
 
 
+class SuggestedGates(msgspec.Struct, frozen=True):
+    """Gates, each within the one before, that hold a named cluster with this `f1`.
+
+    The first lies within `parent`.
+    """
+
+    parent: PopulationPath
+    gates: tuple[Gate, ...]
+    f1: float
+
+    def steps(self, name: str) -> dict[PopulationPath, Gate]:
+        """The gates as populations, of which the last has the name."""
+        names = [*(f"{name}, gate {at}" for at in range(1, len(self.gates))), name]
+        return {(*self.parent, *names[:at]): gate for at, gate in enumerate(self.gates, 1)}
+
+
 class Population(msgspec.Struct, frozen=True):
     """`plot_axes` index the panel's axes. `unavailable` says why it cannot be gated, if so.
 
@@ -48,6 +64,7 @@ class Population(msgspec.Struct, frozen=True):
     unavailable: str = ""
     held_out_f1: float | None = None
     skippable: bool = False
+    suggested: SuggestedGates | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +111,11 @@ class Model:
     def gates(self) -> Gates:
         """The lab's usual gate of each population that a shape decides."""
         return Gates(self._gates_of(self.sequence))
+
+    @property
+    def suggested_gates(self) -> dict[PopulationPath, SuggestedGates]:
+        """For each population that was learned from a finding or a cluster."""
+        return {each.path: each.suggested for each in self.populations if each.suggested}
 
     @property
     def steady_path(self) -> PopulationPath:

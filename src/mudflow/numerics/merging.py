@@ -46,6 +46,16 @@ class Gaussian:
     def widened(self, spread: Floats) -> "Gaussian":
         return Gaussian(self.size, self.mean, self.covariance + np.diag(spread**2))
 
+    def distances(self, points: Floats) -> Floats:
+        """Each point's Mahalanobis distance from the mean."""
+        whitening = np.linalg.inv(np.linalg.cholesky(_steadied(self.covariance, self.size)))
+        return np.asarray(np.linalg.norm((points - self.mean) @ whitening.T, axis=1))
+
+    def direction_to(self, other: "Gaussian") -> Floats:
+        """Fisher's discriminant: the direction that parts the two best."""
+        pooled = _steadied((self.covariance + other.covariance) / 2, min(self.size, other.size))
+        return np.asarray(np.linalg.solve(pooled, other.mean - self.mean))
+
     def separation(self, other: "Gaussian", channels: Sequence[int] | None = None) -> float:
         """Standard deviations between the two, in the direction that parts them best.
 
@@ -55,11 +65,16 @@ class Gaussian:
         used = slice(min(len(self.mean), len(other.mean))) if channels is None else list(channels)
         gap = self.mean[used] - other.mean[used]
         pooled = (self.covariance[used][:, used] + other.covariance[used][:, used]) / 2
-        shared = len(gap)
-        doubt = shared / (shared + min(self.size, other.size))
-        pooled = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + FINEST_SPREAD**2)
-        chance = shared * (1 / self.size + 1 / other.size)
-        return math.sqrt(max(float(gap @ np.linalg.solve(pooled, gap)) - chance, 0))
+        steadied = _steadied(pooled, min(self.size, other.size))
+        chance = len(gap) * (1 / self.size + 1 / other.size)
+        return math.sqrt(max(float(gap @ np.linalg.solve(steadied, gap)) - chance, 0))
+
+
+def _steadied(covariance: Floats, size: int) -> Floats:
+    """Shrunk toward its diagonal, the more so the fewer events it rests on."""
+    doubt = len(covariance) / (len(covariance) + size)
+    floor = np.diag(doubt * covariance.diagonal() + FINEST_SPREAD**2)
+    return np.asarray((1 - doubt) * covariance + floor)
 
 
 def members(labels: Integers) -> list[Integers]:

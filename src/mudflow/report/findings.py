@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mudflow.discovery import wording
 from mudflow.plots.drawing import Picture
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 class Findings:
     found: Discovery
     pictures: dict[str, Picture]
+    words = wording
 
     @classmethod
     def of(cls, found: Discovery) -> Findings:
@@ -25,8 +27,6 @@ class Findings:
     def count(self) -> int:
         return len(self.found.findings)
 
-    def richest(self, finding: DiscoveredCluster) -> tuple[str, float]:
-        """The sample of which a finding is the largest share, and that share in percent."""
-        sizes = (max(each.event_count, 1) for each in self.found.placements)
-        shares = [100 * count / size for count, size in zip(finding.counts, sizes, strict=True)]
-        return self.found.samples[shares.index(max(shares))], max(shares)
+    def shares(self, finding: DiscoveredCluster) -> list[tuple[str, float]]:
+        """Its percent of each sample, the highest first."""
+        return sorted(self.found.percents(finding).items(), key=lambda each: -each[1])

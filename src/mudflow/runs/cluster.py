@@ -7,10 +7,16 @@ from typing import Any
 import msgspec
 
 from mudflow.clustering.outcome import CLUSTER_COLUMNS, Clustering
+from mudflow.core.channels import Channel
+from mudflow.core.sample import Sample
 from mudflow.core.tables import write_csv
 from mudflow.export.scheme import GatingScheme, exclusive_steps
+from mudflow.preprocess.channel_sheet import ChannelSheet
+from mudflow.preprocess.matching import channels_called, find_channel
+from mudflow.preprocess.panel import unmixed_channels
 from mudflow.result_store.folder import REPORT_FILE
 from mudflow.result_store.records import Record, read_records
+from mudflow.result_store.stored import Stored
 from mudflow.runs.pooled import PooledFolder
 
 COMMAND = "cluster"
@@ -33,6 +39,12 @@ class ClusteringFolder(PooledFolder[Clustering]):
             "channels": [
                 {"channel": channel.title, "compensated": axis.compensated, "scale": axis.scale}
                 for channel, axis in zip(reader.channels, reader.axes, strict=True)
+            ],
+            "root": reader.root,
+            "root_channels": [
+                reader.panel.channel_of(axis).title
+                for axes in reader.root_axes.values()
+                for axis in axes
             ],
             "notes": found.notes,
         }
@@ -58,3 +70,19 @@ class ClusteringFolder(PooledFolder[Clustering]):
     def _records(self) -> list[Record]:
         records = read_records(self.folder)
         return [msgspec.structs.replace(records[n], statistics=[]) for n in self.found.samples]
+
+
+def channels_titled(titles: Sequence[str], stored: Stored, sample: Sample) -> list[Channel]:
+    """A sample's channel for each of the titles in `run.json`."""
+    offered = unmixed_channels(
+        (stored.record.panel or ChannelSheet()).applied(sample), stored.record.matrix
+    )
+
+    def own(title: str) -> Channel:
+        marker, _, detector = title.removesuffix(")").rpartition(" (")
+        for name in (title, marker, stored.channel_map.get(detector, detector)):
+            if name and len(found := channels_called(name, offered)) == 1:
+                return found[0]
+        return find_channel(title, offered, sample.source)
+
+    return list(map(own, titles))

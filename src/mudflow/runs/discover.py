@@ -6,6 +6,7 @@ from mudflow.core.tables import write_csv
 from mudflow.discovery.outcome import CLUSTER_COLUMNS, Discovery
 from mudflow.export.scheme import GatingScheme, exclusive_steps
 from mudflow.model.result import Result
+from mudflow.result_store.records import read_records
 from mudflow.result_store.writing import describe_model, keep_model, open_model
 from mudflow.runs.pooled import PooledFolder
 from mudflow.runs.reporting import write_report
@@ -46,6 +47,8 @@ class DiscoveryFolder(PooledFolder[Discovery]):
 
     def write_own_files(self) -> None:
         found, folder = self.found, self.folder
+        records = read_records(folder)
+        found.known_reviews.update(enumerate(records[name].review for name in found.samples))
         keep_model(folder, found.model, self._model_hash)
         write_csv(folder / "findings.csv", found.rows(found.findings), CLUSTER_COLUMNS)
         write_csv(folder / "clusters.csv", found.rows(found.clusters), CLUSTER_COLUMNS)

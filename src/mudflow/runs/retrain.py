@@ -1,4 +1,4 @@
-"""`train --from`: teaching a model what was done in a result folder."""
+"""`train --add`: teaching a model what was done in a result folder."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +21,7 @@ from mudflow.result_store.fingerprints import source_of
 from mudflow.result_store.folder import read_run
 from mudflow.result_store.format_1_gates import with_placements
 from mudflow.result_store.stored import Stored, stored_samples
+from mudflow.runs.cluster_model import model_of_clusters
 from mudflow.runs.gate_settings import Shared
 from mudflow.runs.result_folder import ResultFolder, open_results
 from mudflow.signoff.history import in_force
@@ -35,10 +36,11 @@ _MOST_APPROVED = MOST_EXAMPLES // 2
 
 
 def retrain(
-    model: Model,
+    model: Model | None,
     folder: PathLike,
     names: Mapping[int, str] | None = None,
     *,
+    as_gates: bool = False,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
@@ -50,10 +52,14 @@ def retrain(
 
     Parameters
     ----------
+    model : Model or None
+        None makes a first model, from the result of `cluster`.
     folder : path
-        A result of `gate` or `discover`, whose input files are unchanged and where they were.
+        A result folder, whose input files are unchanged and where they were.
     names : dict, optional
         A population's name for each cluster to learn, by its number.
+    as_gates : bool
+        Gate those by their `Model.suggested_gates`, and not by a classifier.
 
     Returns
     -------
@@ -62,10 +68,17 @@ def retrain(
     if not 0 <= seed < 2**31:
         raise InputError(f"--seed must be from 0 to {2**31 - 1}.")
     stored = stored_samples(folder)
-    if names:
+    if model is None:
+        return model_of_clusters(stored, names or {}, as_gates, seed, progress)
+    if names or as_gates:
         clusters = [each.column(["cluster"]) for each in stored]
         return add_populations(
-            model, [each.reopen() for each in stored], clusters, names, seed=seed
+            model,
+            [each.reopen() for each in stored],
+            clusters,
+            names or {},
+            as_gates=as_gates,
+            seed=seed,
         )
     # With more threads, BLAS may add in another order.
     with threadpool_limits(1):

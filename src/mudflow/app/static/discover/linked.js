@@ -7,8 +7,10 @@ import { pixel, Scatter, TOP } from "./scatter.js";
 /**
  * @typedef {{number: number, rank: number, events: number, percent_of_total: number, phenotype: string,
  *   status: string, parent: string, nearest: string, differences: string, looks_like: string,
- *   in_training: string, samples: Record<string, number>, axes: number[]}} Cluster
- * @typedef {{clusters: Cluster[], axes: PlotAxis[], report: boolean, colours: string[], pseudocolour: string[],
+ *   in_training: string, percent_in_training?: string, since_training?: string, nearest_cluster?: string,
+ *   samples: Record<string, number>, axes: number[]}} Cluster
+ * @typedef {{clustered: boolean, verdicts: Record<string, string>,
+ *   clusters: Cluster[], axes: PlotAxis[], report: boolean, colours: string[], pseudocolour: string[],
  *   samples: number, samples_shown: number, events: Record<string, number>, names: Record<string, string>,
  *   revision: string, numbers: string, weights: string, places: string}} Discovery
  */
@@ -32,6 +34,9 @@ const mixed = (from, to, share) => from.map((value, at) => value + share * (to[a
 
 /** @param {Discovery} data @param {Cluster} cluster */
 export const colourOf = (data, cluster) => data.colours[cluster.rank - 1] ?? BOXED;
+
+/** @param {Discovery} data @param {Cluster} cluster */
+export const titleOf = (data, { rank, number }) => (rank && !data.clustered ? `Finding ${rank}` : `Cluster ${number}`);
 
 /** What does not change with the choice. @param {Discovery} data */
 function unpacked(data) {
@@ -124,10 +129,10 @@ export function LinkedPlots({ data, chosen, onChoose }) {
     },
   };
   const options = data.axes.map(({ title }, at) => [String(at), title]);
-  const title = boxed ? "Events in your box" : chosen.rank ? `Finding ${chosen.rank}` : `Cluster ${chosen.number}`;
+  const title = boxed ? "Events in your box" : titleOf(data, chosen);
   return html`
     <div class="controls">
-      <${Field} label="Colour by"><${Choice} options=${[["", "Finding"], ...options]} value=${shade} onChoose=${setShade} /><//>
+      <${Field} label="Colour by"><${Choice} options=${[["", data.clustered ? "Cluster" : "Finding"], ...options]} value=${shade} onChoose=${setShade} /><//>
       <${Field} label="X"><${Choice} options=${options} value=${x} onChoose=${(/** @type {string} */ at) => setAxes([Number(at), y])} /><//>
       <${Field} label="Y"><${Choice} options=${options} value=${y} onChoose=${(/** @type {string} */ at) => setAxes([x, Number(at)])} /><//>
     </div>

@@ -33,7 +33,8 @@ const COMMANDS = {
 /** @param {ListedResults} results */
 export function resultLink({ path, time, command, samples, report }) {
   const what = (COMMANDS[command] ?? command) + (samples ? ` of ${counted(samples, "sample")}` : "");
-  const own = { gate: address("review", { results: path }), discover: address("discover", { found: path }) }[command];
+  const clusters = address("discover", { found: path });
+  const own = { gate: address("review", { results: path }), discover: clusters, cluster: clusters }[command];
   const detail = own ? what : `${what}, ${report ? "opens its report" : "without a report"}`;
   const href = own ?? (report ? fileAddress(`${path}/report.html`) : undefined);
   return html`<${FileLink} path=${path} time=${time} href=${href} detail=${detail} target=${own ? null : "_blank"} />`;
