@@ -14,6 +14,7 @@ from mudflow.core.text import listed
 
 if TYPE_CHECKING:
     from mudflow.export.contract import Export
+    from mudflow.export.drafts import Draft
     from mudflow.export.scheme import GatingScheme
     from mudflow.model.result import Result
 
@@ -43,6 +44,24 @@ def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
     return wanted
 
 
+def _writer(kind: str) -> type[Export]:
+    module, name = _WRITERS[kind].split(".")
+    writer: type[Export] = getattr(import_module(f"{__name__}.{module}"), name)
+    return writer
+
+
+def draft_exports(
+    kinds: Iterable[str], result: Result, scheme: GatingScheme, stage: Path
+) -> dict[str, Draft]:
+    """For `Exporter.add`, from the kinds that have work to do beforehand."""
+    drafts = {}
+    for kind in kinds:
+        writer = _writer(kind)
+        if draft := writer.draft(writer.shaped(result), scheme, stage / kind):
+            drafts[kind] = draft
+    return drafts
+
+
 class Exporter:
     """Writes each kind into `folder/<kind>`, from results of one `scheme`, one at a time.
 
@@ -55,12 +74,8 @@ class Exporter:
         self, folder: Path, kinds: str | Iterable[str], scheme: GatingScheme, made_with: str
     ) -> None:
         self.kinds = check_exports(kinds)
-        self._exports: list[Export] = []
+        self._exports = [_writer(k)(Path(folder) / k, scheme, made_with) for k in self.kinds]
         self._left_out: Mapping[str, str] = {}
-        for kind in self.kinds:
-            module, name = _WRITERS[kind].split(".")
-            writer = getattr(import_module(f"{__name__}.{module}"), name)
-            self._exports.append(writer(Path(folder) / kind, scheme, made_with))
 
     def check_inputs(self, inputs: Iterable[Path | None]) -> None:
         """Refuse inputs that an export could overwrite. `add` does so for its own sample."""
@@ -84,13 +99,17 @@ class Exporter:
                 if stamps.get(name) != known.stamp:
                     export.drop(name)
 
-    def files_of(self, name: str) -> list[Path] | None:
-        """The sample's files, if every kind already has them."""
-        if not all(export.holds(name) for export in self._exports):
-            return None
+    def lacking(self, name: str) -> tuple[str, ...]:
+        """The kinds that do not have the sample's files."""
+        return tuple(export.folder.name for export in self._exports if not export.holds(name))
+
+    def files_of(self, name: str) -> list[Path]:
+        """Those of a sample that no kind is `lacking`."""
         return [e.folder / file for e in self._exports for file in e.ledger.samples[name].files]
 
-    def add(self, result: Result, stamp: str = "") -> list[Path]:
+    def add(
+        self, result: Result, stamp: str = "", drafts: Mapping[str, Draft] | None = None
+    ) -> list[Path]:
         self.check_inputs([result.source.path, result.source.workspace])
         written = []
         for export in self._exports:
@@ -98,7 +117,9 @@ class Exporter:
             if stamp and known and known.stamp == stamp and export.holds(result.name):
                 written += [export.folder / file for file in known.files]
             else:
-                written += export.add(result.as_drawn() if export.nests else result, stamp)
+                written += export.add(
+                    export.shaped(result), stamp, (drafts or {}).get(export.folder.name)
+                )
         return written
 
     def finish(self, left_out: Mapping[str, str] | None = None) -> list[Path]:

@@ -2,14 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from mudflow.core.files import atomic_path
+from mudflow.core.errors import OutputError
+from mudflow.core.files import atomic_path, file_hash, move_file
+from mudflow.core.sample import Sample
 from mudflow.core.tables import write_csv
 from mudflow.core.text import safe_file_name
 from mudflow.export.custody import Custody, unchanged_since_export
+from mudflow.export.drafts import Draft
+from mudflow.export.labels import LabelChannels
 from mudflow.export.ledger import Exported, Ledger, Written
 from mudflow.export.scheme import GatingScheme
+from mudflow.formats.fcs_write import write_fcs
 from mudflow.formats.flowjo.folders import folded
 from mudflow.model.result import Result
 
@@ -33,12 +40,23 @@ class Export(ABC):
         self.held_before = set(self.ledger.samples)
         self._writing = Written("")
         self._claims: dict[Path, Written] = {}
+        self.drafted: Draft | None = None
+        self._hashes: dict[Path, str] = {}
         self._reserved = {folded(f) for each in self.ledger.samples.values() for f in each.files}
         for name, known in list(self.ledger.samples.items()):
             redone = not self.custody.interrupted.keys().isdisjoint(known.files)
             if redone or self.ledger.made_with != made_with:
                 self.drop(name)
         self.ledger.made_with = made_with
+
+    @classmethod
+    def shaped(cls, result: Result) -> Result:
+        return result.as_drawn() if cls.nests else result
+
+    @classmethod
+    def draft(cls, result: Result, scheme: GatingScheme, stage: Path) -> Draft | None:
+        """What `write_sample` will find in `drafted`."""
+        return None
 
     @abstractmethod
     def write_sample(self, result: Result) -> list[Path]:
@@ -49,8 +67,9 @@ class Export(ABC):
         rows = self.ledger.table()
         return [write_csv(self.claim(self.table, ".csv"), rows)] if self.table and rows else []
 
-    def add(self, result: Result, stamp: str) -> list[Path]:
+    def add(self, result: Result, stamp: str, draft: Draft | None = None) -> list[Path]:
         self.drop(result.name)
+        self.drafted = draft
         self._writing = Written("", result.name, stamp)
         try:
             files = self.write_sample(result)
@@ -59,7 +78,7 @@ class Export(ABC):
             self._claims = dict.fromkeys(self._claims, Written(""))  # old or new: not to be reused
             raise
         finally:
-            self._writing = Written("")
+            self._writing, self.drafted = Written(""), None
             self._record_claims()
         self.ledger.samples[result.name] = Exported(stamp, [file.name for file in files])
         return files
@@ -102,6 +121,15 @@ class Export(ABC):
         self._claims[path] = about
         return path
 
+    def write_copy(self, path: Path, sample: Sample, labels: LabelChannels | None) -> Sample:
+        """As an FCS file, at a path that was claimed."""
+        if (draft := self.drafted) and (staged := draft.copy.path) and staged.name == path.name:
+            with suppress(OutputError):  # the folder may be a link to another drive
+                move_file(staged, path)
+                self._hashes[path] = draft.sha256
+                return replace(draft.copy, path=path)
+        return write_fcs(path, sample, labels.columns if labels else None)
+
     def unchanged_format_1_files(self) -> list[str]:
         if self.ledger.files is not None:
             return []
@@ -112,4 +140,4 @@ class Export(ABC):
         while self._claims:
             path, about = self._claims.popitem()
             if path.is_file():
-                self.custody.record(path, about)
+                self.custody.record(path, about, self._hashes.pop(path, "") or file_hash(path))

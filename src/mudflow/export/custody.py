@@ -57,8 +57,8 @@ class Custody:
             self._remove(earlier)
         return self.folder / name
 
-    def record(self, path: Path, about: Written) -> None:
-        self.files[path.name] = msgspec.structs.replace(about, sha256=file_hash(path))
+    def record(self, path: Path, about: Written, sha256: str) -> None:
+        self.files[path.name] = msgspec.structs.replace(about, sha256=sha256)
         try:
             with (self.folder / _JOURNAL_FILE).open("ab") as journal:
                 journal.write(msgspec.json.encode({path.name: self.files[path.name]}) + b"\n")

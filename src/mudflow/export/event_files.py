@@ -18,8 +18,9 @@ from mudflow.core.tables import as_text
 from mudflow.core.text import unique_names
 from mudflow.core.tree import PopulationPath, path_text
 from mudflow.export.contract import Export
+from mudflow.export.drafts import Draft
 from mudflow.export.labels import label_channels
-from mudflow.formats.fcs_write import write_fcs
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.former_names import former_names, spells_name
 from mudflow.model.result import Result
 
@@ -27,10 +28,15 @@ from mudflow.model.result import Result
 class FcsFiles(Export):
     table = "key"
 
+    @classmethod
+    def draft(cls, result: Result, scheme: GatingScheme, stage: Path) -> Draft:
+        labels = label_channels(result, scheme.steps)
+        return Draft.write(stage, result.name, sample_to_copy(result), labels)
+
     def write_sample(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.scheme.steps)
+        labels = self.drafted.labels if self.drafted else label_channels(result, self.scheme.steps)
         path = self.claim(result.name, ".fcs")
-        write_fcs(path, sample_to_copy(result), labels.columns)
+        self.write_copy(path, sample_to_copy(result), labels)
         self.ledger.rows[result.name] = labels.key_rows(result)
         return [path]
 

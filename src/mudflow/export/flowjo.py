@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from mudflow.export.event_files import write_numbers
+from mudflow.export.drafts import Draft
+from mudflow.export.event_files import sample_to_copy, write_numbers
 from mudflow.export.flowjo_workspaces import WorkspaceExport, automatic_paths
 from mudflow.export.labels import LabelChannels, label_channels
+from mudflow.export.scheme import GatingScheme
 from mudflow.formats.flowjo.write_sample import SampleEditor
 from mudflow.gates.gating import Gate, Gating
 from mudflow.gates.shapes import Rectangle
@@ -18,8 +20,12 @@ class LabelChannelWorkspace(WorkspaceExport):
 
     table = "key"
 
+    @classmethod
+    def draft(cls, result: Result, scheme: GatingScheme, stage: Path) -> Draft:
+        return Draft.write(stage, result.name, sample_to_copy(result), _labels(result, scheme))
+
     def write_sample(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.scheme.steps, _derived_names(result))
+        labels = self.drafted.labels if self.drafted else _labels(result, self.scheme)
         editor, path = self.place_copy(result, labels)
         _add_tree(editor, result, labels)
         self.ledger.rows[result.name] = labels.key_rows(result)
@@ -32,7 +38,7 @@ class CsvParameterWorkspace(WorkspaceExport):
     table = "key"
 
     def write_sample(self, result: Result) -> list[Path]:
-        labels = label_channels(result, self.scheme.steps, _derived_names(result))
+        labels = _labels(result, self.scheme)
         path = self.claim(result.name, ".csv", labels.meaning(result))
         write_numbers(path, labels.columns)
         editor, copies = self.place_original(result)
@@ -44,10 +50,11 @@ class CsvParameterWorkspace(WorkspaceExport):
         return [*copies, path]
 
 
-def _derived_names(result: Result) -> list[str]:
-    """The workspace's own parameters, even those whose CSV file is lost."""
+def _labels(result: Result, scheme: GatingScheme) -> LabelChannels:
+    """Named unlike the workspace's own parameters, even those whose CSV file is lost."""
     entry = result.source.entry
-    return [parameter.name for parameter in entry.derived] if entry else []
+    derived = [parameter.name for parameter in entry.derived] if entry else []
+    return label_channels(result, scheme.steps, derived)
 
 
 def _label_scales(labels: LabelChannels) -> dict[str, Linear]:

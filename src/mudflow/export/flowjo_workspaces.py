@@ -20,7 +20,6 @@ from mudflow.export.labels import LabelChannels
 from mudflow.export.ledger import Placement, WorkspaceRecord
 from mudflow.export.scheme import GatingScheme
 from mudflow.formats.fcs import read_fcs_data_sets
-from mudflow.formats.fcs_write import write_fcs
 from mudflow.formats.flowjo.folders import folded
 from mudflow.formats.flowjo.write import WorkspaceWriter
 from mudflow.formats.flowjo.write_sample import SampleEditor
@@ -108,7 +107,7 @@ class WorkspaceExport(Export):
     ) -> tuple[SampleEditor, Path]:
         """Enter the sample as an FCS copy beside the workspace, with these channels added."""
         path = self.claim(result.name, ".fcs", labels.meaning(result) if labels else "")
-        copy = write_fcs(path, sample_to_copy(result), labels.columns if labels else None)
+        copy = self.write_copy(path, sample_to_copy(result), labels)
         editor = self._place(result, copy, relative=True, apart=apart)
         editor.rename(path.name)
         editor.drop_derived_channels()

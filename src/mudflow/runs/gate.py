@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ from mudflow.result_store.summary import drop_summary, write_summary
 from mudflow.result_store.upkeep import COMMAND, changing
 from mudflow.result_store.writing import keep_model
 from mudflow.runs import gate_plan
+from mudflow.runs.export_task import AtHand
 from mudflow.runs.exporting import export_stamps, export_stored
 from mudflow.runs.gate_changes import Changes, standing_notes
 from mudflow.runs.gate_members import Member, recognise
@@ -262,7 +263,7 @@ def bring_up_to_date(
     # Another model has outdated the exports of all samples, whichever were given.
     names = list(read_records(folder)) if anew and earlier else run.names
     run.exported = export_stored(
-        exporter, model, folder, names, progress, run.notes, _opener(members)
+        exporter, model, folder, names, progress, run.notes, _at_hand(members), asked.jobs
     )
     after = {record.key: record.brief() for record in readable_records(folder)}
     run.changes = Changes.of(folder, members, earlier, after)
@@ -390,16 +391,9 @@ def _failures(members: Sequence[Member]) -> list[Failure]:
     return sorted(failed, key=Failure.order)
 
 
-def _opener(members: Sequence[Member]) -> Callable[[Record], Source | None]:
-    found = {each.entry.key: each.found for each in members if each.readable}
-    parts: dict[int, list[Source]] = {}
-
-    def open_sample(record: Record) -> Source | None:
-        if (each := found.get(record.key)) is None:
-            return None
-        if id(each.source) not in parts:
-            parts.clear()
-            parts[id(each.source)] = [part for part, _ in each.source.split()]
-        return replace(parts[id(each.source)][each.part], name=record.name)
-
-    return open_sample
+def _at_hand(members: Sequence[Member]) -> dict[str, AtHand]:
+    return {
+        each.entry.key: AtHand(found.source, found.part, id(found.source))
+        for each in members
+        if each.readable and (found := each.found)
+    }
