@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from mudflow.core.errors import InputError, OutputError
 from mudflow.core.text import counted, listed
 from mudflow.core.version import __version__
+from mudflow.formats.read import natural_order
 from mudflow.result_store.fingerprints import content_hash
 from mudflow.result_store.records import (
     Record,
@@ -47,17 +48,26 @@ def tasks_for(
 ) -> list[FileTask]:
     """With `retry`, files that failed before are tried again even if they were not given."""
     tasks: dict[int, FileTask] = {}
+    late = _late(members) if job.plots else set()
     for each in members:
         found, entry = each.found, each.entry
         if not (each.present and found and each.readable) or (entry.failure and not retry):
             continue
-        if entry.key not in earlier or not _is_current(job, earlier[entry.key], each):
+        is_late = entry.name in late and found.source.path is not None
+        if entry.key not in earlier or not _is_current(job, earlier[entry.key], each, is_late):
             task = tasks.setdefault(id(found.source), FileTask(found.source, []))
-            task.samples.append(Wanted(entry, found.part, each.duplicate))
+            task.samples.append(Wanted(entry, found.part, each.duplicate, is_late))
     return list(tasks.values())
 
 
-def _is_current(job: Job, record: Record, member: Member) -> bool:
+def _late(members: Sequence[Member]) -> set[str]:
+    from mudflow.report.gating import MOST_DETAILED
+
+    names = sorted((each.entry.name for each in members if each.present), key=natural_order)
+    return set(names[MOST_DETAILED:])
+
+
+def _is_current(job: Job, record: Record, member: Member, late: bool) -> bool:
     """A new release, or a wish for plots, gates again only what the run was given.
 
     A new release alone is no reason to change what somebody has approved.
@@ -66,7 +76,7 @@ def _is_current(job: Job, record: Record, member: Member) -> bool:
     history = read_history(folder, record.key)
     approval = history.approval_of(record.shown)
     outdated = record.version != __version__ and (approval is None or approval.stale)
-    wanting = outdated or (job.plots and not plots_path(folder, name).exists())
+    wanting = outdated or (job.plots and not late and not plots_path(folder, name).exists())
     return (
         record.recipe == member.entry.recipe(job.made_with)
         and not (wanting and member.given)

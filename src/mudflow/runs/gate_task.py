@@ -35,11 +35,16 @@ class Job:
 
 @dataclass(frozen=True)
 class Wanted:
-    """One sample of a file. `part` is its place there."""
+    """One sample of a file. `part` is its place there.
+
+    A `late` one comes after as many samples as a report can show, so only a reason to look at it
+    could bring it in.
+    """
 
     entry: Entry
     part: int
     duplicate: Reason | None
+    late: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,12 +87,13 @@ def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
         **job.options,
     )
     history = read_history(job.folder, entry.key)
+    may_be_shown = not wanted.late or bool(wanted.duplicate or result.review.reasons)
     record = write_result(
         stage,
         result,
         entry.input,
         job.made_with,
-        plots=job.plots and not history.edits,
+        plots=job.plots and may_be_shown and not history.edits,
         entry=entry,
         duplicate=wanted.duplicate,
     )

@@ -349,11 +349,7 @@ class ResultFolder:
         if (self.folder / REPORT_FILE).exists():
             return self.folder / REPORT_FILE
         with self._changing():
-            lacking = [name for name in self.records if not plots_path(self.folder, name).exists()]
-            for done, name in enumerate(lacking):
-                progress("Drawing", done, len(lacking))
-                self._draw(self._record(name))
-            return write_report(self.folder, self.model)
+            return write_report(self.folder, self.model, progress=progress)
 
     def _record(self, name: str) -> Record:
         records = self.records
