@@ -20,7 +20,9 @@ def fast_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, *, fastmath: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    # No kernel is passed as a value, and its wrapper for that is a tenth of the time to compile.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(fastmath=fastmath, **options)(function)
     # Numba finds no folder in a read-only install with no writable home. Each run then compiles.
     with suppress(RuntimeError):
         compiled.enable_caching()
