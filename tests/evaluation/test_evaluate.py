@@ -226,7 +226,7 @@ def test_the_command_writes_a_folder_that_a_rerun_replaces(study, tmp_path, monk
     assert (tmp_path / "learning_curve.csv").exists()
 
     (tmp_path / "figures" / "mine.svg").write_text("kept")
-    monkeypatch.setattr(figures, "draw_figures", lambda _: [])
+    monkeypatch.setattr(figures, "draw_figures", lambda *_: [])
     evaluate(study, "lda", folds=2, **QUICK).save(tmp_path)
     assert not (tmp_path / "learning_curve.csv").exists()
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.svg"]

@@ -24,7 +24,7 @@ from mudflow.evaluation.steps import GatingStep, gating_steps
 from mudflow.model.model import Model
 from mudflow.predict.steps import Drawn
 from mudflow.study.study import Study
-from mudflow.training.fit import TEMPLATE, gate_known, train
+from mudflow.training.fit import TEMPLATE, gate_known, train_to_score
 
 _OWN_GATE = "with too few events to learn from, the model keeps this very sample's drawn gate"
 
@@ -123,7 +123,7 @@ class Experiment:
             names = sorted(each.name for each in study.samples)
             order = np.random.default_rng([self.seed, fold.number]).permutation(names)
             study = study.subset(order[: task.fewer].tolist())
-        return train(study, check=False, **self.entries[task.label])
+        return train_to_score(study, **self.entries[task.label])
 
     def _test(self, model: Model, trial: Trial) -> tuple[Comparison, float]:
         gated = trial.gated

@@ -79,6 +79,7 @@ class Evaluation:
     anova: pd.DataFrame
     advice: str
     examples: Mapping[str, Example]
+    named: tuple[str, ...] = ()  # the methods, if the user chose them
 
     @property
     def best(self) -> str:
@@ -134,10 +135,10 @@ class Evaluation:
         return counts.reindex(index=rows, columns=columns).fillna(0).astype(int)
 
     def figures(self) -> dict[str, Figure]:
-        """The report's figures, by the names of their files."""
+        """Every figure, by the name of its file."""
         from mudflow.evaluation.figures import draw_figures
 
-        return dict(draw_figures(self))
+        return dict(draw_figures(self, list(self.summary["method"])))
 
     def save(self, folder: PathLike, figure_format: str = "png", *, report: bool = True) -> None:
         """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
@@ -155,7 +156,7 @@ class Evaluation:
                 if len(table := getattr(self, name)):
                     written.append(write_csv(folder / f"{name}.csv", table.to_dict("records")))
             pictures = {}
-            for name, figure in draw_figures(self):
+            for name, figure in draw_figures(self, [self.featured, *self.named]):
                 written.append(folder / "figures" / f"{name}.{figure_format}")
                 with atomic_path(written[-1]) as partial, warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Glyph .* missing from")

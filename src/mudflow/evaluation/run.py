@@ -146,6 +146,7 @@ def evaluate(
         anova=_anova(scores, compared) if compared else pd.DataFrame(),
         advice=advice,
         examples=plots,
+        named=tuple(entries) if methods else (),
     )
 
 

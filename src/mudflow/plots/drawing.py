@@ -12,10 +12,12 @@ from typing import NamedTuple
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT
+from PIL import Image
 
 from mudflow.core.short_names import shortened
 from mudflow.plots.axis import PlotAxis, ticks
@@ -39,10 +41,15 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, figure: Figure) -> "Picture":
-        png = io.BytesIO()
+        # Not `savefig`, which draws everything twice, and takes thrice as long to compress it.
+        png, canvas, own_dpi = io.BytesIO(), FigureCanvasAgg(figure), figure.dpi
+        figure.set_dpi(_PAGE_DPI)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure.savefig(png, format="png", dpi=_PAGE_DPI)
+            pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+        image = Image.frombytes("RGB", size, pixels, "raw", "RGBX")
+        image.save(png, "PNG", compress_level=3, dpi=(_PAGE_DPI, _PAGE_DPI))
+        figure.set_dpi(own_dpi)
         width, height = (
             round(inches * _CSS_PIXELS_PER_INCH) for inches in figure.get_size_inches()
         )

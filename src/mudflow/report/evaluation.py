@@ -31,9 +31,7 @@ def write_evaluation_report(
         if method != best
     }
     if pictures is None:
-        pictures = {
-            n: Picture.of(figure) for n, figure in draw_figures(evaluation) if n not in others
-        }
+        pictures = {name: Picture.of(figure) for name, figure in draw_figures(evaluation, [best])}
     return write_page(
         path,
         "evaluation.html",

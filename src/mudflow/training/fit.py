@@ -80,13 +80,7 @@ def train(
     settings = Settings(
         seed=seed, class_weights=class_weights, tune=tune, dropout=dropout, rejection=rejection
     )
-    _check_settings(study, method, settings)
-    taught = study.samples[:1] if method == TEMPLATE else study.samples
-    read = map_tracked(
-        partial(SampleLabels.read, study), taught, "Reading the manual gates", progress
-    )
-    labels = dict(zip(map(id, taught), read, strict=True))
-    fit: Callable[..., Model] = partial(_fit, known=labels, method=method, settings=settings)
+    fit = _fitter(study, method, settings, progress)
     if not check or len(study.samples) < 2:
         return fit(study, progress=progress)
     jobs: list[Callable[[], Any]] = [
@@ -101,6 +95,26 @@ def train(
     )
     checked: Model = replace(model, populations=populations)
     return checked
+
+
+def train_to_score(study: Study, method: str, **settings: Any) -> Model:
+    """A model that gates as `train`'s does, but has nothing to base verdicts on."""
+    return _fitter(study, method, Settings(**settings), silent)(
+        study, progress=silent, reviews=False
+    )
+
+
+def _fitter(
+    study: Study, method: str, settings: Settings, progress: Progress
+) -> Callable[..., Model]:
+    """`_fit`, for the study or any part of it."""
+    _check_settings(study, method, settings)
+    taught = study.samples[:1] if method == TEMPLATE else study.samples
+    read = map_tracked(
+        partial(SampleLabels.read, study), taught, "Reading the manual gates", progress
+    )
+    labels = dict(zip(map(id, taught), read, strict=True))
+    return partial(_fit, known=labels, method=method, settings=settings)
 
 
 def held_out_names(study: Study) -> list[str]:

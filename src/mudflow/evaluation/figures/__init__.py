@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 _MOST_NAMED = 80
 
 
-def draw_figures(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
-    """Each figure with its name, one at a time."""
+def draw_figures(evaluation: Evaluation, detailed: Collection[str]) -> Iterator[tuple[str, Figure]]:
+    """Each figure with its name, one at a time. The `detailed` methods get two of their own."""
     summary, populations = evaluation.summary, evaluation.populations
     methods, names = list(summary["method"]), short_names(evaluation.paths)
     caption = f"{evaluation.plan.description}."
@@ -41,7 +41,7 @@ def draw_figures(evaluation: Evaluation) -> Iterator[tuple[str, Figure]]:
     shown = {path: name for path, name in names.items() if path not in hidden}
     yield "f1_by_population", scores.by_population(populations, methods, shown, caption)
     compared, limits = evaluation.scores.query("compared"), evaluation.frequencies
-    for method in methods:
+    for method in filter(detailed.__contains__, methods):
         counts = evaluation.confusion_matrix(method)
         shares = counts.div(counts.sum(axis=1), axis=0)
         shares = shares.drop(index=list(hidden), columns=list(hidden), errors="ignore")
