@@ -40,7 +40,7 @@ def test_inspect_sums_up_30_tubes_and_lists_what_differs(tmp_path):
     text = printed("inspect", workspace)
     assert height(text) <= 25
     assert "30 samples" in text
-    assert "8,900 in all, from 200 to 300" in text
+    assert "8,900 in all, 200 to 300" in text
     assert row_of("B", text)[1] == "29"
     assert text.partition("What differs\n")[2].splitlines()[:3] == [
         "- tube3: CD20 for CD19 (PE-A).",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _SHOWN_FINDINGS = 3
 # What the demo prints besides the gating, which gets the rest of the screen.
-_TRAINING_LINES, _DISCOVERY_LINES = 11, 10
+_TRAINING_LINES, _DISCOVERY_LINES = 10, 10
 
 
 def demo(

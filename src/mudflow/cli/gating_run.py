@@ -15,7 +15,7 @@ from mudflow.result_store.summary import ASSAY_FILE, STATISTICS_FILE
 from mudflow.runs.gate import GatingRun
 
 # Side by side, with names of this length, so many fit beside a deep tree.
-_MOST_COLUMNS, _LONGEST_NAME = 4, 14
+_MOST_COLUMNS, _LONGEST_NAME = 5, 13
 _MOST_REASONS = 3
 
 
@@ -26,16 +26,16 @@ def show_run(screen: Screen, run: GatingRun) -> None:
         outcomes += [record.assay] if record.assay else []
         records.append(record.brief())
     names = [] if records[_MOST_COLUMNS:] else _column_names(run.names)
-    rows = {
-        path: [number(percent, ".2f") for percent in (own if names else _range(own))]
-        for path, own in zip(run.tree, zip(*percents, strict=True), strict=True)
-    }
-    screen.say("Percent of parent" + ("" if names else f", over {len(records):,} samples"))
-    screen.tree(names or ["lowest", "median", "highest"], rows, f"{STATISTICS_FILE} has all.")
-    screen.say()
     if outcomes:
         _show_outcomes(screen, names if len(outcomes) == len(records) else [], outcomes)
-        screen.say()
+    else:
+        rows = {
+            path: [number(percent, ".2f") for percent in (own if names else _range(own))]
+            for path, own in zip(run.tree, zip(*percents, strict=True), strict=True)
+        }
+        screen.say("Percent of parent" + ("" if names else f", over {len(records):,} samples"))
+        screen.tree(names or ["lowest", "median", "highest"], rows, f"{STATISTICS_FILE} has all.")
+    screen.say()
     files = {Path(record.input.path or "").name for record in records}
     own_notes = {note for record in records for note in record.notes}
     # Only the samples' own notes are stored, so no other may be left out.
@@ -84,7 +84,7 @@ def _show_verdicts(screen: Screen, records: Sequence[Record], folder: Path) -> N
             shown.append(f"{'Also ' * bool(count)}{listed(names, 4)}: see {folder / REVIEW_FILE}")
         return shown
 
-    screen.some(lines, len(flagged), 0)
+    screen.some(lines, len(flagged))
 
 
 def _show_outcomes(screen: Screen, names: Sequence[str], outcomes: Sequence[AssayOutcome]) -> None:

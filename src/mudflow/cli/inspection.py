@@ -20,9 +20,10 @@ def show_samples(screen: Screen, found: Sequence[Inspection]) -> None:
     events, typical = counted(sum(sizes), "event"), _commonest(found, _channels)
     channels, compensation = len(typical.sample.channels), _commonest(found, _matrix).compensation
     if found[1:]:
+        extremes = dict.fromkeys(map(number, (min(sizes), max(sizes))))
         screen.say(
             f"{len(found):,} samples: {listed((each.source.name for each in found), 3)}",
-            f"Events: {sum(sizes):,} in all, from {min(sizes):,} to {max(sizes):,} a sample",
+            f"Events: {sum(sizes):,} in all, {' to '.join(extremes)} a sample",
             f"Compensation: {compensation}",
             "",
             f"The {channels} channels of {typical.source.name}",
