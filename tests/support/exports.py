@@ -1,6 +1,9 @@
 """Recounting a written workspace, with FlowKit and with our own reader."""
 
+import re
 import warnings
+from unittest.mock import patch
+from urllib.parse import unquote
 
 from mudflow.export import Exporter
 from mudflow.export.scheme import GatingScheme
@@ -23,15 +26,21 @@ def flowkit_counts(workspace, files=None):
         warnings.simplefilter("ignore")
         import flowkit
 
-        opened = flowkit.Workspace(
-            str(workspace), files and list(map(str, files)), find_fcs_files_from_wsp=not files
-        )
+        # FlowKit keeps the slash before the drive in FlowJo's own `file:/C:/...`.
+        with patch("flowkit._utils.wsp_utils.unquote", _without_slash_before_drive):
+            opened = flowkit.Workspace(
+                str(workspace), files and list(map(str, files)), find_fcs_files_from_wsp=not files
+            )
         opened.analyze_samples(use_mp=False)
     counts = {}
     for row in opened.get_analysis_report().to_dict("records"):
         path = (*row["gate_path"][1:], row["gate_name"])
         counts.setdefault(row["sample_id"], {})[path] = row["count"]
     return counts
+
+
+def _without_slash_before_drive(path):
+    return re.sub("^/(?=[A-Z]:)", "", unquote(path))
 
 
 def own_masks(workspace):
