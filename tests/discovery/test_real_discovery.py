@@ -55,6 +55,10 @@ def test_stimulated_cells_have_changed_and_are_not_rarer_in_training(shared_data
     tregs = max((f for f in found.findings if "FoxP3+" in f.phenotype), key=lambda f: f.events)
     assert tregs.in_training == "changed"
     assert tregs.percent_in_training == pytest.approx(100 * tregs.events / found.event_count, 0.6)
+    for each in found.findings:
+        assert each.in_training == "yes" or each.since_training or each.events < 100
+        if each.in_training in ("no", "far fewer"):
+            assert each.percent_in_training < 55 * each.events / found.event_count
     assert sum("AF-A+" in each.phenotype for each in found.findings) < len(found.findings) / 4
 
     lineages = found.to_frame().population.str.extract(r"/(CD4\+|CD8\+)/")[0].to_numpy()

@@ -100,7 +100,7 @@ def describe(
     describer = _Describer(pool, groups, seed)
     described = [describer.cluster(place) for place in range(len(groups))]
     if not keep_statuses:
-        described = list(map(_judged, described))
+        described = list(map(_judged, described, describer.in_known))
     sizes = [pool.events.count(group.rows) for group in groups]
     interests = list(map(_interest, described, groups, sizes, describer.marked))
     order = sorted(range(len(groups)), key=lambda at: (-interests[at], -sizes[at]))
@@ -111,10 +111,10 @@ def describe(
     return clusters, labels_of([groups[at].rows for at in order], len(pool.events))
 
 
-def _judged(cluster: DiscoveredCluster) -> DiscoveredCluster:
+def _judged(cluster: DiscoveredCluster, in_known: bool) -> DiscoveredCluster:
     if cluster.looks_like:
         return replace(cluster, status=Status.BACKGROUND)
-    if cluster.in_training == CHANGED:
+    if cluster.in_training == CHANGED and in_known:
         return replace(cluster, status=Status.SUBPOPULATION)
     return cluster
 
@@ -146,6 +146,10 @@ class _Describer:
         self.known = KnownPopulations(
             self.ordinary, pool.training, pool.kinds, pool.drift.remaining
         )
+        self.in_known = [
+            np.bincount(events.classes[g.rows], events.weights[g.rows]).argmax() in pool.kinds
+            for g in groups
+        ]
         self.history = History(pool, seed)
         some = (events.values[spaced(group.rows, _COMPARED_EVENTS)] for group in groups)
         quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
@@ -174,7 +178,7 @@ class _Describer:
         plain = group.status == Status.KNOWN or not len(rivals)
         contrast = contrasts(points, self.everyone if plain else rivals)
         past = self.history.of(group, nearest, contrast)
-        if past.verdict == CHANGED:
+        if past.verdict == CHANGED and self.in_known[place]:
             nearest = usual_class
         others = self.levels[[sound and at != place for at, sound in enumerate(self.sound)]]
         return DiscoveredCluster(

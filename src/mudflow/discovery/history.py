@@ -64,14 +64,15 @@ class History:
             )
             if as_many and census.growth(kind) < _GROWN:
                 return alike
+        if then > _ABOUT_AS_MANY:
+            return Past(CHANGED, same.share, same.then)
         weights = training.weights[training.classes == kind]
         kept_of_each = 1 / (weights.mean() if len(weights) else training.weights.mean())
         if not group.novel and share * training.weights.sum() * kept_of_each < _FEWEST_EXPECTED:
             return Past(UNCLEAR, None, training.values[:0])  # too few were kept to have met it
-        verdict = ABSENT if then < _NEXT_TO_NONE else RARER
-        return Past(
-            verdict, same.share, training.values[(training.classes == nearest) & (nearest > 0)]
-        )
+        rivals = training.classes == nearest
+        compared = training.values[rivals] if rivals.sum() >= FEWEST_EVENTS else training.values
+        return Past(ABSENT if then < _NEXT_TO_NONE else RARER, same.share, compared)
 
     def _past(self, verdict: str, chosen: Mask) -> Past:
         training = self._pool.training
