@@ -1,7 +1,6 @@
 import csv
 import shutil
 from dataclasses import replace
-from urllib.parse import unquote
 
 import flowio
 import numpy as np
@@ -16,9 +15,11 @@ from support.exports import (
     manual,
     own_counts,
     own_masks,
+    path_in_uri,
     reported,
     stored_counts,
 )
+from support.platforms import WINDOWS
 
 import mudflow
 from mudflow.core.errors import OutputError
@@ -109,7 +110,7 @@ def test_csv_parameters_can_be_recounted_from_the_csv_alone(tmp_path, study, mod
         name, uri = parameter.get("name"), parameter.get("importFile")
         assert uri.startswith("file:/")
         assert " " not in uri
-        table = np.genfromtxt(unquote(uri.removeprefix("file:")), delimiter=",", names=True)
+        table = np.genfromtxt(path_in_uri(uri.removeprefix("file:")), delimiter=",", names=True)
         assert table.dtype.names[int(parameter.get("columnIndex"))] == name
         assert len(table) == int(sample.find("SampleNode").get("count"))
         assert table[name].max() < int(parameter.get("range"))
@@ -195,7 +196,8 @@ def test_unavailable_populations_are_left_out(tmp_path, study, model, route):
 def test_names_cannot_leave_the_folder_or_collide(tmp_path, study, model):
     result = model.gate(study.new_files[0])
     exporter = exporter_of(tmp_path / "a" / "results", ["flowjo-csv,fcs"], model)
-    names = ["../../up", str(tmp_path / "abs"), "..\\up", "..", "", "CON", "key", "Key", "x" * 400]
+    names = ["../../up", str(tmp_path / "abs"), "..\\up", "..", "", "CON", "key", "Key"]
+    names += [] if WINDOWS else ["x" * 400]  # with the folder, past Windows' 260 characters
     written = [
         path
         for name in names

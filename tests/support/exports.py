@@ -27,7 +27,7 @@ def flowkit_counts(workspace, files=None):
         import flowkit
 
         # FlowKit keeps the slash before the drive in FlowJo's own `file:/C:/...`.
-        with patch("flowkit._utils.wsp_utils.unquote", _without_slash_before_drive):
+        with patch("flowkit._utils.wsp_utils.unquote", path_in_uri):
             opened = flowkit.Workspace(
                 str(workspace), files and list(map(str, files)), find_fcs_files_from_wsp=not files
             )
@@ -39,7 +39,7 @@ def flowkit_counts(workspace, files=None):
     return counts
 
 
-def _without_slash_before_drive(path):
+def path_in_uri(path):
     return re.sub("^/(?=[A-Z]:)", "", unquote(path))
 
 
