@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace as changed
 from support import app, tubes
 from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, text
+from support.platforms import WINDOWS
 
 import mudflow
 from mudflow.assay.outcome import AssayOutcome, Measure, Plot
@@ -84,6 +85,7 @@ def test_the_page_is_self_contained_and_names_no_folder(report):
     assert not re.search(r"url\(|@import|https?:|Jane |John |/data/", source)
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows allows no markup in the name of a sample's file")
 def test_names_stay_text_and_keywords_stay_out(tmp_path):
     sample = replace(
         tubes.tube(markers=(HOSTILE, "CD19")), keywords={"PATIENT NAME": "Secret Person"}

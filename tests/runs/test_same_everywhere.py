@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -58,7 +59,9 @@ def test_two_jobs_killed_and_resumed(small_model, cohort, tmp_path):
     assert not (tmp_path / "statistics.csv").exists()
 
     def gone(process):
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        with suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
 
     wait_until(lambda: all(map(gone, workers)), "the orphans to stop")
     again = subprocess.run(
