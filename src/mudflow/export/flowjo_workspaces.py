@@ -169,7 +169,7 @@ def automatic_paths(
 
 def display_scales(result: Result, axes: list[Axis]) -> dict[tuple[str, bool], Scale]:
     """The model's scales. FlowJo also needs the ends of an axis, which some do not have."""
-    axes = [axis for axis in axes if not axis.ratio]
+    axes = list({(a.detector, a.compensated): a for a in axes if not a.ratio}.values())
     sample, projection = result.sample, Projection(result.sample, axes, result.spillover)
     lowest, highest = np.zeros((2, len(axes)))
     for tile in tiles(sample.event_count):
