@@ -29,7 +29,7 @@ def test_help_and_gate_import_only_what_they_need(demo, demo_model, tmp_path):
         "gate", tmp_path / "m", demo.new_files[0], "-o", tmp_path / "o", "--no-report"
     )
     assert "numba" in found
-    assert not found & {"pandas", "sklearn", "matplotlib", "xgboost"}
+    assert not found & {"pandas", "sklearn", "matplotlib", "xgboost", "scipy.linalg"}
 
 
 def test_redirected_output_is_utf_8(tmp_path):

@@ -1,7 +1,9 @@
 """The one way Numba kernels are declared."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,6 +29,20 @@ def _compiled(function: Function, *, fastmath: bool) -> Function:
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def start_without_blas() -> None:
+    """Spare a short run SciPy's linear algebra, which Numba imports only to see that it is there.
+
+    Numba's `np.convolve` and `np.correlate` then use plain loops. No kernel here calls them, but
+    a user's might, so this is only for a process that is mudflow's own.
+    """
+    if (blas := "scipy.linalg.cython_blas") not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
 
 
 def is_kept(compiled: Any) -> bool:
