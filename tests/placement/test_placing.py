@@ -208,6 +208,20 @@ def test_a_rectangle_can_be_an_example_for_a_polygon():
     assert pytest.approx(expected) == matching_handles(usual, Rectangle((2, 1), (4, 2))).T
 
 
+def test_a_polygon_that_was_drawn_anew_is_not_taken_for_a_smaller_one():
+    def round_one(corners, turn):
+        angles = np.linspace(0, 2 * np.pi, corners, endpoint=False) + turn
+        return Polygon(
+            tuple(zip(0.65 + 0.06 * np.cos(angles), 0.25 + 0.06 * np.sin(angles), strict=True))
+        )
+
+    drawings = [round_one(5, 0), round_one(12, 0.2), round_one(9, 0.4), round_one(14, 0.1)]
+    examples = [(cells(seed=n), {("T",): Gate((X, Y), each)}) for n, each in enumerate(drawings)]
+    new = tube(cells(seed=9))
+    manual = [apply_gating(new, Gating(gates)).masks["T",].sum() for _, gates in examples]
+    assert trained(*examples).gate(new).counts["T",] == pytest.approx(np.mean(manual), rel=0.05)
+
+
 def test_a_gate_through_the_cells_is_doubtful_and_its_child_needs_no_look(tmp_path):
     gates = above(0.73) | {("T", "all"): Gate((Z,), Rectangle((0.0,), (None,)))}
     gates["B",] = Gate((Y, Z), Rectangle((0.45, None), (None, None)))

@@ -15,6 +15,8 @@ from mudflow.preprocess.axes import Axis
 
 # Vertices that lie this close, as a share of the shape's size, are taken for the same vertex.
 _SAME_VERTEX = 0.15
+# Enough for a triangle in a circle. An outline that needs more crosses itself.
+_MOST_GROWTH = 1.6
 
 
 def sides_of(shapes: Sequence[Shape]) -> Integers:
@@ -54,7 +56,18 @@ def matching_handles(usual: Shape, other: Shape) -> Floats:
         for order in (steps, (start + steps) % len(steps), start - steps):
             if np.linalg.norm(theirs[:, order] - ours, axis=0).mean() < _SAME_VERTEX:
                 return np.asarray(theirs[:, order] * size + box[:, :1])
-    return np.asarray(_nearest_on(theirs, ours) * size + box[:, :1])
+    laid = _nearest_on(theirs, ours)
+    # Vertices on another outline cut its corners, which would shrink the gate with each example.
+    middle = laid.mean(axis=1, keepdims=True)
+    growth = np.clip(
+        np.sqrt(_area(theirs) / max(_area(laid), 1e-9)), 1 / _MOST_GROWTH, _MOST_GROWTH
+    )
+    return np.asarray((middle + growth * (laid - middle)) * size + box[:, :1])
+
+
+def _area(outline: Floats) -> float:
+    x, y = outline
+    return float(abs((x * np.roll(y, -1) - y * np.roll(x, -1)).sum()) / 2)
 
 
 def _nearest_on(outline: Floats, points: Floats) -> Floats:
