@@ -87,6 +87,7 @@ class Demo(Task):
         from mudflow.simulate import write_demo_study
         from mudflow.simulate.knockout import write_knockout_study
         from mudflow.simulate.lst import write_lst_study
+        from mudflow.simulate.trial import write_trial
 
         progress("Simulating tubes", 0, 0)
         (folder,) = self.outputs(root)
@@ -97,6 +98,7 @@ class Demo(Task):
                 write_lst_study(folder / "study")
             else:
                 write_demo_study(folder / "study")
+                write_trial(folder / "study")
                 write_knockout_study(folder / "study" / "knockout")
             write_run(folder, "demo", {"seed": 0, "data": "simulated"})
         return Ending()

@@ -30,12 +30,15 @@ def demo(
     from mudflow.result_store.folder import claim_folder, write_run
     from mudflow.simulate import write_demo_study
     from mudflow.simulate.lst import write_lst_study
+    from mudflow.simulate.trial import write_trial
 
     if assay is not None and assay.casefold() != "lst":
         raise InputError(f"There is no demo of the assay {assay!r}. Give --assay lst.")
     with claim_folder(output, "demo"):
         with working():
             study = (write_lst_study if assay else write_demo_study)(output / "study", seed=seed)
+            if not assay:
+                write_trial(output / "study", seed=seed)
         about = {"assay": "lst"} if assay else {}
         write_run(output, "demo", {"seed": seed, "data": "simulated", **about})
         tubes = "Lymphoid Screening Tubes" if assay else "blood samples"

@@ -99,8 +99,9 @@ export async function startJob(task) {
 function suggestAfter({ kind, output = "", results, workspace, assay = "" }) {
   if (kind === "demo") {
     const study = `${output}/study`;
+    const [tubes, sheet] = assay ? ["new", "samples.csv"] : ["trial", "trial.csv"];
     suggestions.set({
-      [`${output}/${DEMO_WORKSPACE}`]: { inputs: [`${study}/new`], samples: `${study}/samples.csv`, assay },
+      [`${output}/${DEMO_WORKSPACE}`]: { inputs: [`${study}/${tubes}`], samples: `${study}/${sheet}`, assay },
     });
   }
   if (kind === "train") suggestions.set({ [output]: suggestions.state[String(workspace)] ?? {} });

@@ -41,7 +41,7 @@ function Start({ found }) {
       </div>
       <h2 class="section">Or try it on simulated data</h2>
       <div class="columns two">
-        <${Demo} title="A blood panel" text="Six donors to learn from, and four to gate." label="Open the demo study"
+        <${Demo} title="A blood panel" text="Six donors to learn from, and a trial of eight to gate." label="Open the demo study"
           task=${{ kind: "demo", output: joined(within, "mudflow-demo") }} />
         <${Demo} title="A Lymphoid Screening Tube" text="Tubes to learn from, and new ones to screen." label="Open the tube demo"
           task=${{ kind: "demo", output: joined(within, "mudflow-demo-lst"), assay: "lst" }} />
