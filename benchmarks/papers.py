@@ -1,4 +1,4 @@
-"""Both papers' experiments, on the public data sets. docs/papers.md discusses the tables.
+"""Both papers' experiments, on the public data sets. docs/benchmarks.md sums up the tables.
 
     python benchmarks/papers.py [mudflow] [rothwell] [discovery] [speed]
 

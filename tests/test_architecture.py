@@ -3,18 +3,16 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs" / "architecture.md").read_text()
+PAGE = (ROOT / "docs" / "contributing.md").read_text("utf-8")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 LAYERS = PROJECT["tool"]["importlinter"]["contracts"][0]["layers"]
 
 
-def test_the_picture_is_the_enforced_contract():
-    assert PAGE.split("```")[1].strip().splitlines() == LAYERS
-
-
-def test_every_package_has_its_job_described():
-    packages = [name for layer in LAYERS for name in layer.split(" | ")]
-    assert re.findall(r"^\| `(\w+)/` \|", PAGE, re.MULTILINE) == packages
+def test_the_picture_is_the_enforced_contract_with_the_job_of_each_package():
+    picture = PAGE.split("```text")[1].split("```")[0].strip()
+    rows = [re.split(" {2,}", line) for line in picture.splitlines()]
+    assert [layer for layer, _ in rows] == LAYERS
+    assert [layer for layer, jobs in rows if jobs.count(";") != layer.count("|")] == []
 
 
 def test_no_module_lies_outside_a_package():

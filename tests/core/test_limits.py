@@ -16,7 +16,7 @@ from mudflow.model import file as model_file
 
 
 def test_the_page_states_every_limit():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
     units = {" GB": 2**30, " MB": 2**20, " billion": 10**9, " million": 10**6, "": 1}
     for name, value in vars(limits).items():
         if name.startswith("MAX_"):

@@ -61,9 +61,9 @@ def cluster(
     Parameters
     ----------
     inputs : path, Sample, DataFrame, AnnData or list
-        Files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+        Files, folders, a workspace, samples, DataFrames or AnnData: one, or a list.
     method : str
-        See docs/clustering-methods.md, which also lists each one's own `settings`.
+        One of those in docs/methods.md. Each one's module lists its own `settings`.
     clusters : int, optional
         How many to make, for a method that takes a number.
     channels : list of str, optional

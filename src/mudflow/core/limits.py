@@ -1,4 +1,4 @@
-"""The largest inputs that mudflow takes. Past one, it refuses at once. See docs/limits.md."""
+"""The largest inputs that mudflow takes. Past one, it refuses at once. See docs/formats.md."""
 
 # One sample
 MAX_EVENTS = 500_000_000

@@ -1,3 +1,3 @@
 """The release, which models, result folders and reports name."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -91,7 +91,7 @@ def discover(
     Parameters
     ----------
     inputs : path, Sample, DataFrame, AnnData or list
-        Files, folders, a workspace, `Sample`s, DataFrames or AnnData: one, or a list.
+        Files, folders, a workspace, samples, DataFrames or AnnData: one, or a list.
     published : bool
         Run the paper's pipeline, DBM and QFMatch on the embedding.
     embedding : str

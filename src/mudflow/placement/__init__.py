@@ -1,1 +1,1 @@
-"""Placing a lab's drawn gates on a new sample, as the lab would have. See docs/placement.md."""
+"""Placing a lab's drawn gates on a new sample, as the lab would have. See docs/methods.md."""

@@ -1,4 +1,4 @@
-"""The default classifier. docs/auto.md gives its design and the reasons."""
+"""The default classifier. docs/methods.md gives its design and the reasons."""
 
 from mudflow.classify.auto.classifier import Auto
 

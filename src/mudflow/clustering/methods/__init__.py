@@ -63,10 +63,14 @@ def cluster_events(
 
     Parameters
     ----------
-    values : (events, channels), finite, compensated and on display scales. Ranges may differ.
-    method : a key of `CLUSTER_METHODS`.
-    clusters : how many to make, for a method that `takes_count`. By default the method chooses.
-    settings : the method's own, as listed in docs/clustering-methods.md.
+    values
+        (events, channels), finite, compensated and on display scales. Ranges may differ.
+    method
+        A key of `CLUSTER_METHODS`.
+    clusters
+        How many to make, for a method that `takes_count`. By default the method chooses.
+    settings
+        The method's own, as its module lists them. `rescale=False` leaves the channels' spans.
     """
     from mudflow.clustering.methods.contract import run
 

@@ -1,4 +1,9 @@
-"""cytometree (Commenges et al. 2018): split on the most bimodal channel, until none is."""
+"""cytometree (Commenges et al. 2018): split on the most bimodal channel, until none is.
+
+A split needs a gain in AIC per event of `threshold` (0.1), and `smallest` events on each side
+(0.1%, at least 5). The original's 5 gives thousands of leaves on mass cytometry. A channel is split
+once on a path. The mixture is fitted to 256 bins, from three starts so as not to miss a small peak.
+"""
 
 import numpy as np
 

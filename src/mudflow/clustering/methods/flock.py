@@ -1,4 +1,10 @@
-"""FLOCK 2 (Qian et al. 2010): centres from dense grid cells, split and merged at the valleys."""
+"""FLOCK 2 (Qian et al. 2010): centres from dense grid cells, split and merged at the valleys.
+
+`bins` per channel, and the `density` of events that makes a cell dense, follow FLOCK's rules
+unless given. Unlike the original, the grid goes below 6 bins if nearly every event would have its
+own cell, only the 128 largest centres are kept, and the valley test takes at least 100 neighbours:
+with fewer, chance often puts a valley through a population.
+"""
 
 from typing import Annotated
 

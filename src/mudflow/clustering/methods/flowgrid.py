@@ -1,4 +1,10 @@
-"""FlowGrid (Ye and Ho 2019): DBSCAN on the occupied cells of a grid."""
+"""FlowGrid (Ye and Ho 2019): DBSCAN on the occupied cells of a grid.
+
+A core cell has `cell_events` (4), and `neighbourhood_events` (40) within `radius`. The original's
+`bins=14, radius=1.5` leaves nearly everything as noise from about eight channels on. So, unless
+these are given, the grid that explains most variance is chosen of 18, which cuts up a sample of
+one population. A cell that two clusters claim goes to the fuller core.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,10 @@
-"""flowMeans (Aghaeepour et al. 2011): too many k-means clusters, merged up to a change point."""
+"""flowMeans (Aghaeepour et al. 2011): too many k-means clusters, merged up to a change point.
+
+`start` is the number of k-means clusters: by default the channels' modes, but at least 20 and
+twice `clusters`, as a change point needs merges on each side. Unlike the original, merging goes on
+while the nearest pair is no further apart than the halves of one flat population, channels are not
+each scaled to their range, and a constant on each covariance replaces the added noise.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,10 @@
-"""FlowSOM (Van Gassen et al. 2015): a self-organising map, grouped into consensus metaclusters."""
+"""FlowSOM (Van Gassen et al. 2015): a self-organising map, grouped into consensus metaclusters.
+
+`side` (10) nodes lie along each side of the map, which trains for `passes` (10) steps an event.
+Unlike the original it stops at 5 million steps, and leaves empty nodes out of the metaclusters,
+where they would use up clusters. The `flowsom` package's `fit_predict` skips the resampling of
+nodes, and this does not.
+"""
 
 from typing import Annotated
 

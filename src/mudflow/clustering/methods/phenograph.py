@@ -1,4 +1,10 @@
-"""PhenoGraph (Levine et al. 2015): Louvain communities of a graph of shared neighbours."""
+"""PhenoGraph (Levine et al. 2015): Louvain communities of a graph of shared neighbours.
+
+Its settings are `neighbours` (30), `resolution` (1; higher gives more clusters) and `restarts` (1).
+Communities of up to 10 events are noise, and large populations are often cut into pieces. For
+speed, neighbours are approximate, and Louvain is not restarted until 20 runs bring no gain:
+restarts matched manual gates no better.
+"""
 
 from typing import Annotated
 

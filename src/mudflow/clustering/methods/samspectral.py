@@ -1,4 +1,10 @@
-"""SamSPECTRAL (Zare et al. 2010): spectral clustering of evenly spread communities."""
+"""SamSPECTRAL (Zare et al. 2010): spectral clustering of evenly spread communities.
+
+The original has no default for `sigma` (here from the distance between communities; higher gives
+more clusters) or `separation` (0.7; higher merges less). It aims at up to 3,000 `communities`, by
+bisection. Conductances are estimated from 8 members of each, and a community with no link is noise
+only if it has at most 8 events.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,9 @@
-"""MUDflow's clustering without its guide: the density peaks of a plain UMAP."""
+"""MUDflow's clustering without its guide: the density peaks of a plain UMAP.
+
+Its settings are `neighbours` (15) and `detail`: `medium`, or `low` under 5,000 events, or
+`adaptive` up to 4 channels. MUDflow's `high` cuts populations into pieces without a guide. A
+cluster needs about 340 events, and in proportion fewer under 100,000.
+"""
 
 from typing import Annotated
 

@@ -1,4 +1,7 @@
-"""Ward's agglomeration as in Rclusterpp: from the clusters' centres, with no table of distances."""
+"""Ward's agglomeration as in Rclusterpp: from the clusters' centres, with no table of distances.
+
+It has no settings, and departs from the original only by scaling and subsampling.
+"""
 
 import numpy as np
 from scipy import sparse
