@@ -1,5 +1,6 @@
 """`mudflow demo`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,7 @@ def demo(
     """Simulate a small study, learn its gates, gate new donors, and discover populations."""
     from mudflow.cli.display import say, working
     from mudflow.cli.screen import LINES
+    from mudflow.discovery.compiling import compiling_meanwhile
     from mudflow.result_store.folder import claim_folder, write_run
     from mudflow.simulate import write_demo_study
     from mudflow.simulate.lst import write_lst_study
@@ -34,7 +36,7 @@ def demo(
 
     if assay is not None and assay.casefold() != "lst":
         raise InputError(f"There is no demo of the assay {assay!r}. Give --assay lst.")
-    with claim_folder(output, "demo"):
+    with claim_folder(output, "demo"), nullcontext() if assay else compiling_meanwhile():
         with working():
             study = (write_lst_study if assay else write_demo_study)(output / "study", seed=seed)
             if not assay:
