@@ -8,7 +8,18 @@ import { Launcher } from "../parts/job.js";
 import { address, note, useAddress } from "../parts/route.js";
 import { Shell, WithCatalogue } from "../parts/shell.js";
 import { html } from "../parts/ui.js";
-import { Awaited, Badge, Dialog, DialogButtons, Field, Heading, Key, ListCard, TextBox, Tick } from "../parts/widgets.js";
+import {
+  Awaited,
+  Badge,
+  Dialog,
+  DialogButtons,
+  Field,
+  Heading,
+  Key,
+  ListCard,
+  TextBox,
+  Tick,
+} from "../parts/widgets.js";
 import { useRef, useState } from "../vendor/hooks.js";
 
 /** @typedef {import("../discover/linked.js").Cluster} Cluster */
@@ -108,9 +119,13 @@ function Findings({ path, data, models, children }) {
             <h2>${chosen.phenotype}<${Badge} kind=${chosen.rank ? "edited" : "plain"}>${chosen.rank ? titleOf(data, chosen) : "Not a finding"}<//></h2>
             <p class="soft">
               ${describe(chosen)}${" "}
-              ${richest(data, chosen).slice(0, SHOWN_SAMPLES).filter(([, count]) => count).map(
-                ([name, count]) => html`${name} ${share(count, data.events[name])}${data.verdicts[name] === "review" && " (to review)"} · `,
-              )}
+              ${richest(data, chosen)
+                .slice(0, SHOWN_SAMPLES)
+                .filter(([, count]) => count)
+                .map(
+                  ([name, count]) =>
+                    html`${name} ${share(count, data.events[name])}${data.verdicts[name] === "review" && " (to review)"} · `,
+                )}
               <span class="links"><button class="plain" onClick=${() => setDialog("samples")}>
                 In ${Object.values(chosen.samples).filter(Boolean).length} of ${counted(data.samples, "sample")}
               </button></span>
@@ -151,8 +166,13 @@ function Occurrence({ data, cluster }) {
     <div class="rows occurrence">
       <table class="compact">
         <thead><tr><th>Sample</th><th>Events</th><th>Of the sample</th>${!data.clustered && html`<th class="text">Verdict</th>`}</tr></thead>
-        <tbody>${richest(data, cluster).map(([name, count]) => html`<tr><th class="text">${name}</th><td>${whole(count)}</td><td>${share(count, data.events[name])}</td>
-          ${!data.clustered && html`<td class="text"><${Badge} kind=${data.verdicts[name]}>${data.verdicts[name]}<//></td>`}</tr>`)}</tbody>
+        <tbody>${richest(data, cluster).map(
+          ([
+            name,
+            count,
+          ]) => html`<tr><th class="text">${name}</th><td>${whole(count)}</td><td>${share(count, data.events[name])}</td>
+          ${!data.clustered && html`<td class="text"><${Badge} kind=${data.verdicts[name]}>${data.verdicts[name]}<//></td>`}</tr>`,
+        )}</tbody>
       </table>
     </div>`;
 }
