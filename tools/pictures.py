@@ -97,6 +97,7 @@ def report_and_figure(page, demo):
     mudflow.open_results(demo / "gates-results").write_report()
     page.goto((demo / "gates-results" / "report.html").as_uri())
     page.locator("h2, h3", has_text="donor_15").first.evaluate("(e) => e.scrollIntoView()")
+    page.mouse.wheel(0, -10)
     take(page, "report")
     result = mudflow.load_model(demo / "gates.mudflow").gate(demo / "study/trial/donor_11.fcs")
     subsets = ["CD4 T cells", "CD8 T cells"]
