@@ -13,6 +13,7 @@ html_show_copyright = False
 exclude_patterns = ["_build"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
+smartquotes = False  # it would turn the hyphens of an option into a dash
 default_role = "literal"  # docstrings set code in single backticks
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"

@@ -88,8 +88,8 @@ def test_a_guide_can_be_followed_after_the_tutorial(page, tutorial, monkeypatch)
 
 
 def test_commands_that_cannot_be_run_here_are_understood():
-    shown = "\n".join(code for text in PAGES.values() for _, code in blocks(text, "console"))
-    lines = re.findall(r"^\$ (?:uv run )?mudflow (\w.*)", shown, re.MULTILINE)
+    shown = "\n".join(code for text in PAGES.values() for _, code in blocks(text, "bash"))
+    lines = re.findall(r"^(?:uv run )?mudflow (\w.*)", shown, re.MULTILINE)
     lines += re.findall(r"`mudflow (\w+ [^`]+ -o [^`]+)`", "\n".join(PAGES.values()))
     assert lines
     for line in lines:
