@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,9 @@ from support.experiment import gated_experiment
 
 import mudflow
 from mudflow.simulate import write_demo_study
+
+# For the test workers, which already fill the cores. Idle BLAS threads would spin against them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

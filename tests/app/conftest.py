@@ -53,11 +53,13 @@ def visit(app, window):
 
 
 @pytest.fixture
-def scratch(app):
+def scratch(app, tmp_path):
     """An empty folder under the app's, which is called `scratch`."""
-    (folder := app.folder / "scratch").mkdir()
+    shutil.rmtree(folder := app.folder / "scratch", ignore_errors=True)
+    folder.mkdir()
     yield folder
-    shutil.rmtree(folder)
+    # In one step, since a page may still have the server writing a folder's tables.
+    folder.rename(tmp_path / "scratch")
     app.call("dismiss")
 
 

@@ -108,13 +108,13 @@ def test_faults_appear_as_sentences(app, scratch, visit):
     mudflow.gate_files(app.folder / "lab.mudflow", inputs, scratch / "results")
     (scratch / "good.fcs").unlink()
     shutil.copy(app.folder / "training" / "gates.wsp", scratch)
-    write_run(scratch / "clusters", "cluster", {})
-    (scratch / "clusters" / "report.html").write_text("<title>Clusters</title>")
+    write_run(scratch / "scores", "evaluate", {})
+    (scratch / "scores" / "report.html").write_text("<title>Scores</title>")
 
     page = visit("#start?in=scratch")
     with page.expect_popup() as opened:
-        page.get_by_text("Clustering, opens its report").click()
-    expect(opened.value).to_have_title("Clusters")
+        page.get_by_text("opens its report").click()
+    expect(opened.value).to_have_title("Scores")
     opened.value.close()
     page.get_by_role("link", name="gates.wsp").click()
     page.get_by_text("The files of 4 samples were not found").wait_for()

@@ -265,7 +265,7 @@ class User:
         self.run("Look for new populations", "canvas")
         findings = pd.read_csv(self.home / "gates-findings" / "findings.csv")
         self.phenotype = findings.phenotype[0]
-        page.locator(".finding").last.click()
+        page.locator(".finding").nth(len(findings) - 1).click()
         assert findings.phenotype.iloc[-1] in page.inner_text(".about h2")
         label = page.locator("text.label").first.bounding_box()
         page.mouse.click(label["x"] + label["width"] / 2, label["y"] + label["height"] / 2)

@@ -7,6 +7,7 @@ from matplotlib.colors import to_hex
 from support import tubes
 
 import mudflow
+from mudflow.formats.fcs_write import write_fcs
 from mudflow.model import annotated
 from mudflow.plots.style import colour
 
@@ -34,18 +35,17 @@ def test_events_past_the_limit_lie_with_their_own_kind(experiment, monkeypatch):
     assert (names[nearest] == kinds).mean() > 0.95
 
 
-def test_a_discovery_and_its_folder_keep_their_embedding_and_findings_are_compared(
-    experiment, tmp_path
-):
-    study = experiment.folder.parent
+def test_a_discovery_and_its_folder_keep_their_embedding_and_findings_are_compared(tmp_path):
     gates = {("T",): tubes.GATES["T",]}
     model = mudflow.train(
         mudflow.read_study(tubes.workspace(tmp_path, [tubes.tube()], gates=gates)),
         "template",
         check=False,
     )
-    files = sorted(study.glob("in/*_vehicle.fcs"))
-    found = model.discover(files, samples=study / "sheet.csv", max_events=1500)
+    files = [tmp_path / "new" / f"tube{seed}.fcs" for seed in (0, 2, 4, 6)]
+    for seed, file in zip((0, 2, 4, 6), files, strict=True):
+        write_fcs(file, tubes.tube(0.0, seed=seed))
+    found = model.discover(files, max_events=1500)
     found.save(tmp_path / "found", report=False)
     direct, stored = found.to_anndata(), mudflow.open_results(tmp_path / "found").to_anndata()
     for each in (direct, stored):

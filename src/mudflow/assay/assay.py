@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from mudflow.assay.binding import bind, match_populations
 from mudflow.assay.definition import Definition, as_names, read_definition
 from mudflow.assay.light_chains import LightChains, call_light_chains, called_by_hand
@@ -56,7 +58,9 @@ class Assay(Definition, frozen=True):
         rule = self.light_chains
         chains = LightChains(result)
         if rule:
-            chains = call_light_chains(tube, rule, called_by_hand(tube, rule, unedited))
+            # The matrices are small: on a busy machine, more BLAS threads take ten times as long.
+            with threadpool_limits(1):
+                chains = call_light_chains(tube, rule, called_by_hand(tube, rule, unedited))
         if relabel and chains.result is not result:
             tube = replace(tube, result=chains.result)
         taken = [take_measure(tube, *entry, chains.doubts) for entry in self.measures.items()]
