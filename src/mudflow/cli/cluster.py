@@ -54,6 +54,7 @@ def cluster(
     from mudflow.cli.display import saving, working
     from mudflow.cli.screen import Screen
     from mudflow.clustering import pipeline
+    from mudflow.core.text import listed
     from mudflow.export import check_exports
     from mudflow.formats.matrix_choice import read_channel_map
     from mudflow.result_store.folder import check_folder
@@ -85,7 +86,8 @@ def cluster(
     screen = Screen()
     screen.some(lambda most: [found.summary(most), ""], len(found.clusters), fewest=5)
     show_channels(screen, found.reader.panel.channels, found.reader.axes)
-    screen.lists({"Clustered on": [each.marker or each.detector for each in found.reader.channels]})
+    used = [each.marker or each.detector for each in found.reader.channels]
+    screen.some(lambda most: [f"- Clustered on {listed(used, most)}."], len(used), fewest=5)
     files = {each.path.name for each in found.sources if each.path}
     screen.notes(found.notes, "" if no_report else "The report has all.", files)
     screen.notes(notes, files=files)
