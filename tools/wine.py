@@ -33,6 +33,13 @@ LIBRARIES = {
     "winedbg.exe": "",
     "winemenubuilder.exe": "",
 }
+AT_STARTUP = (
+    # `shutil` copies by itself where CopyFile2 is absent, and Wine 8 lacks it.
+    "import _winapi; vars(_winapi).pop('CopyFile2', None)",
+    # Windows' clock ticks 64 times a second, and Wine's is far finer. Dask would wait for ever
+    # to read the same time twice.
+    "import functools, time; time.time = functools.partial(lambda f: f()*64//1/64, time.time)",
+)
 
 
 def from_wine(path):
@@ -75,16 +82,14 @@ def install_python():
 
 def install_packages():
     """The locked versions. The checkout itself is imported from where it is."""
-    locked = run("uv", "export", "--frozen", "--no-emit-project", "--quiet", stdout=subprocess.PIPE)
+    locked = run("uv", "export", "--frozen", "--quiet", stdout=subprocess.PIPE)
     wanted = HOME / "requirements.txt"
     if not wanted.exists():
         install_python()
     wanted.write_bytes(locked)
     target = "--python-platform=windows", f"--python-version={VERSION}", f"--target={PACKAGES}"
     run("uv", "pip", "install", "--quiet", "--no-compile-bytecode", *target, "-r", wanted)
-    # `shutil` copies by itself where CopyFile2 is absent, and Wine 8 lacks it.
-    without_copy = "import _winapi; vars(_winapi).pop('CopyFile2', None)"
-    (PACKAGES / "mudflow.pth").write_text(f"{from_wine(CHECKOUT / 'src')}\n{without_copy}\n")
+    (PACKAGES / "mudflow.pth").write_text("\n".join([from_wine(CHECKOUT / "src"), *AT_STARTUP]))
 
 
 def main():
