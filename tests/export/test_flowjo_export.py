@@ -19,7 +19,6 @@ from support.exports import (
     reported,
     stored_counts,
 )
-from support.platforms import WINDOWS
 
 import mudflow
 from mudflow.core.errors import OutputError
@@ -196,8 +195,7 @@ def test_unavailable_populations_are_left_out(tmp_path, study, model, route):
 def test_names_cannot_leave_the_folder_or_collide(tmp_path, study, model):
     result = model.gate(study.new_files[0])
     exporter = exporter_of(tmp_path / "a" / "results", ["flowjo-csv,fcs"], model)
-    names = ["../../up", str(tmp_path / "abs"), "..\\up", "..", "", "CON", "key", "Key"]
-    names += [] if WINDOWS else ["x" * 400]  # with the folder, past Windows' 260 characters
+    names = ["../../up", str(tmp_path / "abs"), "..\\up", "..", "", "CON", "key", "Key", "x" * 400]
     written = [
         path
         for name in names

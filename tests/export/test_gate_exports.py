@@ -30,6 +30,7 @@ from mudflow.gates.apply import apply_gating
 from mudflow.gates.geometry import moved
 from mudflow.gates.shapes import Rectangle
 from mudflow.simulate.manual_gates import draw_gates
+from mudflow.study.inspection import inspect_files
 
 KINDS = "gatingml,flowjo-polygons"
 
@@ -53,6 +54,22 @@ def check_recounts(folder, result):
     counts = {p: peer.get_gate_count(p[-1], ("root", *p[:-1])) for p in entry.gating.definitions}
     assert automatic(counts) == pytest.approx(counts_of(masks), abs=2)
     return automatic(entry.gating.definitions)
+
+
+def test_long_names_get_files_that_fit_a_windows_path(tmp_path, two_colours, monkeypatch):
+    monkeypatch.setattr("mudflow.core.files._LONGEST_PATH", longest := len(str(tmp_path)) + 80)
+    names = [f"{'a' * 33}{n}{'z' * 33}" for n in range(2)]
+    for seed, name in enumerate(names):
+        write_fcs(tmp_path / "in" / f"{name}.fcs", tube(seed=seed, events=300))
+    kinds = "gatingml,flowjo,flowjo-csv,fcs,csv"
+    results, exporter = export(tmp_path / "out", kinds, two_colours, [tmp_path / "in"])
+    assert [len(exporter.files_of(name)) for name in names] == [5, 5]
+    assert max(len(str(path)) for path in (tmp_path / "out").rglob("*")) <= longest
+    monkeypatch.undo()
+    found, _ = inspect_files([tmp_path / "in"], gates=tmp_path / "out" / "gatingml")
+    assert [{c.path: c.count for c in each.counts} for each in found] == [
+        counts_of(result.membership.masks) for result in results
+    ]
 
 
 def test_placed_gates_are_written_as_they_are(tmp_path, study, placing):

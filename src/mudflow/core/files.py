@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or absent."""
 
 import hashlib
+import math
 import os
 import secrets
 import time
@@ -9,12 +10,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mudflow.core.errors import FileInUseError, InputError, OutputError
+from mudflow.core.text import brief_file_name, safe_file_name
 
 PARTIAL_SUFFIX = ".partial"
 # Windows' "sharing violation", and "access denied", which it says of replacing an open file.
 _IN_USE = (32, 5)
 # Seconds. Virus scanners, OneDrive and the app's own pages hold a file for a moment only.
 _WAITS = (0.02, 0.1, 0.3, 0.6)
+# Windows' default. Even where Python is allowed more, other programs may not open the file.
+_LONGEST_PATH = 259 if os.name == "nt" else math.inf
+_LONGEST_ENDING = "_99.h5ad"
+
+
+def fitting_stem(folder: Path, name: str) -> str:
+    """For a file in `folder` that is named after a sample: brief, if the path would be too long."""
+    stem = safe_file_name(name)
+    return brief_file_name(name) if _too_long(folder / (stem + _LONGEST_ENDING)) else stem
+
+
+def _too_long(path: Path | str) -> bool:
+    return len(os.path.abspath(path)) > _LONGEST_PATH  # noqa: PTH100 - as Windows counts, without ..
 
 
 def temporary_name() -> str:
@@ -102,6 +117,12 @@ def _in_use_error(path: Path) -> FileInUseError:
 def write_error(target: Path, error: OSError) -> OutputError:
     if _says_in_use(error) and target.is_file():
         return _in_use_error(target)
+    if isinstance(error, FileNotFoundError) and any(map(_too_long, (target, error.filename or ""))):
+        return OutputError(
+            f"Cannot write {target}: Windows allows a path only {_LONGEST_PATH} characters, and "
+            "work in progress needs some of them. Choose a folder with a shorter path, or give "
+            "the sample's file a shorter name."
+        )
     return OutputError(
         f"Cannot write {target}: {error.strerror or error}. "
         "Check the folder's permissions and free space."

@@ -1,5 +1,6 @@
 """Small helpers for names and messages."""
 
+import hashlib
 import math
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 
 _MOST_LISTED = 8
 _LONGEST_FILE_STEM = 230
+_KEPT_AT_EACH_END = 16
 _LEADS_ELSEWHERE = re.compile(r"^\.|[/\\\x00-\x1f]")
 _NOT_IN_FILE_NAMES = re.compile(rf'{_LEADS_ELSEWHERE.pattern}|[\ud800-\udfff:*?"<>|]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -50,6 +52,13 @@ def safe_file_name(name: str) -> str:
     plain = _NOT_IN_FILE_NAMES.sub("_", unicodedata.normalize("NFC", name))
     stem = plain.encode()[:_LONGEST_FILE_STEM].decode(errors="ignore") or "sample"
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
+
+
+def brief_file_name(name: str) -> str:
+    """A safe stem of at most 40 characters: both ends, and a digest that stands for the rest."""
+    stem = safe_file_name(name)
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return min(stem, f"{stem[:_KEPT_AT_EACH_END]}-{digest}-{stem[-_KEPT_AT_EACH_END:]}", key=len)
 
 
 def is_device(name: str) -> bool:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mudflow.core.errors import OutputError
-from mudflow.core.files import atomic_path, file_hash, move_file
+from mudflow.core.files import atomic_path, file_hash, fitting_stem, move_file
 from mudflow.core.sample import Sample
 from mudflow.core.tables import write_csv
-from mudflow.core.text import safe_file_name
 from mudflow.export.custody import Custody, unchanged_since_export
 from mudflow.export.drafts import Draft
 from mudflow.export.labels import LabelChannels
@@ -114,7 +113,7 @@ class Export(ABC):
     def claim(self, name: str, suffix: str, labels: str = "") -> Path:
         """A path in the folder that may be written, whatever `name` holds."""
         about = Written("", self._writing.sample, self._writing.stamp, labels)
-        stem = safe_file_name(name)
+        stem = fitting_stem(self.folder, name)
         if about.sample is not None and (folded(stem), suffix) == (self.table, ".csv"):
             stem += "_2"
         path = self.custody.claim(stem, suffix, self._reserved, about)

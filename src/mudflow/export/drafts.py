@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mudflow.core.files import file_hash
+from mudflow.core.files import file_hash, fitting_stem
 from mudflow.core.sample import Sample
-from mudflow.core.text import safe_file_name
 from mudflow.export.labels import LabelChannels
 from mudflow.formats.fcs_write import write_fcs
 
@@ -22,5 +21,5 @@ class Draft:
     @classmethod
     def write(cls, stage: Path, name: str, sample: Sample, labels: LabelChannels) -> Self:
         """Under the name that the copy will have unless that is taken, since it holds its name."""
-        path = stage / f"{safe_file_name(name)}.fcs"
+        path = stage / f"{fitting_stem(stage, name)}.fcs"
         return cls(labels, write_fcs(path, sample, labels.columns), file_hash(path))

@@ -7,8 +7,9 @@ from pathlib import Path
 import msgspec
 
 from mudflow.core.errors import InputError
+from mudflow.core.files import fitting_stem
 from mudflow.core.sample import Sample
-from mudflow.core.text import safe_file_name
+from mudflow.core.text import brief_file_name, safe_file_name
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.formats.gatingml_axes import AxisReader
 from mudflow.formats.gatingml_gates import read_boolean, read_gate
@@ -21,9 +22,12 @@ from mudflow.preprocess.scales import Linear, Scale
 _GATES = ("RectangleGate", "PolygonGate", "EllipsoidGate", "BooleanGate")
 
 
-def gatingml_name(sample: str) -> str:
-    """A sample's own file, in a folder that has one for each."""
-    return f"{safe_file_name(sample)}.xml"
+def gatingml_file(folder: Path, sample: str) -> Path:
+    """A sample's own file, in a folder that has one for each. It may have been written elsewhere,
+    where a path had more room or less."""
+    stems = safe_file_name(sample), brief_file_name(sample)
+    found = filter(Path.is_file, (folder / f"{stem}.xml" for stem in stems))
+    return next(found, folder / f"{fitting_stem(folder, sample)}.xml")
 
 
 def read_gatingml(path: Path | str) -> "GatingML":

@@ -17,8 +17,9 @@ from mudflow.core.errors import InputError, OutputError
 from mudflow.core.files import atomic_path, remove_file
 from mudflow.core.sample import Sample
 from mudflow.core.tables import csv_lines, write_lines
+from mudflow.core.text import safe_file_name
 from mudflow.core.tree import PopulationPath
-from mudflow.formats.gatingml import gatingml_name, read_gatingml
+from mudflow.formats.gatingml import gatingml_file, read_gatingml
 from mudflow.formats.gatingml_write import write_gatingml
 from mudflow.formats.read import read
 from mudflow.gates.apply import apply_gating
@@ -88,7 +89,8 @@ class DraftFolder:
     def with_tubes(self, files: Sequence[Path]) -> Draft:
         tubes = dict(self.draft.tubes)
         for file in files:
-            if gatingml_name(file.stem).casefold() in {gatingml_name(t).casefold() for t in tubes}:
+            taken = {safe_file_name(tube).casefold() for tube in tubes}
+            if safe_file_name(file.stem).casefold() in taken:
                 raise InputError(f"There is a tube called {file.stem} already. Choose another.")
             tubes[file.stem] = Path(os.path.relpath(file, self.folder)).as_posix()
         if len(tubes) > MOST_TUBES:
@@ -122,7 +124,7 @@ class DraftFolder:
             if found.unavailable and not found.masks:
                 raise InputError(f"{tube}: {next(iter(found.unavailable.values()))}")
         for tube in {*self.draft.tubes, *draft.tubes}:
-            file = self.folder / gatingml_name(tube)
+            file = gatingml_file(self.folder, tube)
             if tube not in draft.tubes or not draft.gates:
                 remove_file(file)
             elif tube in stale or not file.exists():

@@ -18,7 +18,7 @@ from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted, listed, unique_names
 from mudflow.core.tree import ROOT, UNASSIGNED, UNGATED, PopulationPath, PopulationTree, path_text
 from mudflow.formats.archive import is_archive
-from mudflow.formats.gatingml import gatingml_name, read_gatingml
+from mudflow.formats.gatingml import gatingml_file, read_gatingml
 from mudflow.formats.matrix_choice import read_compensation
 from mudflow.formats.panel_file import read_panel
 from mudflow.formats.population_files import group_population_files, merge_study
@@ -238,7 +238,7 @@ def with_gates(
 
 
 def _gatingml_files(folder: Path, sources: Sequence[Source]) -> dict[str, Path]:
-    files = {each.name: folder / gatingml_name(each.name) for each in sources}
+    files = {each.name: gatingml_file(folder, each.name) for each in sources}
     found = {name: file for name, file in files.items() if file.is_file()}
     if not found:
         raise InputError(
