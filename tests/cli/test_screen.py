@@ -1,5 +1,6 @@
 """Each command's output fits a screen, and says where the rest is."""
 
+import json
 import textwrap
 
 import pytest
@@ -8,9 +9,10 @@ from hypothesis import strategies as st
 from support import tubes
 from typer.testing import CliRunner
 
-from mudflow.cli import build_app
+from mudflow.cli import build_app, display
 from mudflow.cli.screen import Screen, merged
 from mudflow.core.channels import parse_channel
+from mudflow.core.errors import InputError
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs_write import write_fcs
 
@@ -24,7 +26,7 @@ def height(text):
 def printed(*words, exit_code=0):
     done = CliRunner().invoke(build_app(), list(map(str, words)), catch_exceptions=False)
     assert done.exit_code == exit_code
-    return done.output
+    return done.output.replace(f"{display._COMPILING_ONCE}\n", "")  # said on a first run only
 
 
 def row_of(name, text):
@@ -48,6 +50,41 @@ def test_inspect_sums_up_30_tubes_and_lists_what_differs(tmp_path):
         "- tube29: without the gate B.",
     ]
     assert printed("inspect", workspace, "--all").count("Compensation:") == 30
+
+
+def test_inspect_goes_on_past_unreadable_files_and_names_them(tmp_path):
+    for n in range(5):
+        (tmp_path / f"broken{n}.fcs").write_text("broken")
+    with pytest.raises(InputError, match=r"broken0\.fcs"):
+        printed("inspect", tmp_path)
+    workspace = tubes.workspace(tmp_path, [tubes.tube(seed=n, events=300) for n in range(3)])
+    next(tmp_path.rglob("tube1.fcs")).write_text("cut short")
+    text = printed("inspect", tmp_path, exit_code=3)
+    assert "2 samples: tube0, tube2" in text
+    assert "Left out: Cannot read broken0.fcs" in text
+    assert "Left out: 3 more" in text
+    assert printed("inspect", tmp_path, "--all", exit_code=3).count("Cannot read") == 6
+    found = json.loads(printed("inspect", workspace, "--json", exit_code=3))
+    assert [each["name"] for each in found["samples"]] == ["tube0", "tube2"]
+    assert ["tube1.fcs" in reason for reason in found["unreadable"]] == [True]
+
+
+def test_help_fits_80_columns_with_nothing_cut(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listing = printed("--help").partition("Commands:\n")[2].splitlines()
+    assert len(listing) == len(build_app().registered_commands)
+    assert not any(line.endswith("...") or len(line) > 80 for line in listing)
+
+
+def test_rules_that_do_not_fit_are_in_a_file(tmp_path):
+    rows = (f"{n % 25 * 100 + n / 99},{n % 7 / 3},kind {n % 25}" for n in range(500))
+    (table := tmp_path / "a.csv").write_text("\n".join(["CD3,CD4,label", *rows]))
+    options = "--label-column", "label", "--method", "cart", "--rules", "--no-report", "--no-check"
+    text = printed("train", table, *options, "-o", tmp_path / "m")
+    saved = (tmp_path / "m.rules.txt").read_text().splitlines()
+    assert height(text) <= 40 < len(saved)
+    assert text.splitlines()[:12] == saved[:12]
+    assert "more lines" in text
 
 
 def test_inspect_names_every_channel_of_a_large_panel(tmp_path):

@@ -12,20 +12,20 @@ import typer
 from mudflow.core.errors import MudflowError
 from mudflow.core.version import __version__
 
-# Each command is the function of its own name in one of these modules.
+# Each command is the function of its own name in a module. Its summary fits 80 columns.
 _COMMANDS = {
-    "demo": "demo",
-    "inspect": "inspect",
-    "train": "train",
-    "evaluate": "evaluate",
-    "gate": "gate",
-    "withdraw": "withdraw",
-    "export": "export",
-    "discover": "discover",
-    "cluster": "cluster",
-    "match": "discover",
-    "compare": "compare",
-    "app": "app",
+    "demo": ("demo", "Simulate a small study, and train, gate and discover on it."),
+    "inspect": ("inspect", "Show files' channels, compensation, gates and counts."),
+    "train": ("train", "Learn the gates of manually gated samples, and write a model."),
+    "evaluate": ("evaluate", "Score methods against the gates of held-out samples."),
+    "gate": ("gate", "Apply a model to new samples, and write a result folder."),
+    "withdraw": ("withdraw", "Take samples out of a result folder."),
+    "export": ("export", "Renew a result folder's exports and report."),
+    "discover": ("discover", "Find the populations that nobody gated."),
+    "cluster": ("cluster", "Find populations without labels or training."),
+    "match": ("discover", "Align the populations of two results."),
+    "compare": ("compare", "Find what differs between groups of samples."),
+    "app": ("app", "Train, gate, review, correct and export in a browser."),
 }
 
 
@@ -52,8 +52,9 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name, module in _COMMANDS.items():
-        app.command(name)(getattr(import_module(f"{__name__}.{module}"), name))
+    for name, (module, summary) in _COMMANDS.items():
+        command = getattr(import_module(f"{__name__}.{module}"), name)
+        app.command(name, short_help=summary)(command)
     return app
 
 

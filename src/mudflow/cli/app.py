@@ -11,7 +11,7 @@ from mudflow.core.errors import InputError
 
 def app(
     folder: Annotated[
-        Path, Argument(metavar="[FOLDER]", help="The app reads and writes only under this folder.")
+        Path, Argument(metavar="FOLDER", help="The app reads and writes only under this folder.")
     ] = Path(),
     port: Annotated[
         int | None,

@@ -10,7 +10,7 @@ from mudflow.cli import options
 
 def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `mudflow gate` wrote.")],
-    kinds: Annotated[list[str] | None, Argument(metavar="[KINDS]", help=options.KINDS)] = None,
+    kinds: Annotated[list[str] | None, Argument(metavar="KINDS", help=options.KINDS)] = None,
     no_report: options.NoReport = False,
 ) -> None:
     """Renew a result folder's exports and report, with its corrections and approvals."""

@@ -13,7 +13,7 @@ def gate(
     inputs: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[INPUT...]",
+            metavar="INPUT",
             help="Workspaces, FCS files, tables, or folders of them. By default, all that DIR has.",
         ),
     ] = None,

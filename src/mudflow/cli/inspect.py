@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from mudflow.cli import options
 
@@ -18,26 +18,25 @@ def inspect(
 ) -> None:
     """Show channels, compensation, and the gate tree with our counts beside FlowJo's."""
     from mudflow.cli.display import working
-    from mudflow.cli.inspection import count_warnings, show_differences, show_samples
-    from mudflow.cli.screen import Screen
+    from mudflow.cli.inspection import show_inspection
+    from mudflow.study.failures import FailedSamples
     from mudflow.study.inspection import inspect_files, inspect_study
 
     plain = {name: getattr(study_options, name) for name in ("gates", "group", "panel", "scale")}
+    failed = FailedSamples()
     with working():
         if study_options == options.StudyOptions(**plain):
-            found, notes = inspect_files(inputs, **plain)
+            found, notes = inspect_files(inputs, **plain, failed=failed)
         else:
             study = study_options.read(inputs)
             found, notes = list(inspect_study(study)), list(study.notes)
+    unreadable = [failure.reason for failure in failed.named([])[1]]
+    notes = [note for note in notes if note not in unreadable]
     if as_json:
-        json.dump({"samples": [each.as_json() for each in found], "notes": notes}, sys.stdout)
+        samples = [each.as_json() for each in found]
+        json.dump({"samples": samples, "notes": notes, "unreadable": unreadable}, sys.stdout)
         print()
-        return
-    screen = Screen(whole=whole)
-    for samples in [[each] for each in found] if whole else [found] * bool(found):
-        show_samples(screen, samples)
-    if not whole:
-        show_differences(screen, found)
-    files = {name for each in found for name in (each.sample.source, str(each.source.path))}
-    screen.notes([*count_warnings(found, each=whole), *notes], "--all shows them.", files)
-    screen.show()
+    else:
+        show_inspection(found, notes, unreadable, whole=whole)
+    if unreadable:
+        raise Exit(options.SOME_FAILED)

@@ -15,6 +15,20 @@ _DISAGREE = "our counts differ from those that FlowJo stored"
 _ADVICE = "Check that it is the right file, then have FlowJo recalculate and save the workspace."
 
 
+def show_inspection(
+    found: Sequence[Inspection], notes: Iterable[str], unreadable: Iterable[str], *, whole: bool
+) -> None:
+    screen = Screen(whole=whole)
+    for samples in [[each] for each in found] if whole else [found] * bool(found):
+        show_samples(screen, samples)
+    if not whole:
+        show_differences(screen, found)
+    files = {name for each in found for name in (each.sample.source, str(each.source.path))}
+    screen.notes([*count_warnings(found, each=whole), *notes], _REST, files)
+    screen.failures("Left out", unreadable, _REST)
+    screen.show()
+
+
 def show_samples(screen: Screen, found: Sequence[Inspection]) -> None:
     sizes = [each.sample.event_count for each in found]
     events, typical = counted(sum(sizes), "event"), _commonest(found, _channels)

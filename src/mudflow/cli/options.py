@@ -23,7 +23,7 @@ def _text(metavar: str, text: str, *names: str) -> Any:
 
 Inputs = Annotated[
     list[Path],
-    Argument(metavar="INPUT...", help="Workspaces, FCS files, tables, or folders of them."),
+    Argument(metavar="INPUT", help="Workspaces, FCS files, tables, or folders of them."),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model from `mudflow train`.")]
 OutputFolder = Annotated[Path, _text("DIR", "A new folder, or an earlier run's.", "-o", "--output")]

@@ -99,8 +99,9 @@ class Screen:
     def failures(self, label: str, reasons: Iterable[str], rest: str) -> None:
         """They go to standard error, last."""
         every = list(reasons)
-        self._failures = [f"{label}: {reason}" for reason in every[:_MOST_FAILURES]]
-        if others := every[_MOST_FAILURES:]:
+        most = len(every) if self.whole else _MOST_FAILURES
+        self._failures = [f"{label}: {reason}" for reason in every[:most]]
+        if others := every[most:]:
             self._failures.append(f"{label}: {len(others):,} more. {rest}")
 
     def show(self) -> None:

@@ -11,7 +11,11 @@ from mudflow.cli import options
 from mudflow.core.errors import InputError
 
 if TYPE_CHECKING:
+    from mudflow.cli.screen import Screen
     from mudflow.model.model import Model
+
+# Enough for the whole tree of one population.
+_FEWEST_RULE_LINES = 12
 
 
 @options.with_study_options
@@ -32,7 +36,7 @@ def train(
     rejection: Annotated[
         float, Option(metavar="P", help="Always leave events less certain than this unassigned.")
     ] = 0.0,
-    rules: Annotated[bool, Option("--rules", help="cart: print its top rules.")] = False,
+    rules: Annotated[bool, Option("--rules", help="cart: print and save its top rules.")] = False,
     no_check: Annotated[
         bool, Option("--no-check", help="Skip the second training that gives held-out F1.")
     ] = False,
@@ -56,7 +60,7 @@ def train(
     ] = False,
 ) -> None:
     """Learn the gates of manually gated samples, and write a model."""
-    from mudflow.cli.display import saving, say, working
+    from mudflow.cli.display import saving, working
     from mudflow.cli.screen import Screen
     from mudflow.cli.training_run import show_training
     from mudflow.model.file import check_model_path
@@ -88,9 +92,9 @@ def train(
         )
         counts = list(inspect_study(study))
     saving(lambda: model.save(output))
-    if rules:
-        say("\n\n".join(_rules(model)) + "\n")
     screen = Screen(whole=whole)
+    if rules:
+        _show_rules(screen, model, Path(f"{output}.rules.txt"))
     show_training(
         screen, study, model, counts, "--all shows them." if no_report else "The report has all."
     )
@@ -150,6 +154,25 @@ def _train_from(
         if not as_gates:
             screen.say("--as-gates makes the model use them, so that they can be edited.")
     screen.show()
+
+
+def _show_rules(screen: "Screen", model: "Model", file: Path) -> None:
+    from mudflow.cli.display import saving
+    from mudflow.core.files import atomic_path
+
+    text = "\n\n".join(_rules(model)) + "\n"
+    every = text.splitlines()
+
+    def write() -> None:
+        with atomic_path(file) as partial:
+            partial.write_text(text, "utf-8", errors="replace")
+
+    def lines(count: int) -> list[str]:
+        more = f"And {len(every) - count:,} more lines. " * (count < len(every))
+        return [*every[:count], f"{more}The rules are in {file}", ""]
+
+    saving(write)
+    screen.some(lines, len(every), _FEWEST_RULE_LINES)
 
 
 def _rules(model: "Model") -> Iterator[str]:

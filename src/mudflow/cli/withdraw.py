@@ -10,7 +10,7 @@ from mudflow.cli import options
 
 def withdraw(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `mudflow gate` wrote.")],
-    samples: Annotated[list[str], Argument(metavar="SAMPLE...", help="Names, as in review.csv.")],
+    samples: Annotated[list[str], Argument(metavar="SAMPLE", help="Names, as in review.csv.")],
     undo: Annotated[bool, Option("--undo", help="Put withdrawn samples back.")] = False,
     reviewer: Annotated[str, Option(metavar="NAME", help="Who does it, for the record.")] = "",
     no_report: options.NoReport = False,

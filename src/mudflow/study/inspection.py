@@ -16,6 +16,7 @@ from mudflow.gates.gating import Gating
 from mudflow.preprocess.auto_scale import choose_scales, stated_scale
 from mudflow.preprocess.compensation import same_matrix
 from mudflow.preprocess.scales import Linear, Scale
+from mudflow.study.failures import FailedSamples
 from mudflow.study.reading import find_gated_sources, with_gates
 from mudflow.study.sources import PathLike, Source
 from mudflow.study.study import ChannelChoices, Study
@@ -101,15 +102,21 @@ def inspect_files(
     group: str | None = None,
     panel: Any = None,
     scale: str = "auto",
+    failed: FailedSamples | None = None,
 ) -> tuple[list[Inspection], list[str]]:
-    """Every sample among the inputs, gated or not, and notes for the user."""
-    sources, notes = find_gated_sources(inputs, gates, group, (panel,))
+    """Every sample among the inputs, gated or not, and notes for the user.
+
+    Files that cannot be read are added to `failed`. It is an error only if none can.
+    """
+    sources, notes = find_gated_sources(inputs, gates, group, (panel,), damaged=True)
     found, choices = [], ChannelChoices(scale=scale, panel=read_panel(panel))
-    for source, gating in with_gates(sources, gates, choices):
-        for part in [source] if gating else [part for part, _ in source.split()]:
-            sample = choices.panel.applied(part.read())
-            counts = _counts(gating.tree, apply_gating(sample, gating), gating) if gating else []
-            found.append(Inspection(part, sample, gating, counts, choices))
+    failed = failed or FailedSamples()
+    if not (readable := failed.samples_in(sources, None, notes)):
+        raise failed.refusal()
+    for source, gating in with_gates(readable, gates, choices):
+        sample = choices.panel.applied(source.read())
+        counts = _counts(gating.tree, apply_gating(sample, gating), gating) if gating else []
+        found.append(Inspection(source, sample, gating, counts, choices))
         notes += gating.notes if gating else ()
     notes += choices.panel.check(each.sample.channels for each in found)
     return found, list(dict.fromkeys(notes))
