@@ -51,7 +51,7 @@ def test_kinds_are_checked_before_any_work(monkeypatch):
     with pytest.raises(InputError, match=r"no export 'excel'\. Choose from: flowjo,"):
         check_exports("fcs,excel")
     monkeypatch.setitem(sys.modules, "anndata", None)
-    with pytest.raises(InputError, match=r"Install mudflow\[anndata\]"):
+    with pytest.raises(InputError, match=r'uv tool install "\.\[app,anndata\]"'):
         check_exports("h5ad")
 
 

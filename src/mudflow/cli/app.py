@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from mudflow.core.errors import InputError
+from mudflow.core.errors import InputError, needs_extra
 
 
 def app(
@@ -23,10 +23,7 @@ def app(
 ) -> None:
     """Train, gate, review, correct and export in a browser."""
     if not (find_spec("flask") and find_spec("waitress")):
-        raise InputError(
-            "The app needs mudflow's `app` extra. In a clone of mudflow, run "
-            "`pip install '.[app]'` or `uv tool install '.[app]'`."
-        )
+        raise InputError(needs_extra("The app", "app"))
     from mudflow.app.server import serve
 
     serve(folder, port, open_browser=not no_browser)

@@ -39,6 +39,15 @@ def _as_keyword(found: re.Match[str]) -> str:
     return f"`{keyword}={literal(found['value'])}`" if found["value"] else f"`{keyword}`"
 
 
+def needs_extra(what: str, extra: str) -> str:
+    """mudflow is on no package index, so installing it by name would fetch something else."""
+    extras = ",".join(dict.fromkeys(["app", extra]))
+    return (
+        f"{what} needs mudflow's `{extra}` extra. In your copy of mudflow's folder, run "
+        f'`uv tool install ".[{extras}]"` or `pip install ".[{extra}]"`, as you first did.'
+    )
+
+
 class InputError(MudflowError):
     """A file or an option cannot be used."""
 

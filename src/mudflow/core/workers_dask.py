@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from mudflow.core.errors import WorkerError
+from mudflow.core.errors import WorkerError, needs_extra
 from mudflow.core.parallel import limited_threads
 from mudflow.core.version import __version__
 from mudflow.core.workers import Item, Outcome, Shared, Workers, give_up
@@ -25,7 +25,7 @@ def connect(address: str) -> Iterator["DaskWorkers"]:
     try:
         from distributed import Client
     except ImportError:
-        raise WorkerError("--scheduler needs Dask. Install mudflow[dask].") from None
+        raise WorkerError(needs_extra("--scheduler", "dask")) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mudflow.core.errors import InputError, OutputError
+from mudflow.core.errors import InputError, OutputError, needs_extra
 from mudflow.core.text import listed
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def check_exports(kinds: str | Iterable[str]) -> tuple[str, ...]:
         if kind not in EXPORTS:
             raise InputError(f"There is no export {kind!r}. Choose from: {', '.join(EXPORTS)}.")
     if "h5ad" in wanted and find_spec("anndata") is None:
-        raise InputError("--export h5ad needs the anndata package. Install mudflow[anndata].")
+        raise InputError(needs_extra("--export h5ad", "anndata"))
     return wanted
 
 

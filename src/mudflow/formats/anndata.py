@@ -16,7 +16,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.channels import Channel, Role, parse_channel
-from mudflow.core.errors import InputError, MudflowError
+from mudflow.core.errors import InputError, MudflowError, needs_extra
 from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample, glimpse
@@ -42,9 +42,7 @@ def open_h5ad(path: Path) -> Iterator[Any]:
         import anndata
         import h5py
     except ImportError:
-        raise InputError(
-            f"Reading {path.name} needs the anndata package. Install mudflow[anndata]."
-        ) from None
+        raise InputError(needs_extra(f"Reading {path.name}", "anndata")) from None
     try:
         with h5py.File(path) as file:
             is_current = file["obs"].attrs.get("encoding-version") == "0.2.0"

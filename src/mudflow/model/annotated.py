@@ -11,7 +11,7 @@ import pandas as pd
 
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import name_key
-from mudflow.core.errors import InputError
+from mudflow.core.errors import InputError, needs_extra
 from mudflow.core.parallel import tiles
 from mudflow.core.sampling import random_events
 from mudflow.core.text import unique_names
@@ -23,7 +23,7 @@ from mudflow.preprocess.axes import Axis, Projection
 try:
     import anndata
 except ImportError:
-    raise InputError("This needs the anndata package. Install mudflow[anndata].") from None
+    raise InputError(needs_extra("This", "anndata")) from None
 
 if TYPE_CHECKING:
     from mudflow.model.result import Result
