@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import mudflow
 from mudflow.cli import build_app
+from mudflow.comparison.wording import table_lines
 from mudflow.core.verdict import Reason, Review
 from mudflow.result_store.records import write_record
 
@@ -137,3 +138,15 @@ def test_clusters_are_compared(experiment, tmp_path):
     found.save(tmp_path, report=False)
     table = mudflow.compare(tmp_path, "group", markers=[]).table
     assert table.effect.min() == pytest.approx(-1, abs=0.15)
+
+
+def test_the_printed_table_fits_80_columns_and_keeps_its_numbers():
+    numbers = {"medians": "12.5% to 2.66%", "effect": "+2.49", "interval": "1.88 to 3.11", "q": "1"}
+    short = {"population": "NK", "measure": "% of parent", **numbers}
+    assert "1.88 to 3.11" in table_lines([short])[1]
+    long = short | {"population": "CD4 T cells/IFNg+ and TNFa+", "measure": "median " + "x" * 30}
+    lines = table_lines([short, long])
+    assert max(map(len, lines)) <= 80
+    assert lines[2].startswith("CD4 T")
+    assert lines[2].endswith("12.5% to 2.66%  +2.49   1")
+    assert table_lines([]) == []

@@ -1,7 +1,7 @@
 """A comparison in words: its numbers, its summary and its methods paragraph."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -11,11 +11,14 @@ from mudflow.comparison.cautions import small_study
 from mudflow.comparison.outcome import Compared, Place
 from mudflow.comparison.responses import FEWEST_FOR_MEDIAN
 from mudflow.comparison.testing import LEVEL
+from mudflow.core.short_names import shortened
 from mudflow.core.text import counted, listed
 from mudflow.core.version import __version__
 from mudflow.plots.wording import MISSING
 
 _MOST_SUMMARISED = 10
+# A terminal's usual width, and the least of a name that still tells it from others.
+_COLUMNS, _SHORTEST_NAME = 80, 12
 
 
 class Summary(msgspec.Struct):
@@ -114,6 +117,24 @@ def summary(compared: Compared) -> Summary:
     notes = list(filter(None, [*sample_notes(compared), small_study(compared.design)]))
     heading = headline(compared), layout(compared), len(compared.hits)
     return Summary(*heading, rows, compared.warnings, notes)
+
+
+def table_lines(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """To fit a terminal, the intervals go first, and then the middles of the longest names."""
+    table = [{name: name for name in rows[0]}, *rows] if rows else []
+    widths = {name: max(len(row[name]) for row in table) for row in table[:1] for name in row}
+    names = [name for name in ("population", "measure", "group") if name in widths]
+    while sum(widths.values()) + 2 * (len(widths) - 1) > _COLUMNS:
+        if not widths.pop("interval", 0):
+            if widths[widest := max(names, key=widths.__getitem__)] <= _SHORTEST_NAME:
+                break
+            widths[widest] -= 1
+    return [
+        "  ".join(
+            shortened(row[name], width).ljust(width) for name, width in widths.items()
+        ).rstrip()
+        for row in table
+    ]
 
 
 def methods(compared: Compared) -> str:

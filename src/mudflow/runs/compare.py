@@ -215,14 +215,12 @@ class Comparison:
 
     def __repr__(self) -> str:
         said = wording.summary(self._compared)
-        table = [list((said.leading or [{}])[0]), *(list(row.values()) for row in said.leading)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         return "\n".join(
             [
                 f"{said.headline}. {said.layout}.",
                 f"{counted(said.hits, 'hit')} at q < 0.05 among "
                 f"{counted(len(self._compared.tested), 'test')}. Leading:\n",
-                *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
+                *wording.table_lines(said.leading),
                 "",
                 *(f"- {note}" for note in (*said.warnings, *said.notes)),
             ]
