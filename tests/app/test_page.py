@@ -101,6 +101,25 @@ def test_a_reload_straight_after_many_changes_keeps_the_last(app, results, visit
     assert "search=40" in page.url
 
 
+def test_a_link_is_followed_though_the_address_was_about_to_be_written(app, results, visit):
+    page = visit("#review?results=scratch/results&sample=donor_05")
+    settled(page)
+    # The timer is made to fire after the address has changed, and before the page is told of it.
+    page.evaluate(
+        """async () => {
+            const { note } = await import("/static/parts/route.js");
+            await new Promise((done) => setTimeout(done, 200));
+            const [real, timers] = [setTimeout, []];
+            window.setTimeout = (work) => timers.push(work);
+            note({ search: "donor" });
+            window.setTimeout = real;
+            location.hash = "#model?model=lab.mudflow";
+            for (const work of timers) work();
+        }"""
+    )
+    expect(page.locator("h1")).to_have_text("lab.mudflow", timeout=60_000)
+
+
 def test_faults_appear_as_sentences(app, scratch, visit):
     shutil.copy(app.folder / "new" / "donor_05.fcs", scratch / "good.fcs")
     (scratch / "broken.fcs").write_text("not cytometry")

@@ -57,6 +57,11 @@ class User:
         self.page.keyboard.press(key)
         settled(self.page)
 
+    def address_at(self, sample):
+        """The address follows the screen a moment later."""
+        self.page.wait_for_url(re.compile(re.escape(sample)))
+        return "#" + self.page.url.partition("#")[2]
+
     def step(self, name):
         self.page.locator("#steps").get_by_role("link", name=name, exact=True).click()
 
@@ -202,8 +207,7 @@ class User:
 
     def approve_in_a_tab_that_is_behind(self):
         self.key("j")
-        self.page.wait_for_url(re.compile(re.escape(self.following)))
-        other = open_page(None, self.app, "#" + self.page.url.partition("#")[2], beside=self.page)
+        other = open_page(None, self.app, self.address_at(self.following), beside=self.page)
         # A real tab catches up when it is clicked, which may be too late.
         other.evaluate("addEventListener('focus', (e) => e.stopImmediatePropagation(), true)")
         settled(other)
@@ -218,11 +222,11 @@ class User:
         self.key("k")
 
     def restart_and_gate_again(self):
-        page, address = self.page, self.page.url
+        page, address = self.page, self.address_at(self.sample)
         self.app.restart()
         page.keyboard.press("1")
         page.get_by_text("Open the link that").wait_for()
-        page.goto(f"{self.app.link}#{address.partition('#')[2]}")
+        page.goto(self.app.link + address)
         settled(page)
         assert page.inner_text("h1") == self.sample
         assert "1 edit saved" in page.inner_text(".edits")

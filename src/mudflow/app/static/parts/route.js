@@ -37,12 +37,24 @@ const reloaded = /** @type {PerformanceNavigationTiming[]} */ (performance.getEn
 const first = (reloaded === "reload" && sessionStorage.getItem("address")) || location.hash;
 const route = new Store({ hash: first, place: parsed(first) });
 let writing = 0;
-if (first) history.replaceState(null, "", first);
+let written = location.hash;
+
+/** The browser may have moved on, by a link or Back, without having said so yet. That move stands. */
+function write() {
+  if (location.hash !== written) return;
+  history.replaceState(null, "", route.state.hash);
+  written = location.hash;
+}
+
+if (first) write();
 
 /** @param {string} hash */
 const arrive = (hash) => route.set({ hash, place: parsed(hash) });
 
-addEventListener("hashchange", () => arrive(location.hash));
+addEventListener("hashchange", () => {
+  written = location.hash;
+  arrive(written);
+});
 // A reload can come while the address is still waiting to be written.
 addEventListener("pagehide", () => sessionStorage.setItem("address", route.state.hash));
 
@@ -68,9 +80,10 @@ export function address(screen, changes = {}) {
 
 /** Move to another screen, as a link would. @param {string} screen @param {Changes} [changes] */
 export function go(screen, changes) {
-  history.replaceState(null, "", route.state.hash);
+  write();
   const target = address(screen, changes);
   if (target !== location.hash) history.pushState(null, "", target);
+  written = location.hash;
   arrive(target);
 }
 
@@ -80,7 +93,7 @@ export function note(changes) {
   if (writing) return;
   writing = setTimeout(() => {
     writing = 0;
-    history.replaceState(null, "", route.state.hash);
+    write();
   }, WRITE_MS);
 }
 
