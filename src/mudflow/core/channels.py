@@ -189,6 +189,7 @@ def role_of(detector: str) -> Role:
 
 
 @lru_cache(maxsize=32_768)
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What stays of a name after FlowJo (`/` to `_`), R (`-` to `.`) or a typist respells it."""
     return re.sub(r"[^\w+]|_", "", name.casefold())

@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from mudflow.core.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,6 +32,12 @@ def _compiled(function: Function, *, fastmath: bool) -> Function:
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def kernel_floats(values: Floats) -> Floats:
+    """Contiguous, writable float32. Numba would compile again for each other kind of array."""
+    floats = np.ascontiguousarray(values, np.float32)
+    return floats if floats.flags.writeable and floats.flags.aligned else floats.copy()
 
 
 def start_without_blas() -> None:

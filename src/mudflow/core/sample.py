@@ -109,8 +109,7 @@ def take_rows(sample: Sample, events: Integers) -> Floats:
     """The rows of some events, given in rising order, without holding the whole file."""
 
     def take(some: Integers) -> Floats:
-        rows: Floats = sample.read_rows(int(some[0]), int(some[-1]) + 1)[some - some[0]]
-        return rows
+        return sample.read_rows(int(some[0]), int(some[-1]) + 1).take(some - some[0], axis=0)
 
     edges = np.searchsorted(events, [tile.stop for tile in tiles(sample.event_count)])
     parts = map_threads(take, filter(len, np.split(events, edges)))

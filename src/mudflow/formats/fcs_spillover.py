@@ -5,6 +5,7 @@ The readers here return a matrix, or the reason why the one in the file cannot b
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def read_spillover(
     problem = ""
     for keyword in _KEYWORDS:
         try:
-            if spillover := _parse(keywords.get(keyword, ""), channels):
+            if spillover := _parse(keywords.get(keyword, ""), tuple(channels)):
                 return spillover, ""
         except FcsFault as fault:
             problem = problem or f"its {keyword} keyword {fault}"
@@ -101,7 +102,8 @@ def _find_detectors(names: Sequence[str], channels: Sequence[Channel]) -> list[s
     return detectors
 
 
-def _parse(text: str, channels: Sequence[Channel]) -> Spillover | None:
+@lru_cache(maxsize=16)
+def _parse(text: str, channels: tuple[Channel, ...]) -> Spillover | None:
     if not text.strip("0, "):
         return None
     head, *cells = (cell.strip() for cell in text.rstrip(", ").split(","))

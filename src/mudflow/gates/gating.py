@@ -77,10 +77,9 @@ class Gate(msgspec.Struct, frozen=True, tag="gate"):
     def contains(self, scaled: Floats) -> Mask:
         """Which events of `scaled`, `(axes, events)`, the gate selects."""
         if any(bounds != UNBOUNDED for bounds in self.bounds):
-            scaled = scaled.copy()
-            for values, (low, high) in zip(scaled, self.bounds, strict=True):
-                low, high = (-np.inf if low is None else low), (np.inf if high is None else high)
-                np.clip(values, low, high, out=values)
+            given, scaled = scaled, np.empty(scaled.shape, scaled.dtype)
+            for values, out, (low, high) in zip(given, scaled, self.bounds, strict=True):
+                values.clip(-np.inf if low is None else low, np.inf if high is None else high, out)
         inside = self.shape.contains(scaled)
         return inside if self.inside else ~inside
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Array, Floats, Mask
-from mudflow.core.compiled import kernel
+from mudflow.core.compiled import kernel, kernel_floats
 from mudflow.core.limits import MAX_DIMENSIONS, MAX_VERTICES
 
 
@@ -60,7 +60,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
         return 2
 
     def contains(self, points: Floats) -> Mask:
-        x, y = np.require(points, np.float32, ["C", "W"])
+        x, y = kernel_floats(points)
         # Rounded as the events are, so that an event on a vertex is exactly on it.
         vertices = np.array(self.vertices, np.float32).astype(np.float64)
         flags = np.zeros(len(x), np.uint8)

@@ -70,6 +70,18 @@ def _splat(builder: Any, value: Any) -> Any:
     return _pick(builder, first, [0] * LANES)
 
 
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _folded(builder: Any, vector: Any, join: Callable[..., Any]) -> Any:
+    width = LANES
+    while width := width // 2:
+        lower, upper = list(range(width)), list(range(width, 2 * width))
+        vector = join(builder, _pick(builder, vector, lower), _pick(builder, vector, upper))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
 def _address(builder: Any, data: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
 
@@ -108,6 +120,16 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_operation(_VECTOR, _VECTOR, _VECTOR)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return _lesser(builder, a, b)
+
+
+@_operation(_VECTOR, _VECTOR)
+def root(builder: Any, vector: Any) -> Any:
+    return _call(builder, "sqrt", vector)
+
+
+@_operation(_VECTOR, _VECTOR, _VECTOR)
 def where_positive(builder: Any, test: Any, vector: Any) -> Any:
     """`vector` in the lanes where `test` is above zero, and zero in the others."""
     zero = ir.Constant(_FLOATS, None)
@@ -116,11 +138,12 @@ def where_positive(builder: Any, test: Any, vector: Any) -> Any:
 
 @_operation(types.float32, _VECTOR)
 def total(builder: Any, vector: Any) -> Any:
-    width = LANES
-    while width := width // 2:
-        lower, upper = list(range(width)), list(range(width, 2 * width))
-        vector = builder.fadd(_pick(builder, vector, lower), _pick(builder, vector, upper))
-    return builder.extract_element(vector, ir.IntType(32)(0))
+    return _folded(builder, vector, ir.IRBuilder.fadd)
+
+
+@_operation(types.float32, _VECTOR)
+def least(builder: Any, vector: Any) -> Any:
+    return _folded(builder, vector, _lesser)
 
 
 @_operation(_VECTOR, _VECTOR)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mudflow.core.arrays import Array, Floats
+from mudflow.core.arrays import Array, Floats, Mask
+from mudflow.core.compiled import fast_kernel
 
 # About the resolution at which a plot is seen, with a tenth to spare past each end.
 BINS, _FIRST_EDGE, BIN_WIDTH = 128, -0.1, 1.2 / 128
@@ -49,37 +50,65 @@ def to_bins(positions: Floats) -> Array:
     return np.clip(places, 0, BINS - 1).astype(np.uint8)
 
 
-def marginal_counts(positions: Floats, weights: Floats | None = None) -> Floats:
+def marginal_counts(bins: Array, weights: Floats | None = None) -> Floats:
     """`(axes, BINS)`, a histogram of each axis."""
-    return np.array([np.bincount(row, weights, BINS) for row in to_bins(positions)], np.float32)
+    return np.array([np.bincount(row, weights, BINS) for row in bins], np.float32)
 
 
 def read_at(curves: Floats, positions: Floats) -> Floats:
-    """Each of `(..., rows, BINS)` at its own row of positions, by linear interpolation."""
+    """Each of `(kinds, ..., BINS)` at its own row of positions, by linear interpolation."""
     places = np.minimum(np.maximum((positions - CENTRES[0]) / BIN_WIDTH, 0), BINS - 1.001)
-    rows, bins = np.arange(len(positions))[:, None], places.astype(np.intp)
-    below, above = curves[..., rows, bins], curves[..., rows, bins + 1]
-    return np.asarray(below + (above - below) * (places - bins))
+    bins, rows = places.astype(np.intp), curves.reshape(len(curves), -1)
+    cells = bins + np.arange(0, rows.shape[1], BINS).reshape(*bins.shape[:-1], 1)
+    below = rows.take(cells, axis=1)
+    return np.asarray(below + (rows.take(cells + 1, axis=1) - below) * (places - bins))
 
 
-def histogram(along: Array, across: Array, weights: Floats | None = None) -> Floats:
-    """`(BINS, BINS)`. Weights reshape it, and its sum stays the number of events."""
-    if weights is not None and len(weights):
-        weights = weights / weights.mean()
-    counts = np.bincount(along.astype(np.intp) * BINS + across, weights, BINS**2)
-    return counts.reshape(BINS, BINS).astype(np.float32)
+def histograms_of(bins: Array, parent: Mask, weights: Floats | None = None) -> Floats:
+    """`(axes, 2, BINS, BINS)`, of the parent and of the whole tube: a curve along each axis for
+    each bin of the next. Weights reshape a histogram, and its sum stays the number of events."""
+    counts = np.empty((len(bins), 2, BINS, BINS), np.float32)
+    for axis, own in enumerate(counts):
+        if axis and len(bins) == 2:
+            own[:] = counts[0].transpose(0, 2, 1)
+            continue
+        across = bins[(axis + 1) % len(bins)] if len(bins) > 1 else BINS // 2
+        cells = (parent * np.uint16(BINS) + across) * np.uint16(BINS) + bins[axis]
+        own[::-1] = np.bincount(cells, weights, own.size).reshape(own.shape)
+        own[1] += own[0]
+        if weights is not None:
+            for each, size in zip(own, (np.count_nonzero(parent), len(parent)), strict=True):
+                each *= size / max(float(each.sum()), 1e-30)
+    return counts
 
 
 def in_strips(counts: Floats) -> Floats:
-    """Histograms as `(..., STRIPS, BINS)`: a curve along the first axis for each strip."""
-    strips: Floats = np.einsum("...ij,sj->...si", counts, _strip_shares())
+    """Histograms as `(..., STRIPS, BINS)`."""
+    strips = np.zeros((*counts.shape[:-2], STRIPS, BINS), np.float32)
+    for each, out in zip(
+        counts.reshape(-1, BINS, BINS), strips.reshape(-1, STRIPS, BINS), strict=True
+    ):
+        add_product(_strip_shares(), each, out)
     return strips
 
 
 def blurred(curves: Floats, bins: float) -> Floats:
-    """Gaussian smoothing along the last axis. Not by BLAS, whose sums depend on its threads."""
-    smooth: Floats = np.einsum("...j,ij->...i", curves.astype(np.float32), _blur(bins))
-    return smooth
+    """Gaussian smoothing along the last axis."""
+    rows = np.array(curves, np.float32, order="C").reshape(-1, BINS)
+    smooth = np.zeros(rows.shape, np.float32)
+    add_product(rows, blur_matrix(bins), smooth)
+    return smooth.reshape(curves.shape)
+
+
+@fast_kernel
+def add_product(left: Floats, right: Floats, out: Floats) -> None:
+    """Of two matrices. Not by BLAS, whose sums depend on its threads."""
+    for row in range(len(left)):
+        for inner in range(len(right)):
+            factor = left[row, inner]
+            if factor != 0:
+                for column in range(out.shape[1]):
+                    out[row, column] += factor * right[inner, column]
 
 
 def profiles(counts: Floats, view: View = PEAKS) -> Floats:
@@ -88,21 +117,23 @@ def profiles(counts: Floats, view: View = PEAKS) -> Floats:
     Each population is levelled to about one height, so that a change of composition leaves the
     profile as it was, and only a change of place shows.
     """
-    heights = blurred(counts, view.smoothing) ** np.float32(view.power)
+    # Through the logarithm, which NumPy vectorises on more processors than it does a power.
+    with np.errstate(divide="ignore"):
+        heights = np.exp(np.log(blurred(counts, view.smoothing)) * np.float32(view.power))
     energy = np.square(heights).sum(axis=-2, keepdims=True)
     total = energy.sum(axis=-1, keepdims=True) + np.float32(1e-12)
     nearby = blurred(energy / total, _NEIGHBOURHOOD) * BINS + np.float32(_FAINT)
     factor = nearby ** np.float32(-view.levelling / 2) / np.sqrt(total)
-    slopes = np.zeros_like(heights)
-    slopes[..., 1:-1] = (heights[..., 2:] - heights[..., :-2]) / 2
+    slopes = np.zeros(heights.shape, np.float32)
+    slopes[..., 1:-1] = heights[..., 2:] - heights[..., :-2]
     return np.concatenate(
-        [slopes * (factor * _SLOPE_WEIGHT), heights * (factor * _HEIGHT_WEIGHT)], axis=-2
+        [slopes * (factor * (_SLOPE_WEIGHT / 2)), heights * (factor * _HEIGHT_WEIGHT)], axis=-2
     )
 
 
 @cache
-def _blur(bins: float) -> Floats:
-    """Reflected at the ends, so that a pile there keeps its events."""
+def blur_matrix(bins: float) -> Floats:
+    """Reflected at the ends, so that a pile there keeps its events. It is symmetric."""
     place = np.arange(BINS)
     images = (place, -1 - place, 2 * BINS - 1 - place)
     gaps = np.array([place[:, None] - image for image in images]) / bins

@@ -11,14 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.placement.densities import CENTRES, EDGES, TAILS, blurred, marginal_counts, profiles
+from mudflow.placement.densities import (
+    CENTRES,
+    EDGES,
+    TAILS,
+    blurred,
+    marginal_counts,
+    profiles,
+    to_bins,
+)
 from mudflow.placement.resemblance import COMPARED_EVENTS, mean_gaps, unmatched_shares
 from mudflow.placement.rulers import Ruler
 
 # Of each example: enough for a few events of a population of 1%.
 KEPT_EVENTS = 600
 # The tails of a histogram are smooth at the first count, and only noise under the second.
-_HISTOGRAM_EVENTS, _FEWEST_EVENTS = 8_000, 200
+HISTOGRAM_EVENTS, _FEWEST_EVENTS = 8_000, 200
 # Past fivefold either way a stain has failed, and following it would hide that.
 _LOG_GAINS = np.log(5) * np.linspace(-1, 1, 11)
 # A stain has a negative, a dim and a bright peak at most. The runner-up among the ways to pair them
@@ -70,12 +78,11 @@ def instrument_changes(
     counts : `(examples, axes, BINS)`, their histograms.
     known : the profiles of those, seen as `TAILS`.
     events : `(examples, axes, KEPT_EVENTS)`, the positions of some of their events.
-    positions : `(axes, events)` of the sample, finite and in random order.
+    positions : `(axes, events)`, of up to `HISTOGRAM_EVENTS`, finite and in random order.
     """
     if positions.shape[1] < _FEWEST_EVENTS:
         return {}
-    positions = positions[:, :_HISTOGRAM_EVENTS]
-    gaps = known - profiles(marginal_counts(positions)[:, None], TAILS)
+    gaps = known - profiles(marginal_counts(to_bins(positions))[:, None], TAILS)
     unchanged = np.square(gaps).sum(axis=(2, 3)).T
     if unchanged.min(axis=1).max() < _PLAIN_EVIDENCE:
         return {}

@@ -10,11 +10,18 @@ from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Shape
-from mudflow.placement.densities import BINS, STRIPS, in_strips, marginal_counts, to_bins
+from mudflow.placement.densities import (
+    BINS,
+    STRIPS,
+    histograms_of,
+    in_strips,
+    marginal_counts,
+    to_bins,
+)
 from mudflow.placement.handles import matching_handles
 from mudflow.placement.instrument import KEPT_EVENTS
 from mudflow.placement.placer import Placer, piles_of
-from mudflow.placement.plot import DrawnGate, Plot, histograms_of, joined_handles
+from mudflow.placement.plot import DrawnGate, Plot, joined_handles
 from mudflow.placement.rulers import Ruler, positions_of
 
 # More add little, as only the likest few vote, and each costs the model 8 kB a plot.
@@ -89,9 +96,7 @@ def example_of(
     if weights is not None:
         chances = weights.astype(float) / weights.sum(dtype=float)
         kept = np.random.default_rng(0).choice(count, KEPT_EVENTS, p=chances)
-    return Example(
-        marginal_counts(positions, weights), positions[:, kept], piles_of(positions), plots
-    )
+    return Example(marginal_counts(bins, weights), positions[:, kept], piles_of(positions), plots)
 
 
 def with_examples(placer: Placer, examples: Iterable[Example | None]) -> Placer:

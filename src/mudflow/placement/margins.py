@@ -1,12 +1,14 @@
 """How likely the lab would have put an event on the other side of a placed gate."""
 
+import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.core.compiled import fast_kernel
+from mudflow.core.compiled import fast_kernel, kernel_floats
 from mudflow.gates.geometry import ring
 from mudflow.gates.handles import handles_of
 from mudflow.gates.shapes import Polygon, Rectangle, Shape
@@ -37,31 +39,32 @@ class Margins:
                 return cls(_box_sides(handles_of(shape)[:2], sharpness))
             sharpness = sharpness.min(axis=1, keepdims=True).repeat(_ELLIPSE_SIDES, axis=1)
         starts = ring(shape, _ELLIPSE_SIDES)
-        sharpness = 2 / (1 / sharpness + 1 / np.roll(sharpness, -1, axis=1))
-        steps = (np.roll(starts, -1, axis=1) - starts) * sharpness
-        lengths = np.maximum(np.linalg.norm(steps, axis=0), 1e-12)
-        rows = np.vstack([starts, sharpness, steps / lengths, 0 * lengths, lengths])
+        following = np.arange(1 - starts.shape[1], 1)
+        sharpness = 2 / (1 / sharpness + 1 / sharpness[:, following])
+        steps = (starts[:, following] - starts) * sharpness
+        lengths = np.maximum(np.hypot(steps[:1], steps[1:]), 1e-12)
+        rows = np.concatenate([starts, sharpness, steps / lengths, 0 * lengths, lengths])
         return cls(np.ascontiguousarray(rows.T, np.float32))
 
     def flip_chances(self, scaled: Floats) -> Floats:
         """From 0.5 on the outline to 0 far from it, for finite `(axes, events)`."""
-        x, y = (
-            np.require(scaled[at], np.float32, ["C", "W"]) for at in (0, min(1, len(scaled) - 1))
-        )
-        chances = np.empty(len(x), np.float32)
-        _flip_chances(x, y, self.sides, chances)
+        points = kernel_floats(scaled[:2])
+        chances = np.empty(points.shape[1], np.float32)
+        _flip_chances(points[0], points[-1], self.sides, chances)
         return chances
 
 
 def _box_sides(box: Floats, sharpness: Floats) -> Floats:
-    box = np.vstack([box, [-np.inf, np.inf]])[:2]
-    rows = []
-    for axis, end in np.argwhere(np.isfinite(box)):
-        start, own, span = np.zeros(2), sharpness[:, end].copy(), box[1 - axis]
-        start[axis], start[1 - axis] = box[axis, end], span[np.isfinite(span)][:1].sum()
-        own[1 - axis] = sharpness[1 - axis, np.isfinite(span).argmax()]
-        reach = np.clip((span - start[1 - axis]) * own[1 - axis], -_ENDLESS, _ENDLESS)
-        rows.append([*start, *own, axis, 1 - axis, *reach])
+    spans, sharp, rows = [*box.tolist(), [-math.inf, math.inf]], sharpness.tolist(), []
+    for axis, end in product((0, 1), repeat=2):
+        if math.isfinite(place := spans[axis][end]):
+            span = spans[1 - axis]
+            closed = next((at for at in (0, 1) if math.isfinite(span[at])), None)
+            origin, along = 0.0 if closed is None else span[closed], sharp[1 - axis][closed or 0]
+            reach = (min(max((each - origin) * along, -_ENDLESS), _ENDLESS) for each in span)
+            order = -1 if axis else 1
+            start, own = (place, origin)[::order], (sharp[axis][end], along)[::order]
+            rows.append([*start, *own, axis, 1 - axis, *reach])
     return np.array(rows, np.float32).reshape(-1, 8)
 
 

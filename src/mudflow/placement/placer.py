@@ -11,10 +11,17 @@ from msgspec.structs import replace
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Bounds, Gate
-from mudflow.placement.densities import BIN_WIDTH, TAILS, marginal_counts, profiles, to_bins
-from mudflow.placement.instrument import InstrumentChange, instrument_changes
+from mudflow.placement.densities import (
+    BIN_WIDTH,
+    TAILS,
+    histograms_of,
+    marginal_counts,
+    profiles,
+    to_bins,
+)
+from mudflow.placement.instrument import HISTOGRAM_EVENTS, InstrumentChange, instrument_changes
 from mudflow.placement.margins import Margins
-from mudflow.placement.plot import Plot, histograms_of
+from mudflow.placement.plot import Plot
 from mudflow.placement.resemblance import uncrowded
 from mudflow.placement.rulers import STRAYS, Ruler, positions_of
 
@@ -91,9 +98,9 @@ class Placing:
         """`summary` is `(axes, events)`, scaled, in random order. `absent` axes say nothing."""
         self._placer, rulers = placer, placer.rulers
         summary = summary[: len(rulers)]
-        self._complete = np.isfinite(summary).all(axis=0)
-        if not self._complete.all():
-            summary = summary[:, self._complete]
+        complete = np.isfinite(summary).all(axis=0)
+        self._complete = slice(None) if complete.all() else complete
+        summary = summary[:, self._complete]
         positions = positions_of(rulers, summary)
         self._piles = piles_of(positions)
         seen = [axis for axis in range(len(rulers)) if axis not in absent]
@@ -102,15 +109,16 @@ class Placing:
             placer.counts[:, seen],
             placer.tails[:, seen],
             placer.events[:, seen],
-            positions[seen],
+            positions[seen, :HISTOGRAM_EVENTS],
         )
         self.changes: dict[int, InstrumentChange] = {seen[at]: each for at, each in changes.items()}
         for axis, change in self.changes.items():
             positions[axis] = change.undone(rulers[axis], positions[axis])
         self._bins = to_bins(positions)
-        gaps = placer.profiles - profiles(marginal_counts(positions)[:, None])
+        gaps = placer.profiles - profiles(marginal_counts(self._bins)[:, None])
         self._misfits = np.log(np.square(gaps).sum(axis=(2, 3)) + 1e-9)[:, seen].mean(axis=1)
-        self._uncrowded = uncrowded(placer.events[self._misfits.argmin(), seen], positions[seen])
+        stained = positions[seen] if absent else positions
+        self._uncrowded = uncrowded(placer.events[self._misfits.argmin(), seen], stained)
 
     def undoing(self) -> Iterator[tuple[int, float, float]]:
         """Each changed axis, with the gain and offset that about undo it on its scaled values."""
@@ -143,18 +151,15 @@ class Placing:
             errors += _ONE_EXAMPLE**2 / len(voters) + _VOTE_ERROR * variances
         spreads = np.sqrt(errors)
         piles = self._placer.piles[plot.examples[voters[0]]]
-        scaled, scaled_spreads = np.swapaxes(
-            [
-                self._on_scale(axis, usual[row], placed[row], spreads[row], piles[axis])
-                for row, axis in enumerate(features)
-            ],
-            0,
-            1,
-        )
+        scaled, scaled_spreads = np.empty((2, *placed.shape))
+        for row, axis in enumerate(features):
+            own = usual[row], placed[row], spreads[row], piles[axis]
+            scaled[row], scaled_spreads[row] = self._on_scale(axis, *own)
         # A vertex far off the plot stays, as pulling it in would turn its sides.
         scaled = np.where(np.abs(usual - 0.5) > _FAR_OFF, plot.usual_handles, scaled)
         gates = [each.gate for each in plot.gates] if kept else plot.shaped(scaled)
-        gates = list(map(self._with_room, gates, (each.features for each in plot.gates)))
+        if self.changes:
+            gates = list(map(self._with_room, gates, (each.features for each in plot.gates)))
         return {
             each.path: PlacedGate(gate, Margins.of(gate.shape, own))
             for each, gate, own in zip(plot.gates, gates, plot.split(scaled_spreads), strict=True)
@@ -179,8 +184,11 @@ class Placing:
         """Positions and their spreads, on the sample's own scaled values."""
         ruler = self._placer.rulers[axis]
         # A gate that reaches past the end of the plot holds the events that are off the scale.
-        placed = np.clip(placed, np.where(usual >= 1, 1, -np.inf), np.where(usual <= 0, 0, np.inf))
-        around = np.clip(placed, 0.5 - _FAR_OFF, 0.5 + _FAR_OFF) + np.outer([0, -0.5, 0.5], spreads)
+        least, most = (
+            np.where(usual >= 1, 1, 0.5 - _FAR_OFF),
+            np.where(usual <= 0, 0, 0.5 + _FAR_OFF),
+        )
+        around = np.minimum(np.maximum(placed, least), most) + [[0], [-0.5], [0.5]] * spreads
         if change := self.changes.get(axis):
             around = change.applied(ruler, around.ravel()).reshape(around.shape)
         around[0] = _clear_of_piles(around[0], usual, piles, self._piles[axis])

@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from mudflow.core.arrays import Array, Floats, Integers, Mask
+from mudflow.core.arrays import Floats, Integers
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Gate
 from mudflow.gates.handles import dragged, handles_of
-from mudflow.placement.densities import CENTRES, histogram, in_strips, profiles, read_at
+from mudflow.placement.densities import in_strips, profiles, read_at
 from mudflow.placement.handles import sides_of
 from mudflow.placement.rulers import Ruler, positions_of
 from mudflow.placement.settling import settled
@@ -106,29 +107,17 @@ class Plot:
         own, sizes = _curves(counts), counts.sum(axis=(2, 3))
         noise = _NOISY_EVENTS / (self._sizes[voters] + 1) + _NOISY_EVENTS / (sizes + 1)
         trust = (np.array([1, _WHOLE_TUBE_WEIGHT]) / (1 + noise)).repeat(own.shape[1] // 2, axis=2)
-        tallies = [
-            _tally(
-                self.handles[voters, axis],
-                warp(self._known[voters, axis], own[axis], trust[:, axis]),
-                tube_misfits,
-            )
-            for axis in range(len(own))
-        ]
-        return Vote(*np.swapaxes(tallies, 0, 1))
+        return _tally(self.handles[voters], warp(self._known[voters], own, trust), tube_misfits)
 
     def _across(self, handles: Floats, axis: int) -> Floats:
         """A range on a histogram runs across all of it."""
         if len(handles) > 1:
             return np.asarray(handles[(axis + 1) % len(handles)])
-        return np.resize([0.0, 1.0], handles.shape[1])
+        return np.arange(handles.shape[1]) % 2.0
 
     def split(self, handles: Floats) -> list[Floats]:
         """Each gate's part of an array of all handles, on that gate's own order of the axes."""
-        parts = np.split(handles, self._starts, axis=1)
-        return [
-            part[list(map(self.features.index, each.features))]
-            for each, part in zip(self.gates, parts, strict=True)
-        ]
+        return [handles[part] for part in self._parts]
 
     def shaped(self, scaled: Floats) -> list[Gate]:
         """The gates with their handles there. Open sides stay open."""
@@ -149,12 +138,16 @@ class Plot:
         return [handles_of(each.gate.shape) for each in self.gates]
 
     @cached_property
-    def _starts(self) -> Integers:
-        return np.cumsum([each.shape[1] for each in self._own])[:-1]
+    def _parts(self) -> list[tuple[Integers, slice]]:
+        ends = [0, *accumulate(each.shape[1] for each in self._own)]
+        return [
+            (np.array(list(map(self.features.index, each.features))), slice(*span))
+            for each, span in zip(self.gates, pairwise(ends), strict=True)
+        ]
 
     @cached_property
-    def _sides(self) -> Integers:
-        return sides_of([each.gate.shape for each in self.gates])
+    def _sides(self) -> list[list[int]]:
+        return list(sides_of([each.gate.shape for each in self.gates]).T.tolist())
 
     @cached_property
     def _known(self) -> Floats:
@@ -179,36 +172,19 @@ def _side_by_side(gates: Sequence[DrawnGate], handles: Sequence[Floats]) -> Floa
     return np.hstack([own[order] for own, order in zip(handles, rows, strict=True)])
 
 
-def histograms_of(bins: Array, parent: Mask, weights: Floats | None = None) -> Floats:
-    """`(axes, 2, BINS, BINS)`: each axis against the next, of the parent and of the whole tube."""
-    events = np.flatnonzero(parent)
-
-    def against_next(axis: int) -> Floats:
-        along, across = bins[axis], bins[(axis + 1) % len(bins)]
-        if len(bins) == 1:
-            across = np.full_like(along, len(CENTRES) // 2)
-        within = None if weights is None else weights[events]
-        return np.array(
-            [histogram(along[events], across[events], within), histogram(along, across, weights)]
-        )
-
-    if len(bins) == 2:
-        return np.array([first := against_next(0), first.transpose(0, 2, 1)])
-    return np.array([against_next(axis) for axis in range(len(bins))])
-
-
 def _curves(counts: Floats) -> Floats:
     """The parent's profiles and the tube's, as one set of curves."""
     curves = profiles(counts)
     return curves.reshape(*curves.shape[:-3], -1, curves.shape[-1])
 
 
-def _tally(handles: Floats, warps: Warps, tube_misfits: Floats) -> tuple[Floats, Floats, Floats]:
-    """On one axis: the handles' usual places, where the warps put them, and its variance."""
-    misfits = (1 - _TUBE_LIKENESS) * np.log(warps.misfits + 1e-9) + _TUBE_LIKENESS * tube_misfits
-    votes = np.exp(_LIKENESS_POWER * (misfits.min() - misfits))[:, None]
-    votes = (1 - _EVEN_SHARE) * votes / votes.sum() + _EVEN_SHARE / len(votes)
+def _tally(handles: Floats, warps: Warps, tube_misfits: Floats) -> Vote:
+    """The handles' usual places, where the warps put them, and its variance."""
+    misfits = (1 - _TUBE_LIKENESS) * np.log(warps.misfits + 1e-9)
+    misfits += _TUBE_LIKENESS * tube_misfits[:, None]
+    votes = np.exp(_LIKENESS_POWER * (misfits.min(axis=0) - misfits))[..., None]
+    votes = (1 - _EVEN_SHARE) * votes / votes.sum(axis=0) + _EVEN_SHARE / len(votes)
     shifts, unsure = read_at(np.array([warps.shifts, warps.variances]), handles)
-    usual, shift, variance = ((votes * each).sum(axis=0) for each in (handles, shifts, unsure))
+    usual, shift, variance = (votes * np.array([handles, shifts, unsure])).sum(axis=1)
     voted = usual + shift**3 / (shift**2 + _SCEPTICISM * variance + 1e-12)
-    return usual, voted, variance + (votes * (handles + shifts - voted) ** 2).sum(axis=0)
+    return Vote(usual, voted, variance + (votes * (handles + shifts - voted) ** 2).sum(axis=0))

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageColor
 
-from mudflow.core.arrays import Array, Floats, Integers
+from mudflow.core.arrays import Array, Floats
+from mudflow.core.compiled import kernel, kernel_floats
 from mudflow.plots.style import PSEUDOCOLOUR
 
 PIXELS = 320
-_CELLS, _FINE_CELLS, _EDGE = 80, 200, 8
+_CELLS, _EDGE = 80, 4
 # So few events have no density to speak of, and get one strong shade.
 _FEW, _FEW_DENSITY = 60, 0.4
 # A large plot gains detail, and not larger dots.
@@ -35,26 +36,22 @@ class Dots(NamedTuple):
 
 def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
     """Later layers lie on top. Events off the scale pile up on its edge, as in FlowJo."""
-    picture = np.zeros(pixels * pixels, np.uint8)
+    picture = np.zeros((pixels, pixels), np.uint8)
     palette = bytearray(b"\xff\xff\xff")
     for layer in layers:
-        finite = np.isfinite(layer.places).all(axis=0)
-        places = np.clip(layer.places if finite.all() else layer.places[:, finite], 0, 1 - 1e-6)
-        if not places.size:
+        places, weights = layer.places, layer.weights
+        if not (finite := np.isfinite(places)).all():
+            kept = finite.all(axis=0)
+            places, weights = places[:, kept], None if weights is None else weights[kept]
+        if not (count := places.shape[1]):
             continue
-        ramp = _ramp(layer.colour)
-        density = _density(places, None if layer.weights is None else layer.weights[finite])
-        shades = (len(palette) // 3 + density * (len(ramp) // 3 - 0.01)).astype(np.uint8)
-        palette += ramp
+        places, ramp = kernel_floats(places).clip(0, 1 - 1e-6), _ramp(layer.colour)
         # A handful of events would vanish as single pixels.
-        count = places.shape[1]
         size = 4 if count < _FEW else 3 if count < 400 else 2
         width = max(1, round(min(pixels / PIXELS, _LARGEST_DOTS) * size))
-        x, y = np.clip((places * pixels - (width - 1) / 2).astype(np.intp), 0, pixels - width)
-        corners = (pixels - width - y) * pixels + x
-        for down, across in np.ndindex(width, width):
-            picture[corners + (down * pixels + across)] = shades
-    image = Image.frombytes("P", (pixels, pixels), picture.tobytes())
+        _paint(places, _density(places, weights), len(palette) // 3, len(ramp) // 3, width, picture)
+        palette += ramp
+    image = Image.frombuffer("P", (pixels, pixels), picture.data, "raw", "P", 0, 1)
     image.putpalette(palette)
     png = io.BytesIO()
     # Runs alone make a file a fifth larger than zlib's full search does, in half the time.
@@ -63,30 +60,46 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
 
 
 def _density(places: Floats, weights: Floats | None) -> Floats:
-    """Around each event, from 0 to 1."""
+    """From 0 to 1, at the middle of each cell and of one more all round."""
     count = places.shape[1]
     if count < _FEW:
-        return np.full(count, _FEW_DENSITY)
-    counts = np.bincount(_cells(places, _CELLS), weights, _CELLS**2)
+        return np.full((_CELLS + 2, _CELLS + 2), _FEW_DENSITY, np.float32)
+    x, y = (places * _CELLS).astype(np.int32)
+    counts = np.bincount(y * _CELLS + x, weights, _CELLS**2)
     blur = _blur(3.0 if count < 1_000 else 2.0 if count < 5_000 else 1.3)
     grid: Array = blur @ counts.reshape(_CELLS, _CELLS).astype(np.float32) @ blur.T
     # Events piled on an edge must not set the scale for the clouds.
     peak = max(grid[_EDGE:-_EDGE, _EDGE:-_EDGE].max(), grid.max() / 20)
-    around: Floats = np.sqrt(np.minimum(grid.take(_cells(places, _FINE_CELLS)) / peak, 1))
-    return around
+    return np.sqrt(np.minimum(grid / peak, 1))
 
 
-def _cells(places: Floats, side: int) -> Integers:
-    x, y = (places * side).astype(np.intp)
-    cells: Integers = y * side + x
-    return cells
+@kernel
+def _paint(
+    places: Floats, density: Floats, first_shade: int, shades: int, width: int, picture: Array
+) -> None:
+    pixels = len(picture)
+    for event in range(places.shape[1]):
+        x, y = places[0, event], places[1, event]
+        u, v = x * _CELLS + 0.5, y * _CELLS + 0.5
+        i, j = int(u), int(v)
+        below = density[j, i] + (u - i) * (density[j, i + 1] - density[j, i])
+        above = density[j + 1, i] + (u - i) * (density[j + 1, i + 1] - density[j + 1, i])
+        shade = first_shade + int((below + (v - j) * (above - below)) * (shades - 0.01))
+        left = min(max(int(x * pixels - (width - 1) / 2), 0), pixels - width)
+        top = pixels - width - min(max(int(y * pixels - (width - 1) / 2), 0), pixels - width)
+        # One loop, since LLVM would make a call of each short row.
+        row, column = top, left
+        while row < top + width:
+            picture[np.uint64(row), np.uint64(column)] = shade
+            column += 1
+            if column == left + width:
+                row, column = row + 1, left
 
 
 @cache
 def _blur(width: float) -> Floats:
-    """`(fine cells, cells)`: it smooths and enlarges at once. `width` is in cells."""
-    fine = (np.arange(_FINE_CELLS) + 0.5) * _CELLS / _FINE_CELLS
-    gaps = np.subtract.outer(fine, np.arange(_CELLS) + 0.5) / width
+    """`width` is in cells."""
+    gaps = np.subtract.outer(np.arange(-1, _CELLS + 1), np.arange(_CELLS)) / width
     weights: Floats = np.where(abs(gaps) < 3, np.exp(-0.5 * gaps**2), 0)
     return weights.astype(np.float32)
 

@@ -51,13 +51,14 @@ def sequence_for(
     most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
     rows = take_rows(sample, random_events(sample.event_count, most))
     rows = rows.take(np.random.default_rng(0).permutation(len(rows)), axis=0)
-    _check_values(panel, projection.unscaled(rows[:_SCALE_CHECK_EVENTS]), sample.source)
+    values = projection.unscaled(rows)
+    _check_values(panel, values[:, :_SCALE_CHECK_EVENTS], sample.source)
     if not adapt:
         return sequence
     if (steadiness := steadiness or find_steadiness(sample)).gaps:
-        rows = rows.compress(steadiness.keeps_rows(rows), axis=0)
+        values = values.compress(steadiness.keeps_rows(rows), axis=1)
     absent = [at for at, axis in enumerate(panel.gated_axes) if not prepared.has(axis)]
-    return sequence.adapted(projection.scaled(rows), absent)
+    return sequence.adapted(projection.to_scales(values), absent)
 
 
 def gate_sample(

@@ -12,6 +12,7 @@ from mudflow.classify.contract import SUMMARY_EVENTS, DriftCorrection, Predictor
 from mudflow.classify.familiarity import Familiarity
 from mudflow.classify.labelling import most_likely
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.compiled import kernel, kernel_floats
 from mudflow.core.tree import ROOT, PopulationPath
 from mudflow.placement.margins import Margins
 from mudflow.placement.placer import PlacedGate, Placer, Placing
@@ -133,24 +134,23 @@ class Outcome:
         inside = step.gate.contains(values)
         if margins := self.margins.get(step.path):
             chances = margins.flip_chances(values)
-            near = np.flatnonzero(chances > 0)
-            self.flips[step.path] = float(chances[near].sum(dtype=float))
-            inside[near[self._too_doubtful(events[near], 1 - chances[near])]] = False
+            self.flips[step.path] = float(chances.sum(dtype=float))
+            inside &= self._sure_enough(events, 1 - chances)
         self.masks[step.path] = np.zeros(len(self.confidence), bool)
         self.masks[step.path][events] = inside
 
-    def _too_doubtful(self, events: Integers, confidence: Floats) -> Mask:
+    def _sure_enough(self, events: Integers, confidence: Floats) -> Mask:
         """Records the confidence, and leaves unassigned the events that have too little."""
-        self.confidence[events] = np.minimum(self.confidence[events], confidence)
-        doubtful = confidence < self.min_confidence
+        _lower(self.confidence, events, kernel_floats(confidence))
+        sure = ~(confidence < self.min_confidence)
         if self.min_confidence:
-            self.unassigned[events[doubtful]] = True
-        return doubtful
+            self.unassigned[events[~sure]] = True
+        return sure
 
     def _decide(self, step: Learned, decider: Decider) -> None:
         events, features = self.contenders(step)
         labels, confidence = decider.decide(features)
-        labels[self._too_doubtful(events, confidence)] = -1
+        labels[~self._sure_enough(events, confidence)] = -1
         everyone = np.full(len(self.confidence), -1, np.int16)
         everyone[events] = labels
         for label, path in enumerate(step.classes):
@@ -166,6 +166,12 @@ class Outcome:
         self.unassigned |= lacking
         self.confidence[lacking] = 0
         return parent & ~lacking
+
+
+@kernel
+def _lower(least: Floats, events: Integers, values: Floats) -> None:
+    for at in range(len(events)):
+        least[events[at]] = min(least[events[at]], values[at])
 
 
 @dataclass(frozen=True)

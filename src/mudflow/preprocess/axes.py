@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers
-from mudflow.core.channels import name_key
+from mudflow.core.channels import Channel, name_key
 from mudflow.core.compiled import kernel
 from mudflow.core.errors import ChannelError, CompensationError
 from mudflow.core.sample import Sample, Spillover
 from mudflow.preprocess.scales import Linear, Scale
 
-_BLOCK_EVENTS = 256
+_BLOCK_EVENTS, _TERMS_AT_ONCE = 256, 4
 _WORST_CONDITION = 1e9
 _ROUNDING_NOISE = 1e-13
 
@@ -59,16 +60,8 @@ class Projection:
         self.axes = tuple(axes)
         self._width = len(sample.channels)
         self._ratios = [(row, axis.ratio) for row, axis in enumerate(axes) if axis.ratio]
-        wanted = [(axis.detector, axis) for axis in axes]
-        wanted += [(axis.ratio.denominator, axis) for axis in axes if axis.ratio]
-        mixer = _Mixer(sample)
-        mixes = [
-            mixer.weights(name, axis.compensated, axis.matrix or spillover) for name, axis in wanted
-        ]
-        self._columns = np.array(sorted({column for mix in mixes for column in mix}), np.int64)
-        self._weights = np.zeros((len(mixes), len(self._columns)))
-        for row, mix in zip(self._weights, mixes, strict=True):
-            row[np.searchsorted(self._columns, list(mix))] = list(mix.values())
+        columns = _Columns(sample.channels, sample.source)
+        self._columns, self._terms, self._weights = _mixing(columns, self.axes, spillover)
 
     def unscaled(self, rows: Floats) -> Floats:
         """`(axes, events)`, C-ordered float32, compensated as each axis asks."""
@@ -78,8 +71,8 @@ class Projection:
         frozen = np.require(rows, np.float32, ["C", "A"]).view()
         frozen.flags.writeable = False
         values = np.empty((len(self._weights), len(rows)), np.float32)
-        block = np.empty((len(self._columns) + 1, _BLOCK_EVENTS))
-        _mix(frozen, self._columns, self._weights, block, values)
+        block = np.zeros((len(self._columns) + 2, _BLOCK_EVENTS))
+        _mix(frozen, self._columns, self._terms, self._weights, block, values)
         for denominator, (row, ratio) in enumerate(self._ratios, len(self.axes)):
             top, bottom = values[[row, denominator]].astype(np.float64)
             with np.errstate(all="ignore"):
@@ -88,41 +81,83 @@ class Projection:
 
     def scaled(self, rows: Floats) -> Floats:
         """The same, on each axis's scale."""
-        values = self.unscaled(rows)
+        return self.to_scales(self.unscaled(rows))
+
+    def to_scales(self, values: Floats) -> Floats:
+        """Puts `unscaled` values on their scales, in place."""
         for row, axis in zip(values, self.axes, strict=True):
             if axis.scale != Linear():
                 row[:] = axis.scale.forward(row)
         return values
 
 
+@dataclass(frozen=True)
+class _Columns:
+    """All that a projection depends on in a sample. Its `source` is only for messages."""
+
+    channels: tuple[Channel, ...]
+    source: str = field(compare=False)
+
+
+@lru_cache(maxsize=64)
+def _mixing(
+    sample: _Columns, axes: tuple[Axis, ...], spillover: Spillover | None
+) -> tuple[Integers, Integers, Floats]:
+    """The columns that are needed, then each axis's terms as places among those, and their weights.
+
+    Only weights that are not zero have a term, so that a NaN does not spread. Spare terms point
+    past the columns.
+    """
+    wanted = [(axis.detector, axis) for axis in axes]
+    wanted += [(axis.ratio.denominator, axis) for axis in axes if axis.ratio]
+    mixer = _Mixer(sample)
+    mixes = [mixer.weights(name, a.compensated, a.matrix or spillover) for name, a in wanted]
+    columns = np.array(sorted({column for mix in mixes for column in mix}), np.int64)
+    terms = np.full((len(mixes), len(columns) + _TERMS_AT_ONCE), len(columns))
+    weights = np.zeros(terms.shape)
+    for places, row, mix in zip(terms, weights, mixes, strict=True):
+        places[: len(mix)] = np.searchsorted(columns, sorted(mix))
+        row[: len(mix)] = [mix[column] for column in sorted(mix)]
+    return columns, terms, weights
+
+
 @kernel
-def _mix(rows: Floats, columns: Integers, weights: Floats, block: Floats, out: Floats) -> None:
-    """Weighted sums of columns. A zero weight is skipped, so that its NaN does not spread."""
-    total = block[len(columns)]
+def _mix(
+    rows: Floats, columns: Integers, terms: Integers, weights: Floats, block: Floats, out: Floats
+) -> None:
+    """`block` has a row for each column, one of zeros, and one for the sum."""
+    total = block[len(columns) + 1]
     for start in range(0, len(rows), _BLOCK_EVENTS):
-        part = rows[start : start + _BLOCK_EVENTS]
-        count = len(part)
+        count, first = min(_BLOCK_EVENTS, len(rows) - start), np.uint64(start)
         for place in range(len(columns)):
-            column, source = np.uint64(columns[place]), block[place]
+            column = np.uint64(columns[place])
             for i in range(count):
-                source[i] = part[i, column]
-        for axis in range(len(weights)):
+                block[place, i] = rows[first + np.uint64(i), column]
+        for axis in range(len(terms)):
             for i in range(count):
                 total[i] = 0.0
-            for place in range(len(columns)):
-                weight, source = weights[axis, place], block[place]
-                if weight != 0:
-                    for i in range(count):
-                        total[i] += weight * source[i]
-            target = out[axis, start : start + count]
+            at = 0
+            while weights[axis, at] != 0:
+                a, b, c, d = (
+                    terms[axis, at],
+                    terms[axis, at + 1],
+                    terms[axis, at + 2],
+                    terms[axis, at + 3],
+                )
+                p, q = weights[axis, at], weights[axis, at + 1]
+                r, s = weights[axis, at + 2], weights[axis, at + 3]
+                for i in range(count):
+                    so_far = total[i] + p * block[a, i] + q * block[b, i]
+                    total[i] = so_far + r * block[c, i] + s * block[d, i]
+                at += _TERMS_AT_ONCE
             for i in range(count):
-                target[i] = total[i]
+                out[axis, first + np.uint64(i)] = total[i]
 
 
 class _Mixer:
     """Works out each axis as a weighted sum of one sample's columns."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: _Columns) -> None:
         self.sample = sample
         # Reversed, so that the first of two equal names wins.
         numbered = reversed(list(enumerate(sample.channels)))

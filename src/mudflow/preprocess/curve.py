@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mudflow.core.arrays import Floats
-from mudflow.core.compiled import kernel
+from mudflow.core.compiled import kernel, kernel_floats
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -54,7 +54,7 @@ class Curve(NamedTuple):
         )
 
     def forward(self, values: Floats) -> Floats:
-        flat = np.require(values, np.float32, ["C", "W"]).reshape(-1)
+        flat = kernel_floats(values).reshape(-1)
         scaled = np.empty_like(flat)
         _interpolate(flat, _table(self), 1 / self.knee, float(self.zero), scaled)
         return scaled.reshape(np.shape(values))

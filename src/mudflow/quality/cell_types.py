@@ -15,11 +15,12 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.compiled import kernel
+from mudflow.numerics.simd import LANES, add, least, load, minimum, splat, store, subtract
 from mudflow.quality.space import BIN_LEVELS, BINS
 
-TYPES = 32
+TYPES = 2 * LANES
 # Costs are whole numbers, in these steps of a nat, with the type's number in the lowest bits.
-# One integer minimum then finds both the best type and its cost.
+# One minimum then finds both the best type and its cost. A float32 holds their sums exactly.
 _STEPS = 16 * TYPES
 # Of a type's events, the share that may lie anywhere. It caps what one odd channel can cost.
 _STRAY_SHARE = 0.01
@@ -54,21 +55,28 @@ class CellTypes:
 
     def typed(self, bins: Integers) -> tuple[Integers, Floats]:
         """Each event's type, and by how many nats it fits too badly to be a control."""
-        packed = _totals(bins, self._packed).min(axis=1)
+        packed = self._totals(bins).min(axis=1).astype(np.int32)
         types = packed % TYPES
         return types, (packed - self._limits[-1, types]) / _STEPS
 
     def controls(self, bins: Integers) -> Floats:
         """`(signals, bins, types)`: each signal's histogram in each type's control cells."""
         counts = np.zeros(self.costs.shape, np.float32)
-        _count_controls(bins, self._packed, _totals(bins, self._packed), self._limits, counts)
+        costs, totals = self._packed.ravel(), self._totals(bins).ravel()
+        _count_controls(bins, costs, totals, self._limits, counts.ravel())
         return counts
 
     def swap_savings(self, bins: Integers, pairs: Integers) -> Floats:
         """Nats per event that exchanging each pair of signals would save."""
-        totals, best = _totals(bins, self._packed), np.empty((len(pairs), bins.shape[1]), np.int32)
-        _cheapest_swapped(bins, self._packed, totals, pairs, best)
+        totals, best = self._totals(bins), np.empty((len(pairs), bins.shape[1]))
+        _cheapest_swapped(bins, self._packed.ravel(), totals.ravel(), pairs, best)
         return np.asarray((totals.min(axis=1) - best).sum(axis=1) / (_STEPS * bins.shape[1]))
+
+    def _totals(self, bins: Integers) -> Floats:
+        """`(events, types)`: what each type would cost, with its number in the lowest bits."""
+        totals = np.empty((bins.shape[1], TYPES), np.float32)
+        _add_up(bins, self._packed.ravel(), np.arange(TYPES, dtype=np.float32), totals.ravel())
+        return totals
 
     @cached_property
     def widths(self) -> Floats:
@@ -79,8 +87,8 @@ class CellTypes:
         return np.where(telling, np.maximum(spreads, least), np.inf)
 
     @cached_property
-    def _packed(self) -> Integers:
-        packed: Integers = np.rint(self.costs * (_STEPS // TYPES)).astype(np.int32) * TYPES
+    def _packed(self) -> Floats:
+        packed: Floats = np.rint(self.costs * (_STEPS // TYPES)).astype(np.float32) * TYPES
         return packed
 
     @cached_property
@@ -108,49 +116,49 @@ def smoothed_shares(counts: Floats, passes: int) -> Floats:
     return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9))
 
 
-def _totals(bins: Integers, costs: Integers) -> Integers:
-    """`(events, types)`: what each type would cost, with its number in the lowest bits."""
-    totals = np.tile(np.arange(TYPES, dtype=np.int32), (bins.shape[1], 1))
-    _add_up(bins, costs, totals)
-    return totals
-
-
-# These kernels take the number of types from their arrays. LLVM unrolls a loop of known length,
-# and does not vectorise it.
+# In these kernels `costs` and `totals` are flat, and the types fill two vectors.
 @kernel
-def _add_up(bins: Integers, costs: Integers, totals: Integers) -> None:
-    for event in range(len(totals)):
+def _add_up(bins: Integers, costs: Floats, numbers: Floats, totals: Floats) -> None:
+    for event in range(bins.shape[1]):
+        first, second = load(numbers, 0), load(numbers, LANES)
         for signal in range(len(bins)):
-            at = bins[signal, event]
-            for kind in range(totals.shape[1]):
-                totals[event, kind] += costs[signal, at, kind]
+            at = (signal * BINS + bins[signal, event]) * TYPES
+            first, second = add(first, load(costs, at)), add(second, load(costs, at + LANES))
+        store(totals, event * TYPES, first)
+        store(totals, event * TYPES + LANES, second)
 
 
 @kernel
 def _count_controls(
-    bins: Integers, costs: Integers, totals: Integers, limits: Integers, counts: Floats
+    bins: Integers, costs: Floats, totals: Floats, limits: Integers, counts: Floats
 ) -> None:
-    for signal in range(len(bins)):
-        for event in range(len(totals)):
-            at, best = bins[signal, event], np.int32(2**30)
-            for kind in range(totals.shape[1]):
-                best = min(best, np.int32(totals[event, kind] - costs[signal, at, kind]))
-            found = np.uint32(best % TYPES)
-            counts[signal, at, found] += np.float32(best <= limits[signal, found])
+    for event in range(bins.shape[1]):
+        first, second = load(totals, event * TYPES), load(totals, event * TYPES + LANES)
+        for signal in range(len(bins)):
+            at = (signal * BINS + bins[signal, event]) * TYPES
+            lows = minimum(
+                subtract(first, load(costs, at)), subtract(second, load(costs, at + LANES))
+            )
+            best = np.int32(least(lows))
+            found = np.uint64(best & (TYPES - 1))
+            counts[np.uint64(at) + found] += np.float32(best <= limits[signal, found])
 
 
 @kernel
 def _cheapest_swapped(
-    bins: Integers, costs: Integers, totals: Integers, pairs: Integers, out: Integers
+    bins: Integers, costs: Floats, totals: Floats, pairs: Integers, out: Floats
 ) -> None:
     for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
-        for event in range(len(totals)):
-            x, y, best = bins[a, event], bins[b, event], np.int32(2**30)
-            for k in range(totals.shape[1]):
-                change = costs[a, y, k] + costs[b, x, k] - costs[a, x, k] - costs[b, y, k]
-                best = min(best, np.int32(totals[event, k] + change))
-            out[pair, event] = best
+        a, b = pairs[pair, 0] * BINS * TYPES, pairs[pair, 1] * BINS * TYPES
+        for event in range(bins.shape[1]):
+            x, y = bins[pairs[pair, 0], event] * TYPES, bins[pairs[pair, 1], event] * TYPES
+            best = splat(np.inf)
+            for lane in range(0, TYPES, LANES):
+                swapped = add(load(costs, a + y + lane), load(costs, b + x + lane))
+                found = add(load(costs, a + x + lane), load(costs, b + y + lane))
+                total = load(totals, event * TYPES + lane)
+                best = minimum(best, add(total, subtract(swapped, found)))
+            out[pair, event] = least(best)
 
 
 def _split(points: Floats) -> Integers:

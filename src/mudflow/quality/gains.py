@@ -14,6 +14,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.compiled import kernel
+from mudflow.numerics.simd import LANES, load, maximum, multiply_add, root, splat, store, subtract
 from mudflow.quality.cell_types import TYPES, smoothed_shares
 from mudflow.quality.space import BINS, BINS_PER_LEVEL, LOWEST_LEVEL, Signal, to_bins
 
@@ -61,8 +62,9 @@ class UsualHistograms:
 
     def fit(self, controls: Floats) -> GainFit:
         roots = np.sqrt(smoothed_shares(controls, _SMOOTHING_PASSES))
-        overlaps = np.zeros((len(roots), len(LOG_GAINS), TYPES), np.float32)
-        _add_overlaps(roots, roots.max(axis=2) > 0, self.below, self._origins, overlaps)
+        overlaps = np.empty((len(roots), len(LOG_GAINS), TYPES), np.float32)
+        filled = roots.any(axis=2)
+        _overlap(roots.ravel(), filled, self.below.ravel(), self._origins, overlaps.ravel())
         return GainFit(overlaps, np.minimum(controls.sum(axis=1), self.sizes))
 
 
@@ -140,21 +142,23 @@ def votes_of(sizes: Floats, weights: Floats | float = 1) -> Floats:
 
 
 @kernel
-def _add_overlaps(
-    roots: Floats, filled: Mask, below: Floats, origins: Floats, overlaps: Floats
-) -> None:
-    for signal in range(len(roots)):
-        usual = below[signal]
-        for at in range(BINS):
-            found = roots[signal, at]
-            if not filled[signal, at]:
-                continue
-            for gain in range(origins.shape[1]):
-                start, stop = origins[signal, gain, at], origins[signal, gain, at + 1]
-                a, b = int(start), int(stop)
-                past_a, past_b = np.float32(start - a), np.float32(stop - b)
-                total = overlaps[signal, gain]
-                for k in range(len(found)):
-                    low = usual[a, k] + past_a * (usual[a + 1, k] - usual[a, k])
-                    high = usual[b, k] + past_b * (usual[b + 1, k] - usual[b, k])
-                    total[k] += found[k] * np.sqrt(max(high - low, np.float32(0)))
+def _overlap(roots: Floats, filled: Mask, below: Floats, origins: Floats, overlaps: Floats) -> None:
+    """`roots`, `below` and `overlaps` are flat, with the types last."""
+    gains, zero = origins.shape[1], splat(0.0)
+    for signal in range(len(filled)):
+        usual = signal * (BINS + 1) * TYPES
+        for gain in range(gains):
+            for lane in range(0, TYPES, LANES):
+                total = zero
+                for at in range(BINS):
+                    if filled[signal, at]:
+                        start, stop = origins[signal, gain, at], origins[signal, gain, at + 1]
+                        a, b = usual + int(start) * TYPES + lane, usual + int(stop) * TYPES + lane
+                        low, high = load(below, a), load(below, b)
+                        rise = subtract(load(below, a + TYPES), low)
+                        low = multiply_add(splat(start - np.floor(start)), rise, low)
+                        rise = subtract(load(below, b + TYPES), high)
+                        high = multiply_add(splat(stop - np.floor(stop)), rise, high)
+                        found = load(roots, (signal * BINS + at) * TYPES + lane)
+                        total = multiply_add(found, root(maximum(subtract(high, low), zero)), total)
+                store(overlaps, (signal * gains + gain) * TYPES + lane, total)

@@ -22,7 +22,13 @@ def write_event_table(path: Path, result: Result) -> None:
     texts = [name for name, column in columns.items() if isinstance(column, Categories)]
     with atomic_path(path) as partial:
         pq.write_table(
-            table, partial, use_dictionary=texts, write_statistics=False, store_schema=False
+            table,
+            partial,
+            use_dictionary=texts,
+            # Flags change from one event to the next, so looking for runs only takes time.
+            column_encoding={name: "PLAIN" for name in columns if name not in texts},
+            write_statistics=False,
+            store_schema=False,
         )
 
 
