@@ -12,15 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from mudflow.assay.binding import bind, match_populations
 from mudflow.assay.definition import Definition, as_names, read_definition
-from mudflow.assay.light_chains import LightChains, call_light_chains, called_by_hand
-from mudflow.assay.measures import take_measure
 from mudflow.assay.outcome import AssayOutcome, Plot
-from mudflow.assay.rings import rings_of
-from mudflow.assay.tube import Tube
 from mudflow.core.errors import InputError
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree
 
 if TYPE_CHECKING:
+    from mudflow.assay.light_chains import LightChains
+    from mudflow.assay.tube import Tube
     from mudflow.model.model import Model
     from mudflow.model.result import Result
 
@@ -53,6 +51,10 @@ class Assay(Definition, frozen=True):
         """
         if result.model is None:
             raise InputError(f"{result.name} was not gated by a model, so it cannot be assayed.")
+        from mudflow.assay.light_chains import LightChains, call_light_chains, called_by_hand
+        from mudflow.assay.measures import take_measure
+        from mudflow.assay.tube import Tube
+
         tube = Tube(self, bind(self, result.model), result)
         reasons = tube.control_reasons()
         rule = self.light_chains
@@ -75,6 +77,8 @@ class Assay(Definition, frozen=True):
         )
 
     def _plots(self, tube: Tube, chains: LightChains) -> Iterator[Plot]:
+        from mudflow.assay.rings import rings_of
+
         for title, rule in self.plots.items():
             x, y, of = tube.axis(rule.x), tube.axis(rule.y), as_names(rule.of)
             if x and y and tube.has(of):

@@ -33,7 +33,9 @@ def working() -> Iterator[Progress]:
     """Progress bars on a terminal, and a word on the first run's wait for Numba."""
     from numba.core import event
 
-    from mudflow.core.compiled import is_kept
+    from mudflow.core.compiled import is_kept, start_without_blas
+
+    start_without_blas()
 
     class FirstCompilation(event.Listener):  # type: ignore[misc]
         def on_start(self, started: Any) -> None:

@@ -70,11 +70,9 @@ def gate(
     from mudflow.cli.display import working
     from mudflow.cli.gating_run import show_run
     from mudflow.cli.screen import Screen
-    from mudflow.core.compiled import start_without_blas
     from mudflow.formats.matrix_choice import read_channel_map
     from mudflow.runs.gate import gate_files
 
-    start_without_blas()
     mapped = read_channel_map([e for e in channel_map if e != "none"]) if channel_map else None
     with working() as progress:
         run = gate_files(

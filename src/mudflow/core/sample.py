@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STRETCHES, _STRETCH_EVENTS = 16, 256
+# 32 MB: 200,000 events of 40 channels.
+_MOST_VALUES_HELD = 8_000_000
 
 
 class Spillover(msgspec.Struct, frozen=True):
@@ -109,8 +111,18 @@ def take_rows(sample: Sample, events: Integers) -> Floats:
     """The rows of some events, given in rising order, without holding the whole file."""
 
     def take(some: Integers) -> Floats:
-        return sample.read_rows(int(some[0]), int(some[-1]) + 1).take(some - some[0], axis=0)
+        rows: Floats = sample.read_rows(int(some[0]), int(some[-1]) + 1)
+        return np.asarray(rows.take(some - some[0], axis=0))
 
     edges = np.searchsorted(events, [tile.stop for tile in tiles(sample.event_count)])
     parts = map_threads(take, filter(len, np.split(events, edges)))
     return np.concatenate(parts) if parts else np.empty((0, len(sample.channels)), np.float32)
+
+
+def held(sample: Sample) -> Sample:
+    """With its events in memory, if they are few, for work that goes over them several times."""
+    if sample.event_count * len(sample.channels) > _MOST_VALUES_HELD:
+        return sample
+    rows = sample.to_numpy().view()
+    rows.flags.writeable = False
+    return replace(sample, read_rows=lambda start, stop: rows[start:stop])

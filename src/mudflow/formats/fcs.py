@@ -37,9 +37,12 @@ def read_fcs(path: Path | str) -> Sample:
     return replace(read_fcs_tubes(path)[0], name=Path(path).stem)
 
 
-def read_fcs_tubes(path: Path | str) -> list[Sample]:
-    """Every tube in the file. Guava instruments save a whole plate in one."""
-    versions, tubes = _read(Path(path))
+def read_fcs_tubes(path: Path | str, *, judged: bool = True) -> list[Sample]:
+    """Every tube in the file. Guava instruments save a whole plate in one.
+
+    Unless `judged`, roles and matrix are as the keywords say, which is enough to know a tube by.
+    """
+    versions, tubes = _read(Path(path), judged=judged)
     if len(tubes) == 1:
         return tubes
     if len(tubes) == 2 and versions[0] == "2.0" and versions[1] != "2.0":
@@ -55,13 +58,14 @@ def read_fcs_data_sets(path: Path | str) -> list[Sample]:
     return _read(Path(path))[1]
 
 
-def _read(path: Path) -> tuple[list[str], list[Sample]]:
+def _read(path: Path, *, judged: bool = True) -> tuple[list[str], list[Sample]]:
     versions, samples = [], []
     with _explained(path), path.open("rb") as file:
         status = os.fstat(file.fileno())
         for data_set in read_data_sets(file, status.st_size):
             versions.append(data_set.version)
-            samples.append(_sample(path, status, data_set))
+            sample = _sample(path, status, data_set)
+            samples.append(_judged(sample) if judged else sample)
     return versions, samples
 
 
@@ -132,9 +136,12 @@ def _sample(path: Path, status: os.stat_result, data_set: DataSet) -> Sample:
     named = unique_channels(channels)
     spillover, problem = read_spillover(data_set.keywords, named)
     rows = _Rows(path.absolute(), (status.st_size, status.st_mtime_ns), layout)
-    sample = Sample(
+    return Sample(
         path.stem, named, layout.event_count, rows, spillover, data_set.keywords, path, problem
     )
+
+
+def _judged(sample: Sample) -> Sample:
     some = glimpse(sample)
     return with_matrix_judged(replace(sample, channels=judged_channels(sample, some)), some)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from io import BufferedReader
 
 import numpy as np
@@ -131,9 +132,8 @@ class Layout:
 
     def read(self, file: BufferedReader, rows: range) -> Floats:
         """Scale values of consecutive events."""
-        first = self.parameters[0]
         with np.errstate(all="ignore"):
-            if first.kind in _FLOAT_BITS and all(p.kind == first.kind for p in self.parameters):
+            if self._is_floats:
                 return self._scale_floats(self._read_bytes(file, rows))
             values = np.empty((len(rows), len(self.parameters)), self.dtype)
             for tile in tiles(len(rows)):
@@ -142,12 +142,21 @@ class Layout:
                     values[tile, column] = parameter.scale(self._numbers(words, parameter))
         return values
 
-    @property
+    @cached_property
+    def _is_floats(self) -> bool:
+        kinds = {each.kind for each in self.parameters}
+        return len(kinds) == 1 and kinds <= _FLOAT_BITS.keys()
+
+    @cached_property
+    def _bits(self) -> int:
+        return _event_bits(self.parameters, packed=self.packed)
+
+    @cached_property
     def dtype(self) -> type[np.float32 | np.float64]:
         return np.float64 if any(p.needs_float64 for p in self.parameters) else np.float32
 
     def _read_bytes(self, file: BufferedReader, rows: range) -> Array:
-        bits = _event_bits(self.parameters, packed=self.packed)
+        bits = self._bits
         first = rows.start * bits // 8
         stored = np.empty(-(-(rows.start + len(rows)) * bits // 8) - first, np.uint8)
         file.seek(self.offset + first)
@@ -158,7 +167,7 @@ class Layout:
     def _read_words(self, file: BufferedReader, rows: range) -> Iterator[Array]:
         """Each channel's bytes, `(events, size)`."""
         stored = self._read_bytes(file, rows)
-        bits = _event_bits(self.parameters, packed=self.packed)
+        bits = self._bits
         if not self.packed:
             ends = np.cumsum([parameter.size for parameter in self.parameters])
             yield from np.split(stored.reshape(-1, bits // 8), ends[:-1], axis=1)

@@ -14,11 +14,8 @@ from mudflow.core.errors import InputError
 from mudflow.core.membership import Labels
 from mudflow.core.parallel import tiles
 from mudflow.core.sample import Sample
-from mudflow.formats.anndata import open_h5ad, read_anndata, sample_names, split_samples
 from mudflow.formats.archive import is_archive, unpacked
 from mudflow.formats.fcs import read_fcs, read_fcs_tubes
-from mudflow.formats.tables import read_delimited, read_frame, read_parquet
-from mudflow.formats.tables_columns import find_label_column, number_labels
 
 FCS_SUFFIXES = (".fcs", ".lmd")
 EVENT_SUFFIXES = (*FCS_SUFFIXES, ".csv", ".tsv", ".txt", ".parquet", ".h5ad")
@@ -72,23 +69,34 @@ def read_all(source: Any, label_column: str | None = None) -> list[tuple[Sample,
     is_h5ad = path and path.suffix.lower() == ".h5ad"
     if not (is_h5ad or _is_anndata(source)):
         return [_read(source, label_column)]
+    from mudflow.formats.anndata import open_h5ad, read_anndata, sample_names, split_samples
+
     with open_h5ad(path) if path else nullcontext(source) as adata:
         whole, labels = read_anndata(adata, label_column, path)
         names = sample_names(adata, whole.source)
     return [(whole, labels)] if names is None else split_samples(whole, labels, names)
 
 
+def stored_samples(source: Any) -> list[Sample]:
+    """Those of `read_all`, as far as their names and events go, and sooner."""
+    if (path := _event_file(source)) and path.suffix.lower() in FCS_SUFFIXES:
+        return read_fcs_tubes(path, judged=False)
+    return [sample for sample, _ in read_all(source)]
+
+
 def _read(source: Any, label_column: str | None) -> tuple[Sample, Labels | None]:
-    if path := _event_file(source):
-        suffix = path.suffix.lower()
-        if suffix in FCS_SUFFIXES:
-            return _read(read_fcs(path), label_column)
-        if suffix == ".h5ad":
+    if (path := _event_file(source)) and path.suffix.lower() in FCS_SUFFIXES:
+        source = read_fcs(path)
+    if isinstance(source, Sample):
+        return (source, None) if label_column is None else _take_labels(source, label_column)
+    from mudflow.formats.anndata import open_h5ad, read_anndata
+    from mudflow.formats.tables import read_delimited, read_frame, read_parquet
+
+    if path:
+        if (suffix := path.suffix.lower()) == ".h5ad":
             with open_h5ad(path) as adata:
                 return read_anndata(adata, label_column, path)
         return (read_parquet if suffix == ".parquet" else read_delimited)(path, label_column)
-    if isinstance(source, Sample):
-        return (source, None) if label_column is None else _take_labels(source, label_column)
     if _is_anndata(source):
         return read_anndata(source, label_column)
 
@@ -130,6 +138,8 @@ def _is_anndata(source: Any) -> bool:
 
 
 def _take_labels(sample: Sample, label_column: str) -> tuple[Sample, Labels]:
+    from mudflow.formats.tables_columns import find_label_column, number_labels
+
     names = [channel.name for channel in sample.channels]
     markers = [channel.marker for channel in sample.channels]
     by_marker = label_column in markers and label_column not in names

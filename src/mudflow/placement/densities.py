@@ -77,8 +77,8 @@ def histograms_of(bins: Array, parent: Mask, weights: Floats | None = None) -> F
         own[::-1] = np.bincount(cells, weights, own.size).reshape(own.shape)
         own[1] += own[0]
         if weights is not None:
-            for each, size in zip(own, (np.count_nonzero(parent), len(parent)), strict=True):
-                each *= size / max(float(each.sum()), 1e-30)
+            sizes = np.array([np.count_nonzero(parent), len(parent)])
+            own *= (sizes / np.maximum(own.sum(axis=(1, 2)), 1e-30))[:, None, None]
     return counts
 
 

@@ -41,6 +41,8 @@ _PILE_SHARE, _PILE_EVENTS = 0.005, 4_000
 _CLEARANCE = 1e-4
 # From the middle of a plot: a whole plot beyond its ends, where scales soon overflow.
 _FAR_OFF = 1.5
+# A handle, and the two ends of its spread.
+_AROUND = np.array([[0], [-0.5], [0.5]])
 
 
 class PlacedGate(NamedTuple):
@@ -188,7 +190,7 @@ class Placing:
             np.where(usual >= 1, 1, 0.5 - _FAR_OFF),
             np.where(usual <= 0, 0, 0.5 + _FAR_OFF),
         )
-        around = np.minimum(np.maximum(placed, least), most) + [[0], [-0.5], [0.5]] * spreads
+        around = np.minimum(np.maximum(placed, least), most) + _AROUND * spreads
         if change := self.changes.get(axis):
             around = change.applied(ruler, around.ravel()).reshape(around.shape)
         around[0] = _clear_of_piles(around[0], usual, piles, self._piles[axis])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.quantiles import row_quantiles
 from mudflow.core.tree import PopulationPath
 from mudflow.plots.axis import PlotAxis, room_for
 from mudflow.predict.steps import time_gates
@@ -105,9 +106,9 @@ def _separating_axes(
     if len(both) < 2 or not both.size:
         first = given[0] if given else 0
         return [first, (first + 1) % len(both) if familiar is None else familiar]
-    low, high = np.percentile(both, [1, 99], 1)
-    edges = np.linspace(low, high, _BINS - 1, axis=1)
-    bins = [np.digitize(row, its_edges) for row, its_edges in zip(both, edges, strict=True)]
+    low, high = row_quantiles(both, [0.01, 0.99])[..., None]
+    places = (both - low) * ((_BINS - 2) / np.maximum(high - low, 1e-30)) + 1
+    bins = np.fmin(places.clip(0), _BINS - 1).astype(np.uint8)
 
     def overlap(cells: Integers) -> float:
         sides = [np.bincount(part, minlength=_BINS**2) for part in (cells[:count], cells[count:])]

@@ -51,7 +51,7 @@ def rasterise(layers: Sequence[Dots], pixels: int = PIXELS) -> bytes:
         width = max(1, round(min(pixels / PIXELS, _LARGEST_DOTS) * size))
         _paint(places, _density(places, weights), len(palette) // 3, len(ramp) // 3, width, picture)
         palette += ramp
-    image = Image.frombuffer("P", (pixels, pixels), picture.data, "raw", "P", 0, 1)
+    image = Image.frombuffer("P", (pixels, pixels), picture, "raw", "P", 0, 1)
     image.putpalette(palette)
     png = io.BytesIO()
     # Runs alone make a file a fifth larger than zlib's full search does, in half the time.
@@ -70,7 +70,7 @@ def _density(places: Floats, weights: Floats | None) -> Floats:
     grid: Array = blur @ counts.reshape(_CELLS, _CELLS).astype(np.float32) @ blur.T
     # Events piled on an edge must not set the scale for the clouds.
     peak = max(grid[_EDGE:-_EDGE, _EDGE:-_EDGE].max(), grid.max() / 20)
-    return np.sqrt(np.minimum(grid / peak, 1))
+    return np.asarray(np.sqrt(np.minimum(grid / peak, 1)))
 
 
 @kernel

@@ -49,7 +49,12 @@ def sequence_for(
     sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
     adapt = adapt and sequence.adapts
     most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
-    rows = take_rows(sample, random_events(sample.event_count, most))
+    is_small = sample.event_count <= most
+    rows = (
+        sample.to_numpy()
+        if is_small
+        else take_rows(sample, random_events(sample.event_count, most))
+    )
     rows = rows.take(np.random.default_rng(0).permutation(len(rows)), axis=0)
     values = projection.unscaled(rows)
     _check_values(panel, values[:, :_SCALE_CHECK_EVENTS], sample.source)

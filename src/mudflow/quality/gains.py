@@ -63,7 +63,7 @@ class UsualHistograms:
     def fit(self, controls: Floats) -> GainFit:
         roots = np.sqrt(smoothed_shares(controls, _SMOOTHING_PASSES))
         overlaps = np.empty((len(roots), len(LOG_GAINS), TYPES), np.float32)
-        filled = roots.any(axis=2)
+        filled = np.asarray(roots.any(axis=2))
         _overlap(roots.ravel(), filled, self.below.ravel(), self._origins, overlaps.ravel())
         return GainFit(overlaps, np.minimum(controls.sum(axis=1), self.sizes))
 

@@ -112,7 +112,7 @@ def _count_reasons(result: Result, usual: Baseline, events: Integers) -> list[Re
     assert result.model
     sequence, tree = result.model.sequence, result.tree
     timed = list(time_gates(sequence.steps))
-    found: Floats = np.zeros(1 + len(tree))
+    found: Floats | None = None
     # Where gates are placed, whole gates are doubted, and not single events.
     if not sequence.placer:
         masks = _masks_at(result, events)

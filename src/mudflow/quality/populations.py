@@ -72,12 +72,16 @@ def doubt_shares(confidence: Floats, masks: Sequence[Mask | None]) -> Floats:
     return np.array([part.mean() if len(part) >= _FEWEST_EVENTS else np.nan for part in parts])
 
 
-def doubts(tree: PopulationTree, found: Floats, usual: Floats, unassigned: float) -> list[Reason]:
+def doubts(
+    tree: PopulationTree, found: Floats | None, usual: Floats, unassigned: float
+) -> list[Reason]:
     """`found` and the rows of `usual` are `doubt_shares`."""
     if unassigned > _MOST_UNASSIGNED:
         return [
             Reason("biology", "unassigned", f"{unassigned:.0%} of events were left unassigned.")
         ]
+    if found is None:
+        return []
     known = (column[np.isfinite(column)] for column in usual.T)
     typical = np.array([np.median(each) if len(each) else np.nan for each in known])
     judged = 1 + np.flatnonzero(np.isfinite(found + typical)[1:])
@@ -104,11 +108,12 @@ def _allowed(typical: float, margin: float) -> float:
 
 def _excess(count: int, whole: int, parts: Integers, wholes: Integers) -> float:
     """How far a frequency lies from those in training, over the farthest that is plausible."""
-    usual = np.log((parts + 2) / (wholes - parts + 2))
-    found = np.log((count + 2) / (whole - count + 2))
-    nearest = np.clip(count / whole, (parts / wholes).min(), (parts / wholes).max())
+    shares = (parts / wholes).tolist()
+    nearest = min(max(count / whole, min(shares)), max(shares))
     if abs(count - nearest * whole) < max(_FEWEST_EVENTS, _PARENT_PLAY * whole, _OWN_PLAY * count):
         return 0.0
+    usual = np.log((parts + 2) / (wholes - parts + 2))
+    found = np.log((count + 2) / (whole - count + 2))
     freedom = len(usual) - 1
     seen = np.square(usual - usual.mean()).sum() / max(freedom, 1)
     variance = blended(seen, freedom, _PRIOR_SPREAD**2) * (1 + 1 / len(usual))

@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
 from mudflow.core.files import atomic_path
@@ -36,6 +38,21 @@ def png_address(png: bytes) -> Markup:
     return Markup(f"data:image/png;base64,{base64.b64encode(png).decode()}")
 
 
+class _KeptTemplates(FileSystemBytecodeCache):
+    """Compiling the templates takes longer than gating a tube. Keeping them may fail unnoticed."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _kept_templates() -> _KeptTemplates | None:
+    """None without a temporary folder that is the user's alone."""
+    with suppress(OSError, RuntimeError):
+        return _KeptTemplates(pattern=f"mudflow-{__version__}-%s.cache")
+    return None
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -45,6 +62,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=_kept_templates(),
     )
     script = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("page.js", "tables.js"))
     environment.globals |= {

@@ -14,6 +14,7 @@ from mudflow.core.files import atomic_path, file_hash
 from mudflow.core.parallel import meanwhile, tiles
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs import stored_rows
+from mudflow.formats.read import stored_samples
 from mudflow.result_store.place import RECORDS_FOLDER
 from mudflow.result_store.records import Identity
 from mudflow.study.sources import Source
@@ -69,8 +70,8 @@ def identify(source: Source) -> Identity:
 def fingerprint(source: Source) -> Fingerprint:
     status, whole = _status(source), list[str]()
     with meanwhile(lambda: whole.append(content_hash(source))):
-        parts = [part for part, _ in source.split()]
-        events = tuple(events_hash(part.read()) for part in parts)
+        parts = stored_samples(source.read() if source.pieces else source.origin)
+        events = tuple(map(events_hash, parts))
     return Fingerprint(whole[0], events, tuple(p.name for p in parts) if parts[1:] else (), status)
 
 

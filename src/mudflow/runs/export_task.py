@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mudflow.core.errors import InputError
 from mudflow.core.files import temporary_name
 from mudflow.export import draft_exports
-from mudflow.export.drafts import Draft
 from mudflow.export.scheme import GatingScheme
 from mudflow.model.model import Model
 from mudflow.model.result import Result
 from mudflow.result_store.records import read_records
 from mudflow.result_store.stored import Stored
 from mudflow.study.sources import Source
+
+if TYPE_CHECKING:
+    from mudflow.export.drafts import Draft
 
 
 class AtHand(NamedTuple):
@@ -54,7 +56,7 @@ class Opened(NamedTuple):
     """The result comes without its model, which is large and which the receiver has."""
 
     result: Result
-    drafts: dict[str, Draft]
+    drafts: "dict[str, Draft]"
 
 
 def open_for_export(job: ExportJob, task: ExportTask) -> Opened | str:

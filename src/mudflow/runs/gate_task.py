@@ -11,6 +11,7 @@ from typing import Any
 
 from mudflow.core.errors import OutputError
 from mudflow.core.files import temporary_name
+from mudflow.core.sample import held
 from mudflow.core.verdict import Reason
 from mudflow.model.model import Model
 from mudflow.result_store.register import Entry
@@ -79,7 +80,12 @@ def _gate_sample(job: Job, source: Source, wanted: Wanted, stage: Path) -> None:
     entry, reading = wanted.entry, wanted.entry.reading
     result = job.model.gate(
         replace(
-            source, name=entry.name, info=entry.info, matrix=entry.matrix, gates=dict(entry.gates)
+            source,
+            origin=held(source.read()),
+            name=entry.name,
+            info=entry.info,
+            matrix=entry.matrix,
+            gates=dict(entry.gates),
         ),
         channel_map=reading.channel_map,
         compensation=reading.compensation,
