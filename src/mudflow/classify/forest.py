@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from mudflow.classify.cart import grow
 from mudflow.classify.contract import Classifier, Settings, TrainingSet
 from mudflow.classify.trees import Tree, TreeEnsemble
 from mudflow.classify.weighting import event_weights
@@ -26,6 +25,8 @@ class Forest(Classifier):
 
     @classmethod
     def fit(cls, training: TrainingSet, settings: Settings) -> Self:
+        from sklearn.tree import DecisionTreeClassifier
+
         weights = event_weights(training, settings)
         count = len(weights)
 
@@ -33,7 +34,10 @@ class Forest(Classifier):
         # thinned, and so weigh more, that would leave most of a rare class out of every tree.
         def one_tree(random: np.random.Generator) -> dict[str, Array]:
             draws = np.bincount(random.integers(count, size=count), minlength=count)
-            return Tree.from_scikit_learn(grow(training, weights * draws, random, "sqrt")).packed()
+            seed = int(random.integers(2**32))
+            tree = DecisionTreeClassifier(max_features="sqrt", random_state=seed)
+            tree.fit(training.features, training.labels, sample_weight=weights * draws)
+            return Tree.from_scikit_learn(tree).packed()
 
         packed = map_threads(one_tree, np.random.default_rng(settings.seed).spawn(TREES))
         return cls(TreeEnsemble.join(packed, training.features.shape[1], training.class_count))

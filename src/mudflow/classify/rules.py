@@ -5,11 +5,12 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from mudflow.classify.contract import TrainingSet
+from mudflow.classify.trees import Tree
 from mudflow.core.arrays import Array, Floats, Integers
 
 KEPT_SPLITS = 200
@@ -29,10 +30,9 @@ class TopRules:
     counts: Floats
 
     @classmethod
-    def from_scikit_learn(cls, estimator: Any, training: TrainingSet) -> Self:
-        tree = estimator.tree_
-        left, right = tree.children_left, tree.children_right
-        impurity = tree.impurity * tree.weighted_n_node_samples
+    def of(cls, tree: Tree, impurity: Floats, training: TrainingSet) -> Self:
+        """`impurity` is each node's, times its weight."""
+        left, right = tree.left, tree.right
         gain = impurity - impurity[left] - impurity[right]
         counts: list[Floats] = []
         frontier: list[tuple[float, int, int, Integers]] = []
@@ -50,7 +50,9 @@ class TopRules:
             _, node, source, events = heapq.heappop(frontier)
             nodes.append(node)
             sources.append(source)
-            below = training.features[events, tree.feature[source]] <= tree.threshold[source]
+            below = (
+                training.features[:, tree.feature[source]].take(events) <= tree.threshold[source]
+            )
             reach(left[source], events[below])
             reach(right[source], events[~below])
         return cls(
