@@ -23,15 +23,16 @@ def central_similarity(columns: Floats, manual: Mask, predicted: Mask) -> float:
     are left out. NaN if that leaves both populations empty.
     """
     union = np.flatnonzero(manual | predicted)
-    points = columns[:, union]
+    points = columns.take(union, axis=1)
     if not (finite := np.isfinite(points).all(axis=0)).all():
         union, points = union[finite], points[:, finite]
     if not len(union):
         return math.nan
     shared = manual[union] & predicted[union]
     if shared.any() and not shared.all():
-        nearest = np.argsort(_squared_distances(points), kind="stable")
-        shared = shared[nearest[: math.ceil(len(union) * 4 / 5)]]
+        distances, kept = _squared_distances(points), math.ceil(len(union) * 4 / 5)
+        edge = np.partition(distances, kept - 1)[kept - 1]
+        shared = np.append(shared[distances < edge], shared[distances == edge])[:kept]
     return float(shared.mean())
 
 
@@ -49,7 +50,7 @@ def _squared_distances(points: Floats) -> Floats:
     distances = np.empty(points.shape[1])
     for part in parts:
         centred = points[:, part] - mean
-        distances[part] = (precision @ centred * centred).sum(axis=0)
+        distances[part] = np.einsum("ce,ce->e", precision @ centred, centred)
     # Rounding keeps exact ties, as among a handful of events, from being broken by noise.
     return distances.astype(np.float32)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats, Mask
 from mudflow.core.membership import Membership, deepest_population
+from mudflow.core.parallel import map_threads
 from mudflow.core.tables import Cell
 from mudflow.core.tree import ROOT, PopulationPath, PopulationTree, path_text
 from mudflow.evaluation.agreement import central_similarity, confidence_bins
@@ -63,8 +64,8 @@ class Comparison:
             return among, among
         return self.manual.masks[path] & among, self.result.membership.masks[path] & among
 
-    def score_rows(self, *, central: bool = True) -> Iterator[dict[str, Cell]]:
-        for path in self.paths:
+    def score_rows(self, *, central: bool = True) -> list[dict[str, Cell]]:
+        def scored(path: PopulationPath) -> dict[str, Cell]:
             row: dict[str, Cell] = {
                 "population": path_text(path),
                 **dict.fromkeys(_MEASURES, math.nan),
@@ -72,7 +73,10 @@ class Comparison:
             others = (other for other in self.merged.get(path, ()) if other != path)
             row["merged_with"] = "; ".join(map(path_text, others))
             row["unavailable"] = self._why_unavailable(path)
-            yield row if row["unavailable"] else row | self._measures(path, central)
+            return row if row["unavailable"] else row | self._measures(path, values)
+
+        values = self.values if central and self.available else None
+        return map_threads(scored, self.paths) if central else list(map(scored, self.paths))
 
     def confusion(self) -> Counter[tuple[int, int]]:
         """Events per manual and predicted label: the place in `paths` of the deepest population."""
@@ -117,7 +121,7 @@ class Comparison:
             return f"{NOT_LEARNED}: {self.result.membership.unavailable[path]}"
         return self.excused.get(path, "")
 
-    def _measures(self, path: PopulationPath, central: bool) -> dict[str, Cell]:
+    def _measures(self, path: PopulationPath, columns: Floats | None) -> dict[str, Cell]:
         known = self.known(path)
         group = [self.masks(each, known) for each in self.merged.get(path, [path])]
         manual, predicted = np.logical_or.reduce([pair[0] for pair in group]), group[0][1]
@@ -134,7 +138,7 @@ class Comparison:
             _ratio(shared, found),
             _ratio(shared, by_hand),
             _ratio(2 * shared, by_hand + found),
-            central_similarity(self.values, manual, predicted) if central else math.nan,
+            math.nan if columns is None else central_similarity(columns, manual, predicted),
             *(100 * _ratio(n, whole) for n, whole in zip(counts, parents, strict=True)),
             *(100 * _ratio(n, total) for n in counts),
         )

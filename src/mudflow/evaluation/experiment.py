@@ -18,7 +18,14 @@ from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath
 from mudflow.evaluation.clusters import ClusterTester
 from mudflow.evaluation.comparison import Comparison
-from mudflow.evaluation.folds import Fold, FoldPlan, Trial, plan_folds, without_ungated
+from mudflow.evaluation.folds import (
+    Fold,
+    FoldPlan,
+    Trial,
+    labelled_once,
+    plan_folds,
+    without_ungated,
+)
 from mudflow.evaluation.methods import Entries
 from mudflow.evaluation.steps import GatingStep, gating_steps
 from mudflow.model.model import Model
@@ -65,7 +72,8 @@ class Experiment:
 
     @cached_property
     def study(self) -> Study:
-        return without_ungated(self.whole_study) if self.gated_only else self.whole_study
+        study = self.whole_study
+        return labelled_once(without_ungated(study) if self.gated_only else study)
 
     @cached_property
     def plan(self) -> FoldPlan:

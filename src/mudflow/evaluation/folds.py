@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
 from mudflow.core.membership import Membership
 from mudflow.core.sample import take_rows
+from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import listed
+from mudflow.core.tree import PopulationPath
 from mudflow.study.study import Study, StudySample
 
 DEFAULT_FOLDS = 5
@@ -147,6 +150,37 @@ def without_ungated(study: Study) -> Study:
             )
         kept.append(some_events(each, np.flatnonzero(gated)))
     return replace(study, samples=tuple(kept))
+
+
+def labelled_once(study: Study) -> Study:
+    """The same study, but each sample's gates are applied once, and not for every fold."""
+
+    def keeping(each: StudySample) -> StudySample:
+        @cache
+        def packed() -> tuple[
+            list[dict[PopulationPath, SpilledArray]], Mapping[PopulationPath, str]
+        ]:
+            manual = each.labelled()
+            bits = [
+                {path: SpilledArray(np.packbits(mask)) for path, mask in flags.items()}
+                for flags in (manual.masks, manual.unknown)
+            ]
+            return bits, manual.unavailable
+
+        def labelled() -> Membership:
+            (bits, unavailable), count = packed(), each.sample.event_count
+            masks, unknown = (
+                {
+                    path: np.unpackbits(own.load(), count=count).view(bool)
+                    for path, own in kept.items()
+                }
+                for kept in bits
+            )
+            return Membership(masks, unavailable, unknown)
+
+        return replace(each, labelled=labelled)
+
+    return replace(study, samples=tuple(map(keeping, study.samples)))
 
 
 def some_events(whole: StudySample, events: Integers) -> StudySample:

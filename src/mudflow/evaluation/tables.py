@@ -71,15 +71,18 @@ def population_table(scores: pd.DataFrame) -> pd.DataFrame:
 def frequency_table(scores: pd.DataFrame) -> pd.DataFrame:
     """Bland-Altman agreement of the percentages, in percentage points."""
     rows = []
-    for (method, population), part in scores[scores["compared"]].groupby(
-        ["method", "population"], sort=False
-    ):
-        for base in ("parent", "total"):
-            pairs = part[[f"manual_percent_of_{base}", f"predicted_percent_of_{base}"]].dropna()
-            manual, predicted = pairs.to_numpy().T
-            means = pairs.mean()
-            limits = bland_altman(manual, predicted)
-            rows.append((method, population, base, len(pairs), *means, *limits))
+    compared = scores[scores["compared"]]
+    percents = {
+        base: compared[[f"manual_percent_of_{base}", f"predicted_percent_of_{base}"]].to_numpy()
+        for base in ("parent", "total")
+    }
+    groups = compared.groupby(["method", "population"], sort=False).indices
+    for own in sorted(groups.values(), key=min):
+        keys = compared["method"].iloc[own[0]], compared["population"].iloc[own[0]]
+        for base, values in percents.items():
+            manual, predicted = pairs = values[own][~np.isnan(values[own]).any(axis=1)].T
+            means = pairs.mean(axis=1) if pairs.size else (np.nan, np.nan)
+            rows.append((*keys, base, len(manual), *means, *bland_altman(manual, predicted)))
     columns = ["method", "population", "percent_of", "samples", "manual", "predicted"]
     return pd.DataFrame(rows, columns=[*columns, "bias", "lower_limit", "upper_limit"])
 
