@@ -1,9 +1,6 @@
 """The figures of a clustering: a map, a marker heat map, and a plot of each cluster."""
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from mudflow.clustering.describe import Cluster
@@ -12,15 +9,15 @@ from mudflow.clustering.phenotype import marker_names
 from mudflow.core.sampling import random_events, spaced
 from mudflow.core.text import counted
 from mudflow.numerics.umap import embed
-from mudflow.plots.dots import DotPlot, Layer, dot_plot_grid
-from mudflow.plots.embedding import EmbeddedCluster, embedding_figure
+from mudflow.plots.chart import Chart
+from mudflow.plots.dot_panels import DotPlot, Layer, dot_plot_grid
+from mudflow.plots.embedding import EmbeddedCluster, embedding_chart
 from mudflow.plots.heat_map import MOST_ROWS, MarkerRow, marker_heat_map
 from mudflow.plots.style import COLOURS, PALE
 
 _MORE_COLOURS = (
-    "#b5bd00",
-    "#e7298a",
-    *(to_hex(colormaps["tab20b"](at)) for at in (0, 4, 12, 2, 10, 14, 18, 6, 8, 16)),
+    *("#b5bd00", "#e7298a", "#393b79", "#637939", "#843c39", "#6b6ecf"),
+    *("#e7ba52", "#d6616b", "#ce6dbd", "#b5cf6b", "#8c6d31", "#7b4173"),
 )
 _MAPPED_EVENTS, _FEWEST_MAPPED = 20_000, 30
 _MOST_PLOTS = 20
@@ -32,13 +29,13 @@ def shade(number: int) -> str:
     return shades[(number - 1) % len(shades)] if number else PALE
 
 
-def draw_figures(found: Clustering) -> dict[str, Figure]:
+def charts_of(found: Clustering) -> dict[str, Chart]:
     if not found.clusters:
         return {}
     return {"map": _map(found), "markers": _markers(found), "clusters": _plots(found)}
 
 
-def _map(found: Clustering) -> Figure:
+def _map(found: Clustering) -> Chart:
     """Unguided, so that it shows where the method has cut through a population or joined two."""
     numbers, seed = found.partition.numbers, found.settings["seed"]
     few = (np.flatnonzero(numbers == each.number) for each in found.clusters[:MOST_ROWS])
@@ -51,10 +48,10 @@ def _map(found: Clustering) -> Figure:
         EmbeddedCluster(plane[numbers == n], shade(n), str(n) * (0 < n <= MOST_ROWS), "", n > 0)
         for n in np.unique(numbers).tolist()
     ]
-    return embedding_figure(shown, "UMAP", "Map", caption)
+    return embedding_chart(shown, "UMAP", "Map", caption)
 
 
-def _markers(found: Clustering) -> Figure:
+def _markers(found: Clustering) -> Chart:
     shown = found.clusters[:MOST_ROWS]
     levels = np.array([each.levels for each in shown])
     order = leaves_list(linkage(levels, "average", optimal_ordering=True)) if shown[1:] else [0]
@@ -67,7 +64,7 @@ def _markers(found: Clustering) -> Figure:
     return marker_heat_map(rows, markers, title, "Similar clusters are adjacent.")
 
 
-def _plots(found: Clustering) -> Figure:
+def _plots(found: Clustering) -> Chart:
     shown = found.clusters[:_MOST_PLOTS]
     caption = "Each over the other events, on the two channels that show it best."
     plots = [_dot_plot(found, each) for each in shown]

@@ -26,7 +26,8 @@ from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
+
+    from mudflow.plots.chart import Chart
 
 CLUSTER_COLUMNS = ("cluster", "events", "percent", "phenotype", "nearest_cluster", "differences")
 UNCHECKED = Reason("technical", "unchecked", "Clustering does not check a sample's quality.")
@@ -153,11 +154,11 @@ class Clustering(PooledOutcome):
             cluster_columns={"cluster": numbers},
         )
 
-    def figures(self) -> dict[str, Figure]:
+    def _charts(self) -> dict[str, Chart]:
         """`map`, `markers` and `clusters`."""
-        from mudflow.clustering.figures import draw_figures
+        from mudflow.clustering.figures import charts_of
 
-        return draw_figures(self)
+        return charts_of(self)
 
     def save(
         self, folder: PathLike, export: Sequence[str] = (), *, report: bool = True

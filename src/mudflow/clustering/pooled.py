@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.figure import Figure
 
-    from mudflow.plots.drawing import Picture
+    from mudflow.plots.chart import Chart
+    from mudflow.plots.chart_png import Painted
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -42,8 +43,13 @@ class PooledOutcome(ABC):
         """One sample, by name or position."""
 
     @abstractmethod
+    def _charts(self) -> dict[str, Chart]: ...
+
     def figures(self) -> dict[str, Figure]:
         """By the names of their files in a result folder."""
+        from mudflow.plots.chart_figure import as_figure
+
+        return {name: as_figure(chart) for name, chart in self._charts().items()}
 
     @property
     def failures(self) -> dict[str, str]:
@@ -51,11 +57,11 @@ class PooledOutcome(ABC):
         return {each.name: each.reason for each in self.failed}
 
     @cached_property
-    def pictures(self) -> dict[str, Picture]:
+    def pictures(self) -> dict[str, Painted]:
         """The `figures` as PNG, drawn once for both the folder and its report."""
-        from mudflow.plots.drawing import Picture
+        from mudflow.plots.chart_png import paint_all
 
-        return {name: Picture.of(figure) for name, figure in self.figures().items()}
+        return paint_all(self._charts())
 
     def to_frame(self) -> pd.DataFrame:
         """One row per input event, sample after sample."""

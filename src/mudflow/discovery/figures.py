@@ -1,7 +1,6 @@
 """The figures of a discovery: the embedding, a marker heat map, and a plot of each finding."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mudflow.clustering.phenotype import marker_names
 from mudflow.core.arrays import Floats
@@ -12,8 +11,9 @@ from mudflow.discovery.describe import DiscoveredCluster
 from mudflow.discovery.groups import Status
 from mudflow.discovery.outcome import SHOWN_FINDINGS, Discovery
 from mudflow.numerics.merging import FEWEST_EVENTS
-from mudflow.plots.dots import DotPlot, Layer, dot_plot_grid
-from mudflow.plots.embedding import EmbeddedCluster, embedding_figure
+from mudflow.plots.chart import Chart
+from mudflow.plots.dot_panels import DotPlot, Layer, dot_plot_grid
+from mudflow.plots.embedding import EmbeddedCluster, embedding_chart
 from mudflow.plots.heat_map import MOST_ROWS, MarkerRow, marker_heat_map
 from mudflow.plots.style import GREY, INK, PALE, colour
 
@@ -24,7 +24,7 @@ _MOST_LABELS = 25
 _LONGEST_HEADING = 32
 
 
-def draw_figures(found: Discovery) -> dict[str, Figure]:
+def charts_of(found: Discovery) -> dict[str, Chart]:
     figures = {"embedding": _embedding(found), "markers": _markers(found)}
     return figures | ({"findings": _findings(found)} if found.findings else {})
 
@@ -35,7 +35,7 @@ def _shade(cluster: DiscoveredCluster) -> str:
     return _KNOWN if cluster.status == Status.KNOWN else PALE
 
 
-def _embedding(found: Discovery) -> Figure:
+def _embedding(found: Discovery) -> Chart:
     kind = found.settings["embedding"]
     guide = "the classifier's labels" if found.settings["published"] else "the clusters"
     title = {"guided": f"UMAP, guided by {guide}", "umap": "UMAP", "phate": "PHATE"}[kind]
@@ -47,7 +47,7 @@ def _embedding(found: Discovery) -> Figure:
     key |= {"other findings": _OTHER} if found.findings[SHOWN_FINDINGS:] else {}
     key |= {"known": _KNOWN, "background": PALE}
     shown = [_embedded(each, found.plane[found.numbers == each.number]) for each in found.clusters]
-    return embedding_figure(shown, "PHATE" if kind == "phate" else "UMAP", title, caption, key)
+    return embedding_chart(shown, "PHATE" if kind == "phate" else "UMAP", title, caption, key)
 
 
 def _embedded(cluster: DiscoveredCluster, points: Floats) -> EmbeddedCluster:
@@ -58,7 +58,7 @@ def _embedded(cluster: DiscoveredCluster, points: Floats) -> EmbeddedCluster:
     return EmbeddedCluster(points, _shade(cluster), label * named, outline, bool(cluster.rank))
 
 
-def _markers(found: Discovery) -> Figure:
+def _markers(found: Discovery) -> Chart:
     others = [each for each in found.clusters if each.status == Status.KNOWN or each.looks_like]
     others = [each for each in others if not each.rank]
     others = sorted(others, key=lambda each: bool(each.looks_like))[: MOST_ROWS - SHOWN_FINDINGS]
@@ -76,7 +76,7 @@ def _markers(found: Discovery) -> Figure:
     return marker_heat_map(rows, markers, "Markers", "Findings come first.", len(findings))
 
 
-def _findings(found: Discovery) -> Figure:
+def _findings(found: Discovery) -> Chart:
     plots = [_dot_plot(found, each) for each in found.findings[:SHOWN_FINDINGS]]
     caption = "Each on the two channels that show it best, in compensated units."
     key = {"finding": colour(1), "nearest known population": colour(0), "other events": PALE}

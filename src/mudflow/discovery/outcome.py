@@ -27,7 +27,8 @@ from mudflow.study.sources import PathLike, Source
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
+
+    from mudflow.plots.chart import Chart
 
 
 SHOWN_FINDINGS, _SHOWN_SAMPLES = 10, 6
@@ -134,11 +135,11 @@ class Discovery(PooledOutcome):
             gated = self._with_findings(gated, self.placements[place].clusters)
         return replace(gated, cluster_columns=self._columns(self.placements[place]))
 
-    def figures(self) -> dict[str, Figure]:
+    def _charts(self) -> dict[str, Chart]:
         """`embedding`, `markers` and, if there are any, `findings`."""
-        from mudflow.discovery.figures import draw_figures
+        from mudflow.discovery.figures import charts_of
 
-        return draw_figures(self)
+        return charts_of(self)
 
     def learn(self, names: Mapping[int, str], *, as_gates: bool = False) -> Model:
         """A model that also gates these clusters, under these names. See `retrain`."""

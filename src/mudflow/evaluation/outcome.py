@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +26,8 @@ from mudflow.study.sources import PathLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from mudflow.plots.chart import Chart
+
 COMMAND = "evaluate"
 TABLES = (
     "summary",
@@ -42,12 +43,7 @@ TABLES = (
     "learning_curve",
     "anova",
 )
-# Without a date, the same evaluation gives the same files.
-_FIGURE_METADATA: dict[str, dict[str, None]] = {
-    "png": {},
-    "pdf": {"CreationDate": None},
-    "svg": {"Date": None},
-}
+_FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
 @dataclass(frozen=True)
@@ -137,13 +133,15 @@ class Evaluation:
     def figures(self) -> dict[str, Figure]:
         """Every figure, by the name of its file."""
         from mudflow.evaluation.figures import draw_figures
+        from mudflow.plots.chart_figure import as_figure
 
-        return dict(draw_figures(self, list(self.summary["method"])))
+        drawn = draw_figures(self, list(self.summary["method"]))
+        return {name: as_figure(each) for name, each in drawn}
 
     def save(self, folder: PathLike, figure_format: str = "png", *, report: bool = True) -> None:
         """Write `summary.txt`, the tables and `figures/`, in place of an earlier evaluation's."""
         from mudflow.evaluation.figures import draw_figures
-        from mudflow.plots.drawing import Picture
+        from mudflow.plots.chart_png import paint_all
         from mudflow.report.evaluation import write_evaluation_report
 
         check_figure_format(figure_format)
@@ -155,18 +153,13 @@ class Evaluation:
             for name in TABLES:
                 if len(table := getattr(self, name)):
                     written.append(write_csv(folder / f"{name}.csv", table.to_dict("records")))
-            pictures = {}
-            for name, figure in draw_figures(self, [self.featured, *self.named]):
+            drawn = dict(draw_figures(self, [self.featured, *self.named]))
+            pictures = paint_all(drawn) if figure_format == "png" or report else {}
+            for name, each in drawn.items():
                 written.append(folder / "figures" / f"{name}.{figure_format}")
-                with atomic_path(written[-1]) as partial, warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "Glyph .* missing from")
-                    if figure_format == "png" or report:
-                        pictures[name] = Picture.of(figure)
-                    if figure_format == "png":
-                        partial.write_bytes(pictures[name].png)
-                    else:
-                        metadata = _FIGURE_METADATA[figure_format]
-                        figure.savefig(partial, format=figure_format, dpi=170, metadata=metadata)
+                with atomic_path(written[-1]) as partial:
+                    png = figure_format == "png"
+                    partial.write_bytes(pictures[name].png if png else _vector(each, figure_format))
             remove_file(folder / REPORT_FILE)
             if report:
                 written.append(write_evaluation_report(folder / REPORT_FILE, self, pictures))
@@ -197,7 +190,14 @@ class Evaluation:
         return findings(self)
 
 
+def _vector(chart: Chart, kind: str) -> bytes:
+    from mudflow.plots.chart_figure import as_figure
+    from mudflow.plots.drawing import vector_file
+
+    return vector_file(as_figure(chart), kind)
+
+
 def check_figure_format(figure_format: str) -> None:
-    if figure_format not in _FIGURE_METADATA:
-        known = ", ".join(_FIGURE_METADATA)
+    if figure_format not in _FIGURE_FORMATS:
+        known = ", ".join(_FIGURE_FORMATS)
         raise InputError(f"Cannot write figures as {figure_format!r}. Choose from: {known}.")

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from matplotlib.figure import Figure
+import numpy as np
 
 from mudflow.core.short_names import shortened
-from mudflow.plots.drawing import ROW_INCHES, TEXT_SIZE, literal, name_rows, new_figure, tidy
+from mudflow.plots.axis import PlotAxis, Tick
+from mudflow.plots.chart import HEADER, Bar, Cells, Chart, Line, Mark, Panel, Ruler, text_width
+from mudflow.plots.style import VIRIDIS
+from mudflow.preprocess.scales import Linear
 
 MOST_ROWS = 60
+_ROW_INCHES, _COLUMN_INCHES, _SIZES_INCHES = 0.21, 0.26, 1.3
 
 
 class MarkerRow(NamedTuple):
@@ -22,21 +26,33 @@ class MarkerRow(NamedTuple):
 
 def marker_heat_map(
     rows: Sequence[MarkerRow], markers: Sequence[str], title: str, order: str, divided_at: int = 0
-) -> Figure:
+) -> Chart:
     """`order` is a sentence on the rows' order. A gap comes before the row `divided_at`."""
     caption = f"Medians, from unstained (0) to brightest (1). {order}"
-    width = max(0.26 * len(markers), 4)
-    figure = new_figure(width + 3.8, 1.2 + ROW_INCHES * max(len(rows), 6), title, caption)
-    axes, sizes = figure.subplots(1, 2, sharey=True, width_ratios=[width, 1.3])
-    image = axes.imshow([row.levels for row in rows], "viridis", vmin=0, vmax=1, aspect="auto")
-    tidy(axes)
-    axes.set_xticks(range(len(markers)), [literal(shortened(m, 18)) for m in markers], rotation=90)
-    if 0 < divided_at < len(rows):
-        axes.axhline(divided_at - 0.5, color="white", linewidth=3)
-    colours = [row.colour for row in rows]
-    sizes.barh(range(len(rows)), [row.percent for row in rows], 0.7, color=colours)
-    tidy(sizes, "% of events", grid="x")
-    sizes.tick_params(axis="y", length=0)
-    name_rows(axes, [row.name for row in rows])
-    figure.colorbar(image, ax=sizes, shrink=0.5, ticks=[0, 1]).ax.tick_params(labelsize=TEXT_SIZE)
-    return figure
+    count, names, columns = len(rows), [r.name for r in rows], [shortened(m, 18) for m in markers]
+    left, top = 0.25 + max(map(text_width, names)), HEADER + 0.05
+    width, height = max(_COLUMN_INCHES * len(markers), 4), _ROW_INCHES * max(count, 6)
+    marks: list[Mark] = [Cells.of(np.array([row.levels for row in rows]), VIRIDIS)]
+    if 0 < divided_at < count:
+        marks.append(Line(np.array([[0, divided_at], [len(markers), divided_at]]), "white", 3))
+    down = Ruler.rows(names)
+    levels = Panel(left, top, width, height, Ruler.columns(columns), down, marks)
+
+    percents = Ruler.of(
+        PlotAxis("% of events", Linear(), 0, 1.05 * max(r.percent for r in rows) or 1)
+    )
+    percents = percents._replace(ticks=[tick for tick in percents.ticks if tick.major])
+    bars = [Bar((0, r.percent), (at + 0.15, at + 0.85), r.colour) for at, r in enumerate(rows)]
+    left += width + 0.2
+    sizes = Panel(left, top, _SIZES_INCHES, height, percents, down._replace(ticks=()), bars, "x")
+    key = colour_key(left + _SIZES_INCHES + 0.35, top + height / 4, height / 2, "", 1, VIRIDIS)
+    foot = max(0.5, 0.25 + max(map(text_width, columns)))
+    return Chart(title, caption, key.left + 0.3, top + height + foot, [levels, sizes, key])
+
+
+def colour_key(
+    left: float, top: float, height: float, title: str, most: int, scale: Sequence[str]
+) -> Panel:
+    ends = Ruler(title, 0, most, [Tick(end, end * most, True, str(end * most)) for end in (0, 1)])
+    ramp = Cells.of(np.linspace(1, 0, 128)[:, None], scale)
+    return Panel(left, top, 0.15, height, Ruler("", 0, 1), ends, [ramp])

@@ -14,6 +14,20 @@ TRAINING_BAND = "#dbe7f0"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#c45a9b", "#e69f00", "#6a3d9a", "#31a8e0", "#8c564b")
 # From sparse to dense, in the order that cytometrists know from FlowJo.
 PSEUDOCOLOUR = ("#2b3fb5", "#1f7fe0", "#17b8c4", "#3fc455", "#e3d926", "#f58d1e", "#d7261e")
+# Evenly spaced stops of van der Walt and Smith's scale.
+VIRIDIS = (
+    "#440154",
+    "#472d7b",
+    "#3b528b",
+    "#2c728e",
+    "#21918c",
+    "#28ae80",
+    "#5ec962",
+    "#addc30",
+    "#fde725",
+)
+# After Brewer's.
+BLUES = ("#f7fbff", "#c6dbef", "#6baed6", "#2171b5", "#08306b")
 
 
 def colour(index: int) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mudflow.core.short_names import short_names
 from mudflow.evaluation import findings
-from mudflow.plots.drawing import Picture
+from mudflow.plots.chart_png import Painted, paint_all
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.training import WEAK_F1
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def write_evaluation_report(
-    path: Path | str, evaluation: Evaluation, pictures: Mapping[str, Picture] | None = None
+    path: Path | str, evaluation: Evaluation, pictures: Mapping[str, Painted] | None = None
 ) -> Path:
     """`pictures` spares drawing the figures again."""
     from mudflow.evaluation.figures import draw_figures
@@ -31,7 +31,7 @@ def write_evaluation_report(
         if method != best
     }
     if pictures is None:
-        pictures = {name: Picture.of(figure) for name, figure in draw_figures(evaluation, [best])}
+        pictures = paint_all(dict(draw_figures(evaluation, [best])))
     return write_page(
         path,
         "evaluation.html",

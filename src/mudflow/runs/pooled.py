@@ -11,6 +11,7 @@ import msgspec
 
 from mudflow.clustering.pooled import PooledOutcome
 from mudflow.core.errors import OutputError
+from mudflow.core.parallel import meanwhile
 from mudflow.core.text import counted, listed
 from mudflow.export import EXPORTS, Exporter
 from mudflow.export.scheme import GatingScheme
@@ -71,17 +72,19 @@ class PooledFolder(ABC, Generic[Found]):
             found = self.found = replace(self.found, samples=tuple(m.entry.name for m in members))
             start_afresh(folder, self.command)
             plots = report and self.plots_each_sample
-            for each in members:
-                result, identity = found.result(each.entry.name), each.entry.input
-                write_result(
-                    folder, result, identity, made_with, plots=plots, duplicate=each.duplicate
-                )
-                if exporter.kinds:
-                    exporter.add(self.for_export(result))
-            exporter.finish(found.failures)
-            self.write_own_files()
-            write_summary(folder, self.command, self.about(), found.failed)
-            write_figures(folder, self.figure_names, found.pictures if report else {})
+            pictures: dict[str, Any] = {}
+            with meanwhile(lambda: pictures.update(found.pictures if report else {})):
+                for each in members:
+                    result, identity = found.result(each.entry.name), each.entry.input
+                    write_result(
+                        folder, result, identity, made_with, plots=plots, duplicate=each.duplicate
+                    )
+                    if exporter.kinds:
+                        exporter.add(self.for_export(result))
+                exporter.finish(found.failures)
+                self.write_own_files()
+                write_summary(folder, self.command, self.about(), found.failed)
+            write_figures(folder, self.figure_names, pictures)
             if report:
                 self.write_report()
         stale = [k for k in EXPORTS if k not in exporter.kinds and (folder / k).is_dir()]

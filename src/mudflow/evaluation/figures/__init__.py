@@ -1,16 +1,15 @@
-"""An evaluation's figures. They are built without pyplot, so they touch no global state."""
+"""An evaluation's figures."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
 from mudflow.core.short_names import short_names, shortened
 from mudflow.core.tree import path_text
 from mudflow.evaluation.figures import scores
 from mudflow.evaluation.figures.gating import side_by_side
+from mudflow.plots.chart import Chart
 
 if TYPE_CHECKING:
     from mudflow.evaluation.outcome import Evaluation
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 _MOST_NAMED = 80
 
 
-def draw_figures(evaluation: Evaluation, detailed: Collection[str]) -> Iterator[tuple[str, Figure]]:
+def draw_figures(evaluation: Evaluation, detailed: Collection[str]) -> Iterator[tuple[str, Chart]]:
     """Each figure with its name, one at a time. The `detailed` methods get two of their own."""
     summary, populations = evaluation.summary, evaluation.populations
     methods, names = list(summary["method"]), short_names(evaluation.paths)
