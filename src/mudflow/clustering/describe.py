@@ -8,6 +8,7 @@ import numpy as np
 from mudflow.clustering.partition import Partition
 from mudflow.clustering.phenotype import best_axes, contrasts, differences, marker_levels, phenotype
 from mudflow.core.channels import Channel
+from mudflow.core.quantiles import row_quantiles
 from mudflow.core.sampling import spaced
 
 _MOST_COMPARED = 10_000
@@ -33,10 +34,13 @@ class Cluster:
 
 def describe(partition: Partition, channels: Sequence[Channel]) -> tuple[Cluster, ...]:
     values, numbers = partition.space.place(partition.scaled), partition.numbers
-    groups = [spaced(values[numbers == n], _MOST_COMPARED) for n in range(1, numbers.max() + 1)]
+    groups = [
+        values[spaced(np.flatnonzero(numbers == n), _MOST_COMPARED)]
+        for n in range(1, numbers.max() + 1)
+    ]
     if not groups:
         return ()
-    quartiles = np.array([np.quantile(group, [0.25, 0.5, 0.75], axis=0) for group in groups])
+    quartiles = np.array([row_quantiles(group.T, [0.25, 0.5, 0.75]) for group in groups])
     levels, medians = marker_levels(quartiles, values), quartiles[:, 1]
     some, their_numbers = (spaced(each, _MOST_COMPARED) for each in (values, numbers))
     clusters = []

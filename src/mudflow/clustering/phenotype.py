@@ -7,6 +7,7 @@ import numpy as np
 
 from mudflow.core.arrays import Floats
 from mudflow.core.channels import Channel, Role, is_forward_scatter, is_viability
+from mudflow.core.quantiles import row_quantiles
 from mudflow.core.sampling import spaced
 from mudflow.core.text import unique_names
 from mudflow.numerics.merging import FINEST_SPREAD
@@ -29,7 +30,7 @@ def marker_names(channels: Sequence[Channel]) -> list[str]:
 def marker_levels(quartiles: Floats, values: Floats) -> Floats:
     """`(clusters, 3, channels)` quartiles as levels. Both arguments are in a `Space`."""
     medians = quartiles[:, 1]
-    low, high = np.quantile(spaced(values, _PLOTTED_EVENTS), [0.1, 0.995], axis=0)
+    low, high = row_quantiles(spaced(values, _PLOTTED_EVENTS).T, [0.1, 0.995])
     dimmest = np.minimum(medians.min(axis=0), low)
     # A marker that every cell has, such as CD45, has no negative cells to measure from.
     unstained = np.where(dimmest < POSITIVE, np.maximum(dimmest, 0), 0)
@@ -40,9 +41,12 @@ def marker_levels(quartiles: Floats, values: Floats) -> Floats:
 def contrasts(points: Floats, others: Floats) -> Floats:
     """Per channel, the standard deviations by which `points` lie above `others`, or 0."""
     shared = others.shape[1]
-    ours, theirs = spaced(points[:, :shared], _PLOTTED_EVENTS), spaced(others, _PLOTTED_EVENTS)
-    spread = np.sqrt((ours.var(axis=0) + theirs.var(axis=0)) / 2 + FINEST_SPREAD**2)
-    gaps = (np.median(ours, axis=0) - np.median(theirs, axis=0)) / spread
+    ours, theirs = (
+        np.array(spaced(each[:, :shared], _PLOTTED_EVENTS).T, order="C")
+        for each in (points, others)
+    )
+    spread = np.sqrt((ours.var(axis=1) + theirs.var(axis=1)) / 2 + FINEST_SPREAD**2)
+    gaps = (row_quantiles(ours, [0.5]) - row_quantiles(theirs, [0.5]))[0] / spread
     return np.pad(gaps, (0, points.shape[1] - shared))
 
 
@@ -112,13 +116,13 @@ def differences(channels: Sequence[Channel], contrast: Floats) -> tuple[str, ...
 
 def best_axes(points: Floats, others: Floats, contrast: Floats) -> tuple[int, int]:
     """The channel that differs most, and the one that then best clears a box of `others`."""
-    low, high = np.quantile(spaced(points, _PLOTTED_EVENTS), [0.05, 0.95], axis=0)
-    some = spaced(others, _PLOTTED_EVENTS)
-    inside = (some >= low) & (some <= high)
+    low, high = row_quantiles(spaced(points, _PLOTTED_EVENTS).T, [0.05, 0.95])
+    some = np.array(spaced(others, _PLOTTED_EVENTS).T, order="C")
+    inside = (some >= low[:, None]) & (some <= high[:, None])
     telling = np.where(contrast > 0, contrast, -contrast / 2)  # cells are known by what they have
-    first = int(telling.argmax() if contrast.any() else inside.sum(axis=0).argmin())
+    first = int(telling.argmax() if contrast.any() else inside.sum(axis=1).argmin())
     # Between channels that clear it about as well, the one that differs more is the better view.
-    intruders = inside[inside[:, first]].sum(axis=0) + 0.002 * len(some) + 1
+    intruders = np.count_nonzero(inside & inside[first], axis=1) + 0.002 * some.shape[1] + 1
     cost = intruders / (1 + telling)
     cost[first] = np.inf
     return first, int(cost.argmin())

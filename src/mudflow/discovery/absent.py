@@ -41,6 +41,7 @@ class AbsentSearch:
     emphasis: Floats
     ratio: Floats
     known: KnownPopulations
+    match: TrainingMatch
     seed: int
 
     @cached_property
@@ -80,9 +81,8 @@ class AbsentSearch:
         events, unfamiliar = self.events, np.flatnonzero(self.ratio > UNFAMILIAR)
         alike = (unfamiliar[rows] for rows in members(self.dirt[unfamiliar]))
         parts = [rows[p] for rows in alike for p in split(events.values[rows], APART, self.seed)]
-        match = TrainingMatch(events, self.training, self.seed)
         for rows in parts:
-            then = match.share(rows) * events.count() / events.count(rows)
+            then = self.match.share(rows) * events.count() / events.count(rows)
             if np.median(self.artefacts[rows]):
                 rare = then < RARE_ARTEFACT
             else:

@@ -15,6 +15,7 @@ from mudflow.clustering.phenotype import (
     phenotype,
 )
 from mudflow.core.arrays import Floats, Integers, Mask
+from mudflow.core.quantiles import row_quantiles
 from mudflow.core.sampling import spaced
 from mudflow.core.short_names import short_names
 from mudflow.core.tree import ROOT, PopulationPath, path_text
@@ -91,13 +92,13 @@ def holder(
 
 
 def describe(
-    pool: Pool, groups: Sequence[Group], seed: int, *, keep_statuses: bool = False
+    pool: Pool, groups: Sequence[Group], *, keep_statuses: bool = False
 ) -> tuple[list[DiscoveredCluster], Integers]:
     """The clusters, findings first and best first, and each pooled event's cluster number.
 
     What is no population is set aside as background, unless `keep_statuses`.
     """
-    describer = _Describer(pool, groups, seed)
+    describer = _Describer(pool, groups)
     described = [describer.cluster(place) for place in range(len(groups))]
     if not keep_statuses:
         described = list(map(_judged, described, describer.in_known))
@@ -136,7 +137,7 @@ def _interest(cluster: DiscoveredCluster, group: Group, size: float, marked: boo
 
 
 class _Describer:
-    def __init__(self, pool: Pool, groups: Sequence[Group], seed: int) -> None:
+    def __init__(self, pool: Pool, groups: Sequence[Group]) -> None:
         self.pool, self.groups, events = pool, groups, pool.events
         self.paths = (ROOT, *pool.view.model.tree)
         self.names = short_names(self.paths[1:])
@@ -150,9 +151,9 @@ class _Describer:
             np.bincount(events.classes[g.rows], events.weights[g.rows]).argmax() in pool.kinds
             for g in groups
         ]
-        self.history = History(pool, seed)
+        self.history = History(pool)
         some = (events.values[spaced(group.rows, _COMPARED_EVENTS)] for group in groups)
-        quartiles = np.array([np.quantile(points, [0.25, 0.5, 0.75], axis=0) for points in some])
+        quartiles = np.array([row_quantiles(points.T, [0.25, 0.5, 0.75]) for points in some])
         self.everyone = events.values[spaced(np.flatnonzero(pool.typical), _COMPARED_EVENTS)]
         self.quartiles = marker_levels(quartiles, self.everyone)
         self.levels = self.quartiles[:, 1]

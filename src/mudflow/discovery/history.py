@@ -9,7 +9,6 @@ from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.discovery.absent import SIZEABLE
 from mudflow.discovery.census import Census
 from mudflow.discovery.groups import Group, Status
-from mudflow.discovery.novelty import TrainingMatch
 from mudflow.discovery.pool import Pool
 from mudflow.numerics.merging import FEWEST_EVENTS, Gaussian
 
@@ -32,9 +31,9 @@ class Past:
 
 
 class History:
-    def __init__(self, pool: Pool, seed: int) -> None:
+    def __init__(self, pool: Pool) -> None:
         self._pool, self._census = pool, Census(pool.events, pool.training)
-        self._match = TrainingMatch(pool.events, pool.training, seed)
+        self._match = pool.match
 
     def of(self, group: Group, nearest: int, contrast: Floats) -> Past:
         """`contrast` is against the known population `nearest`."""

@@ -53,11 +53,12 @@ def _attention(points: Floats, random: np.random.Generator) -> Floats:
 class TrainingMatch:
     """Each training event's nearest event now, which says what cluster it would have been in."""
 
-    def __init__(self, events: Events, training: Events, seed: int) -> None:
+    def __init__(self, events: Events, training: Events, index: NeighbourIndex) -> None:
+        """`index` has the events, on the channels of training."""
         self._events, self._training = events, training
-        index = NeighbourIndex(events.values[:, : training.values.shape[1]], seed)
         nearest, distances = index.search(training.values, 1, probes=8)
-        spacing = index.search(index.points[nearest[:, 0]], 4, probes=8)[1][:, -1]
+        met, places = np.unique(nearest[:, 0], return_inverse=True)
+        spacing = index.search(index.points[met], 4, probes=8)[1][places, -1]
         self._nearest = np.where(distances[:, 0] <= 2 * spacing + FINEST_SPREAD, nearest[:, 0], -1)
         close = self._nearest >= 0
         shares = training.weights[close] / training.count()

@@ -1,15 +1,17 @@
 """`discover`: classify, cluster, embed and describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mudflow.core.arrays import Floats, Integers
+from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
+from mudflow.core.parallel import meanwhile
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted
 from mudflow.discovery.describe import describe
@@ -25,7 +27,7 @@ from mudflow.model.inputs import Input, shared_view
 from mudflow.model.model import Model
 from mudflow.numerics.dbm import DETAILS
 from mudflow.numerics.qfmatch import LINEAR_ABOVE
-from mudflow.numerics.umap import embed
+from mudflow.numerics.umap import NeighbourGraph, embed
 from mudflow.study.failures import FailedSamples
 from mudflow.study.sheet_rows import read_sheet
 from mudflow.study.sources import PathLike, find_sources, readable_channels
@@ -164,13 +166,16 @@ def discover_in(
         )
         task = "Looking for populations"
         progress(task, 0, 1)
-        groups, plane = (_published if settings.published else _searched)(pool, settings)
-        clusters, numbers = describe(pool, groups, settings.seed, keep_statuses=settings.published)
-        progress(task, 1, 1)
-        placer, placements = Placer(pool, numbers, settings.seed), []
-        for sample, each in enumerate(inputs):
-            placements.append(placer.place(sample, each))
-            progress("Placing the events", sample + 1, len(inputs))
+        groups, embedded = (_published if settings.published else _searched)(pool, settings)
+        planes, placements = [], []
+        with meanwhile(lambda: planes.append(embedded())):
+            clusters, numbers = describe(pool, groups, keep_statuses=settings.published)
+            progress(task, 1, 1)
+            placer = Placer(pool, numbers)
+            for sample, each in enumerate(inputs):
+                placements.append(placer.place(sample, each))
+                progress("Placing the events", sample + 1, len(inputs))
+    (plane,) = planes
     counts = np.array([np.bincount(p.clusters, minlength=len(clusters) + 1) for p in placements])
     clusters = [replace(each, counts=tuple(counts[:, each.number].tolist())) for each in clusters]
     remarks = [*notes, *view.notes, *(note for drawn in pool.drawn for note in drawn.notes)]
@@ -196,8 +201,9 @@ def discover_in(
     )
 
 
-def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
-    drift, seed = pool.drift.remaining, settings.seed
+def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Callable[[], Floats]]:
+    """The groups, and what is left to do for their picture."""
+    seed, graphs = settings.seed, []
     search = Search(
         pool.events,
         pool.training,
@@ -205,25 +211,28 @@ def _searched(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
         pool.kinds,
         pool.artefacts,
         pool.emphasis,
-        drift,
+        pool.match,
+        pool.drift.remaining,
         seed,
     )
-    groups = search.groups()
+    if settings.embedding == "phate":
+        return search.groups(), partial(phate_plane, pool.events.values, seed)
+    with meanwhile(lambda: graphs.append(NeighbourGraph(pool.index))):
+        groups = search.groups()
     guide = labels_of([group.rows for group in groups], len(pool.events))
-    return groups, _embedded(pool.events.values, guide, settings)
+    return groups, partial(
+        graphs[0].embedded, guide if settings.embedding == "guided" else None, seed
+    )
 
 
-def _published(pool: Pool, settings: Settings) -> tuple[list[Group], Floats]:
+def _published(pool: Pool, settings: Settings) -> tuple[list[Group], Callable[[], Floats]]:
     # The paper's channels all have one scale. One that was left linear would drown the others.
     tops = np.abs(pool.scaled).max(axis=0)
     values = pool.scaled / np.where(tops > LINEAR_ABOVE, tops, np.float32(1))
     labels = np.where(np.isin(pool.events.classes, list(pool.kinds)), pool.events.classes, 0)
-    plane = _embedded(values, labels, settings)
-    detail = settings.detail or "high"
-    return published_groups(values, labels, plane, detail, settings.multiplier), plane
-
-
-def _embedded(values: Floats, guide: Integers, settings: Settings) -> Floats:
     if settings.embedding == "phate":
-        return phate_plane(values, settings.seed)
-    return embed(values, guide if settings.embedding == "guided" else None, settings.seed)
+        plane = phate_plane(values, settings.seed)
+    else:
+        plane = embed(values, labels if settings.embedding == "guided" else None, settings.seed)
+    detail = settings.detail or "high"
+    return published_groups(values, labels, plane, detail, settings.multiplier), lambda: plane

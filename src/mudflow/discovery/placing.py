@@ -8,7 +8,6 @@ from mudflow.core.arrays import Integers
 from mudflow.core.spilling import SpilledArray
 from mudflow.discovery.pool import Pool, scaled_tiles
 from mudflow.model.inputs import Input
-from mudflow.numerics.neighbours import NeighbourIndex
 
 _STAND_INS = 5
 
@@ -38,9 +37,9 @@ class Placement:
 
 
 class Placer:
-    def __init__(self, pool: Pool, numbers: Integers, seed: int) -> None:
+    def __init__(self, pool: Pool, numbers: Integers) -> None:
         self._pool, self._numbers = pool, np.pad(numbers, (0, 1))
-        self._index = None if pool.is_whole else NeighbourIndex(pool.events.values, seed)
+        self._index = None if pool.is_whole else pool.index
 
     def place(self, sample: int, given: Input) -> Placement:
         pool, drawn, rows = self._pool, self._pool.drawn[sample], self._pool.rows_of(sample)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,11 +18,13 @@ from mudflow.core.spilling import SpilledArray
 from mudflow.core.text import counted
 from mudflow.discovery.drift import CohortDrift, SampleDrift
 from mudflow.discovery.frame import Frame
+from mudflow.discovery.novelty import TrainingMatch
 from mudflow.discovery.rare_events import RareGroupFinder
 from mudflow.discovery.reservoir import Held, Reservoir
 from mudflow.model.inputs import Input, View, masks_of, scaled_events
 from mudflow.model.result import Result
 from mudflow.numerics.merging import FEWEST_EVENTS
+from mudflow.numerics.neighbours import NeighbourIndex
 from mudflow.preprocess.panel import Prepared
 
 _TYPICAL_EVENTS = 50_000
@@ -70,6 +73,23 @@ class Pool:
     typical: Mask
     emphasis: Floats
     unsteady: Mask
+    seed: int
+
+    @cached_property
+    def index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.events.values, self.seed)
+
+    @cached_property
+    def match(self) -> TrainingMatch:
+        shared = self.events.values[:, : self.training.values.shape[1]]
+        same = shared.shape == self.events.values.shape
+        index = self.index if same else NeighbourIndex(shared, self.seed)
+        return TrainingMatch(self.events, self.training, index)
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each channel's least and greatest of `scaled`."""
+        return self.scaled.min(axis=0), self.scaled.max(axis=0)
 
     @property
     def is_whole(self) -> bool:
@@ -130,6 +150,7 @@ def pool_events(
         typical=keys < reservoir.rates[samples],
         emphasis=reservoir.plain_weights() / weights,
         unsteady=flags[:, -1],
+        seed=seed,
     )
 
 

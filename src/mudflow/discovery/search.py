@@ -16,7 +16,7 @@ from mudflow.core.parallel import map_threads
 from mudflow.discovery.absent import UNFAMILIAR, AbsentSearch
 from mudflow.discovery.groups import Group, Status, labels_of
 from mudflow.discovery.known import APART, SUBPOPULATION_APART, TOUCHING, KnownPopulations
-from mudflow.discovery.novelty import log_density_ratio
+from mudflow.discovery.novelty import TrainingMatch, log_density_ratio
 from mudflow.numerics.merging import FEWEST_EVENTS, members, split
 
 _MOSTLY = 0.7
@@ -27,7 +27,7 @@ class Search:
     """`events` and `training` are in one `Space`, with drift taken out except for `drift`.
 
     `masks` is `(populations, events)`. `kinds` are the classes that stand for one kind of cell,
-    and `artefacts` is from `find_artefacts`. `emphasis` is that of the `Pool`.
+    and `artefacts` is from `find_artefacts`. `emphasis` and `match` are those of the `Pool`.
     """
 
     events: Events
@@ -36,6 +36,7 @@ class Search:
     kinds: Collection[int]
     artefacts: Integers
     emphasis: Floats
+    match: TrainingMatch
     drift: Floats
     seed: int
 
@@ -56,6 +57,7 @@ class Search:
             self.emphasis,
             ratio,
             known,
+            self.match,
             self.seed,
         ).groups()
         classes = self.events.classes.copy()

@@ -84,7 +84,7 @@ class Suspect:
         brightest blasts may be, are a pile only if nothing else sets them apart."""
         scaled, channels = self.pool.scaled, self.pool.view.channels
         own, count = scaled[self.rows], self.rivals.shape[1]
-        for ends in (scaled.min(axis=0), scaled.max(axis=0)):
+        for ends in self.pool.ends:
             piled = (own == ends).sum(axis=0)
             for column in np.flatnonzero(piled > len(own) / 2).tolist():
                 elsewhere = (scaled[:, column] == ends[column]).sum() - piled[column]

@@ -5,7 +5,6 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
@@ -111,6 +110,8 @@ class _Grid:
 
     def smoothed(self, power: int, slopes: tuple[int, int]) -> Floats:
         """The events' mean of kernel ** power, times (-offset / bandwidth²) ** slope per axis."""
+        from scipy import ndimage
+
         surface = self.weights / self.events
         for axis, (width, slope) in enumerate(zip(self.bandwidth, slopes, strict=True)):
             reach = min(int(4 * width), NODES - 1)
@@ -177,6 +178,8 @@ def _node_clusters(grid: _Grid, foreground: Mask, slope_test: bool) -> Integers:
     free = resting & ~pointed_to
     while _merge_roots(grid, pointer, ids, free):
         pass
+    from scipy import ndimage
+
     # Touching roots share an id by now, so this gives each piece of an id a number of its own.
     pieces, _ = ndimage.label(ids.reshape(NODES, NODES) > 0, _TOUCHING)
     for _ in range(len(pointer).bit_length()):

@@ -4,10 +4,8 @@ Each group is summarised as a Gaussian, and the closest two are merged (as in He
 the Mahalanobis distance between them.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -63,18 +61,31 @@ class Gaussian:
         channels that both have count, and what chance gives small groups is taken off.
         """
         used = slice(min(len(self.mean), len(other.mean))) if channels is None else list(channels)
-        gap = self.mean[used] - other.mean[used]
-        pooled = (self.covariance[used][:, used] + other.covariance[used][:, used]) / 2
-        steadied = _steadied(pooled, min(self.size, other.size))
-        chance = len(gap) * (1 / self.size + 1 / other.size)
-        return math.sqrt(max(float(gap @ np.linalg.solve(steadied, gap)) - chance, 0))
+        return float(self.separations([other], used)[0])
+
+    def separations(
+        self, others: Sequence["Gaussian"], used: slice | list[int] = slice(None)
+    ) -> Floats:
+        """The `separation` from each, at little more than the cost of one."""
+        sizes = np.array([each.size for each in others])
+        gaps = self.mean[used] - np.array([each.mean[used] for each in others])
+        theirs = np.array([each.covariance for each in others])[:, used][:, :, used]
+        pooled = (self.covariance[used][:, used] + theirs) / 2
+        steadied = _steadied(pooled, np.minimum(self.size, sizes))
+        squares = np.vecdot(gaps, np.linalg.solve(steadied, gaps[..., None])[..., 0])
+        chance = gaps.shape[1] * (1 / self.size + 1 / sizes)
+        return np.asarray(np.sqrt(np.maximum(squares - chance, 0)))
 
 
-def _steadied(covariance: Floats, size: int) -> Floats:
-    """Shrunk toward its diagonal, the more so the fewer events it rests on."""
-    doubt = len(covariance) / (len(covariance) + size)
-    floor = np.diag(doubt * covariance.diagonal() + FINEST_SPREAD**2)
-    return np.asarray((1 - doubt) * covariance + floor)
+def _steadied(covariance: Floats, size: int | Integers) -> Floats:
+    """Shrunk toward its diagonal, the more so the fewer events it rests on. It may be a stack."""
+    diagonal = np.arange(covariance.shape[-1])
+    doubt = np.asarray(len(diagonal) / (len(diagonal) + size))[..., None]
+    steadied = (1 - doubt[..., None]) * covariance
+    steadied[..., diagonal, diagonal] += (
+        doubt * covariance[..., diagonal, diagonal] + FINEST_SPREAD**2
+    )
+    return np.asarray(steadied)
 
 
 def members(labels: Integers) -> list[Integers]:
@@ -102,13 +113,14 @@ def join_near(
     moments = {index: Gaussian.of(points[rows]) for index, rows in enumerate(groups)}
     groups = list(groups)
     gaps = np.full((len(groups), len(groups)), np.inf)
-    for first, second in combinations(moments, 2):
-        gaps[first, second] = moments[first].separation(moments[second])
+    for first in range(len(groups) - 1):
+        gaps[first, first + 1 :] = moments[first].separations([*moments.values()][first + 1 :])
     while len(moments) > fewest and gaps.min() < apart:
         kept, gone = divmod(int(gaps.argmin()), len(groups))
         moments[kept] = moments[kept].joined(moments.pop(gone))
         groups[kept] = np.concatenate([groups[kept], groups[gone]])
         gaps[gone] = gaps[:, gone] = np.inf
-        for other in moments.keys() - {kept}:
-            gaps[min(kept, other), max(kept, other)] = moments[kept].separation(moments[other])
+        if others := [other for other in moments if other != kept]:
+            pairs = np.minimum(kept, others), np.maximum(kept, others)
+            gaps[pairs] = moments[kept].separations([moments[other] for other in others])
     return sorted((groups[index] for index in moments), key=len, reverse=True)

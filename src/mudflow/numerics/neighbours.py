@@ -16,6 +16,7 @@ from mudflow.numerics.matmul import aligned_zeros
 from mudflow.numerics.simd import (
     LANES,
     broadcast,
+    lanes_below,
     load,
     maximum,
     multiply_add,
@@ -32,7 +33,6 @@ EXACT_EVENTS = 1_024
 PROBES = 16
 _QUERY_TILE = 2_048
 _FEW_BLOCKS = 6
-_LANE_BITS = (2.0 ** np.arange(LANES)).astype(np.float32)
 
 
 def nearest_neighbours(points: Floats, k: int, seed: int = 0) -> tuple[Integers, Floats]:
@@ -104,7 +104,7 @@ class NeighbourIndex:
         squares = np.full((len(queries), k), np.inf, np.float32)
         layout = self._blocks, self._first_blocks, self._events
         scratch = aligned_zeros(max(EXACT_EVENTS, LARGEST_CELL) + LANES)
-        _scan(queries, cells, skipped, *layout, _LANE_BITS, scratch, found, squares)
+        _scan(queries, cells, skipped, *layout, scratch, found, squares)
         short = np.isinf(squares[:, -1])
         if short.any() and self._centres is not None:  # their cells held fewer than k events
             more = 2 * cells.shape[1]
@@ -180,14 +180,13 @@ def _scan(
     blocks: Floats,
     first_blocks: Integers,
     events: Integers,
-    lane_bits: Floats,
     scratch: Floats,
     found: Integers,
     squares: Floats,
 ) -> None:
     channels, last = queries.shape[1], np.uint64(found.shape[1] - 1)
     flat, one = queries.reshape(-1), np.uint64(1)
-    bits, stride = load(lane_bits, 0), channels * LANES
+    stride = channels * LANES
     for query in range(len(queries)):
         worst = squares[query, last]
         for probe in range(cells.shape[1]):
@@ -203,8 +202,7 @@ def _scan(
             if count > _FEW_BLOCKS and not probe:
                 worst = _bound(scratch, count, found.shape[1] + (skipped[query] >= 0))
             for block in range(count):
-                margin = subtract(splat(worst), load(scratch, block * LANES))
-                nearer = np.int64(total(where_positive(margin, bits)))
+                nearer = lanes_below(load(scratch, block * LANES), splat(worst))
                 while nearer:
                     slot = block * LANES + trailing_zeros(nearer)
                     nearer &= nearer - 1

@@ -136,6 +136,13 @@ def where_positive(builder: Any, test: Any, vector: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, zero), vector, zero)
 
 
+@_operation(types.int64, _VECTOR, _VECTOR)
+def lanes_below(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which `a` is less than `b`, the first lane's lowest."""
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
 @_operation(types.float32, _VECTOR)
 def total(builder: Any, vector: Any) -> Any:
     return _folded(builder, vector, ir.IRBuilder.fadd)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from mudflow.core.arrays import Floats
+from mudflow.core.arrays import Floats, Integers
 from mudflow.core.errors import InputError
 from mudflow.core.parallel import map_threads
 from mudflow.numerics.neighbours import NeighbourIndex
@@ -54,19 +54,30 @@ def embed(
     if guide is not None:
         names, labels = as_codes(guide, len(points), "guide")
         labels[np.isin(labels, [i for i, name in enumerate(names.tolist()) if name == -1])] = -1
-    if len(points) < 2:
-        return np.zeros((len(points), 2), np.float32)
-    index = NeighbourIndex(points, seed)
-    nearest, distances = index.among_themselves(neighbours - 1)
-    order = index.order  # neighbours are then near in memory too
-    place = np.empty(len(order), np.int32)
-    place[order] = np.arange(len(order))
-    graph = fuzzy_graph(place[nearest[order]], distances[order])
-    if labels is not None:
-        guide_graph(graph, labels[order])
-    start = _start(_principal_plane(index.points)[order], graph)
-    epochs = epochs or (500 if len(order) <= FEW_EVENTS else 200)
-    return lay_out(graph, start, epochs, seed)[place]
+    return NeighbourGraph(NeighbourIndex(points, seed), neighbours).embedded(labels, seed, epochs)
+
+
+class NeighbourGraph:
+    """The half of an embedding that needs no guide. It serves for one embedding."""
+
+    def __init__(self, index: NeighbourIndex, neighbours: int = NEIGHBOURS) -> None:
+        self._order = order = index.order  # neighbours are then near in memory too
+        if len(order) < 2:
+            return
+        nearest, distances = index.among_themselves(neighbours - 1)
+        self._place = np.empty(len(order), np.int32)
+        self._place[order] = np.arange(len(order))
+        self._graph = fuzzy_graph(self._place[nearest[order]], distances[order])
+        self._plane = _principal_plane(index.points)[order]
+
+    def embedded(self, labels: Integers | None, seed: int, epochs: int | None = None) -> Floats:
+        """As `embed`. The label -1 is unknown."""
+        if (count := len(self._order)) < 2:
+            return np.zeros((count, 2), np.float32)
+        if labels is not None:
+            guide_graph(self._graph, labels[self._order])
+        epochs = epochs or (500 if count <= FEW_EVENTS else 200)
+        return lay_out(self._graph, _start(self._plane, self._graph), epochs, seed)[self._place]
 
 
 def _principal_plane(points: Floats) -> Floats:
