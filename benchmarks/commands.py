@@ -1,11 +1,13 @@
-"""Time and peak memory of every command and main Python call, on simulated studies.
+"""Time and peak memory of every command and main Python call, on simulated and real studies.
 
     python benchmarks/commands.py                                everything, in under 10 minutes
     python benchmarks/commands.py gate model.gate --sizes usual  some of it
     python benchmarks/commands.py train --cold small tenfold     more cold runs; --cold alone: none
+    python benchmarks/commands.py --cold --sizes --real A/x.wsp  real studies, by their workspaces
 
 A study has 6 gated tubes and 4 new ones of 18 channels, with 3,000 (small), 30,000 (usual) or
-300,000 (tenfold) events each. `demo` has one size. A cold run starts from an empty NUMBA_CACHE_DIR.
+300,000 (tenfold) events each. `demo` has one size. A real study is trained on and gated whole.
+A cold run starts from an empty NUMBA_CACHE_DIR.
 Compiling takes as long at any size, so by default only the small runs are also made cold. A
 command is timed from start to exit, and a Python call alone, as the first in its process.
 """
@@ -31,6 +33,7 @@ COMMANDS = {
     "gate": ("gate lab.mudflow new -o out", ("lab.mudflow",)),
     "discover": ("discover lab.mudflow new -o out", ("lab.mudflow",)),
     "cluster": ("cluster new -o out --method flowsom", ()),
+    "export": ("export gated --to flowjo-polygons,xlsx", ("lab.mudflow", "gated")),
     "match": ("match gated gated_training", ("lab.mudflow", "gated", "gated_training")),
 }
 NEEDS = {
@@ -56,7 +59,18 @@ start = time.perf_counter()
 {}
 open('out/seconds', 'w').write(str(time.perf_counter() - start))"""
 _WRITE = "from mudflow.simulate import write_demo_study as write; write('.', events={})"
+REAL = {}
 MUDFLOW = [sys.executable, "-m", "mudflow"]
+
+
+def copy_study(workspace, folder):
+    """Under the names that the simulated studies have."""
+    (folder / "training").mkdir()
+    shutil.copyfile(workspace, folder / "training" / "gates.wsp")
+    (folder / "new").mkdir()
+    for number, file in enumerate(sorted(workspace.parent.rglob("*.fcs"))):
+        copy = shutil.copyfile(file, folder / "training" / file.name)
+        (folder / "new" / (file.name if number else "donor_07.fcs")).hardlink_to(copy)
 
 
 def study_in(scratch, size, job):
@@ -64,7 +78,10 @@ def study_in(scratch, size, job):
     folder = scratch / size
     if not folder.exists():
         folder.mkdir()
-        run_process([sys.executable, "-c", _WRITE.format(SIZES[size])], cwd=folder)
+        if size in SIZES:
+            run_process([sys.executable, "-c", _WRITE.format(SIZES[size])], cwd=folder)
+        else:
+            copy_study(REAL[size], folder)
     for name in COMMANDS[job][1] if job in COMMANDS else ["lab.mudflow"]:
         if not (folder / name).exists():
             run_process([*MUDFLOW, *NEEDS[name].split()], cwd=folder)
@@ -75,6 +92,8 @@ def measure(job, folder, cache):
     """Seconds, CPU seconds of the whole process, and GB."""
     shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "out").mkdir()
+    for kind in ("flowjo-polygons", "xlsx"):
+        shutil.rmtree(folder / "gated" / kind, ignore_errors=True)
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     is_call = job in CALLS
     command = (
@@ -108,9 +127,12 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(jobs[1:])}")
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--cold", nargs="*", choices=SIZES, default=["small"])
+    parser.add_argument("--real", nargs="+", type=Path, default=[], metavar="WORKSPACE")
     options = parser.parse_args()
+    REAL.update({each.resolve().parent.name: each.resolve() for each in options.real})
+    options.sizes += REAL
     if unknown := set(options.jobs) - set(jobs):
         parser.error(f"unknown: {', '.join(unknown)}")
     print(f"{'':20}{'size':9}{'start':6}{'seconds':>9}{'CPU':>9}{'GB':>8}")

@@ -1,10 +1,14 @@
 import os
+import time
+from pathlib import Path
 
+import psutil
 import pytest
 
 from mudflow.core.errors import InputError, WorkerError
 from mudflow.core.parallel import thread_count
 from mudflow.core.workers import open_workers
+from mudflow.core.workers_local import spare_process
 
 
 def test_an_item_that_kills_its_process_costs_no_other():
@@ -36,3 +40,12 @@ def test_a_cluster_gives_outcomes_and_errors(dask_cluster):
 def test_an_address_that_is_no_scheduler_is_explained():
     with pytest.raises(WorkerError, match="Cannot reach"), open_workers(scheduler="nonsense://"):
         pass
+
+
+def test_a_spare_process_works_in_order_and_is_stopped_on_leaving():
+    with spare_process() as other:
+        other.submit(os.chdir, os.pardir)
+        process = psutil.Process(other.submit(os.getpid).result())
+        assert other.submit(Path.cwd).result() == Path.cwd().parent
+        other.submit(time.sleep, 600)
+    assert not process.is_running()

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from mudflow.core.errors import MudflowError
+from mudflow.core.parallel import sweep_seldom
 from mudflow.core.version import __version__
 
 # Each command is the function of its own name in a module. Its summary fits 80 columns.
@@ -66,8 +67,7 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # mudflow runs its own threads. BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Numba's import makes many lasting objects, and sweeping them is a fifth of a short run.
-    gc.set_threshold(50_000)
+    sweep_seldom()
     try:
         build_app()(prog_name="mudflow")
     except MudflowError as error:

@@ -1,6 +1,5 @@
 """`mudflow demo`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,33 +25,61 @@ def demo(
     ] = None,
 ) -> None:
     """Simulate a small study, learn its gates, gate new donors, and discover populations."""
-    from mudflow.cli.display import say, working
-    from mudflow.cli.screen import LINES
-    from mudflow.discovery.compiling import compiling_meanwhile
+    from mudflow.cli.display import say
     from mudflow.result_store.folder import claim_folder, write_run
-    from mudflow.simulate import write_demo_study
-    from mudflow.simulate.lst import write_lst_study
-    from mudflow.simulate.trial import write_trial
 
     if assay is not None and assay.casefold() != "lst":
         raise InputError(f"There is no demo of the assay {assay!r}. Give --assay lst.")
-    with claim_folder(output, "demo"), nullcontext() if assay else compiling_meanwhile():
-        with working():
-            study = (write_lst_study if assay else write_demo_study)(output / "study", seed=seed)
-            if not assay:
-                write_trial(output / "study", seed=seed)
-        about = {"assay": "lst"} if assay else {}
-        write_run(output, "demo", {"seed": seed, "data": "simulated", **about})
-        tubes = "Lymphoid Screening Tubes" if assay else "blood samples"
-        say(f"Simulated {tubes}: some gated in a FlowJo workspace, and {len(study.new_files)} new.")
-        model, results = output / f"{'lst' if assay else 'demo'}.mudflow", output / "results"
-        _train(study, model, seed)
-        lines = LINES - _TRAINING_LINES - (0 if assay else _DISCOVERY_LINES)
-        _gate(study, model, results, about.get("assay"), lines)
-        if not assay:
-            _discover(output, study.new_files[0].parent, seed)
+    results = output / "results"
+    with claim_folder(output, "demo"):
+        write_run(
+            output,
+            "demo",
+            {"seed": seed, "data": "simulated", **({"assay": "lst"} if assay else {})},
+        )
+        (_lymphoid_tubes if assay else _blood)(output, results, seed)
     say(f"\nThe counts, percentages and medians are in {results / 'statistics.csv'}")
     say(f"Open the report in a browser: {results / 'report.html'}")
+
+
+def _lymphoid_tubes(output: Path, results: Path, seed: int) -> None:
+    from mudflow.cli.display import working
+    from mudflow.simulate.lst import write_lst_study
+
+    with working():
+        study = write_lst_study(output / "study", seed=seed)
+    _say_simulated("Lymphoid Screening Tubes", study)
+    _train(study, output / "lst.mudflow", seed)
+    _gate(study, output / "lst.mudflow", results, "lst", _TRAINING_LINES)
+
+
+def _blood(output: Path, results: Path, seed: int) -> None:
+    """The discovery runs beside the rest. It first compiles the kernels that it alone needs."""
+    from mudflow.core.workers_local import spare_process
+
+    with spare_process() as other:
+        other.submit(_compile_discovery)
+        from mudflow.cli.display import say, working
+        from mudflow.simulate import write_demo_study
+        from mudflow.simulate.trial import write_trial
+
+        with working():
+            study = write_demo_study(output / "study", seed=seed)
+        discovery = other.submit(_discover, output, study.new_files[0].parent, seed)
+        _say_simulated("blood samples", study)
+        _train(study, output / "demo.mudflow", seed)
+        _gate(study, output / "demo.mudflow", results, None, _TRAINING_LINES + _DISCOVERY_LINES)
+        with working() as progress:
+            progress("Discovering", 0, 1)
+            write_trial(output / "study", seed=seed)
+            found = discovery.result()
+        say(found)
+
+
+def _say_simulated(tubes: str, files: "DemoStudy | LstStudy") -> None:
+    from mudflow.cli.display import say
+
+    say(f"Simulated {tubes}: some gated in a FlowJo workspace, and {len(files.new_files)} new.")
 
 
 def _train(files: "DemoStudy | LstStudy", path: Path, seed: int) -> None:
@@ -78,11 +105,11 @@ def _train(files: "DemoStudy | LstStudy", path: Path, seed: int) -> None:
 
 
 def _gate(
-    files: "DemoStudy | LstStudy", model: Path, results: Path, assay: str | None, lines: int
+    files: "DemoStudy | LstStudy", model: Path, results: Path, assay: str | None, other_lines: int
 ) -> None:
     from mudflow.cli.display import say, working
     from mudflow.cli.gating_run import show_run
-    from mudflow.cli.screen import Screen
+    from mudflow.cli.screen import LINES, Screen
     from mudflow.runs.gate import gate_files
 
     new, sheet = files.new_files[0].parent, files.sample_sheet
@@ -90,29 +117,35 @@ def _gate(
     say(f"\n$ mudflow gate {model} {new}{option} --samples {sheet} -o {results}")
     with working() as progress:
         run = gate_files(model, [new], results, samples=sheet, assay=assay, progress=progress)
-    show_run(screen := Screen(lines=lines), run)
+    show_run(screen := Screen(lines=LINES - other_lines), run)
     screen.show()
 
 
-def _discover(output: Path, new: Path, seed: int) -> None:
-    """Train without lymphocytes, then find them in the `new` donors."""
-    from mudflow.cli.display import say, working
+def _compile_discovery() -> None:
+    from mudflow.discovery.compiling import compile_kernels
+
+    compile_kernels()
+
+
+def _discover(output: Path, new: Path, seed: int) -> str:
+    """Train without lymphocytes, then find them in the `new` donors. Returns what to print."""
     from mudflow.discovery.pipeline import discover
     from mudflow.simulate.knockout import write_knockout_study
     from mudflow.study.reading import read_study
     from mudflow.training.fit import train
 
     path, results = output / "knockout.mudflow", output / "discovery"
-    with working() as progress:
-        workspace = write_knockout_study(output / "study" / "knockout", seed=seed)
-        model = train(read_study(workspace), seed=seed, check=False, progress=progress)
-        model.save(path)
-    say(f"\n$ mudflow train {workspace} --no-check -o {path}")
-    say(f"$ mudflow discover {path} {new} -o {results}")
-    with working() as progress:
-        found = discover(model, [new], seed=seed, progress=progress)
-        found.save(results)
-    say(f"That model has never seen a lymphocyte. The first of {len(found.findings)} findings:")
-    for each in found.findings[:_SHOWN_FINDINGS]:
-        say(f"{each.rank:>2}. {each.phenotype} ({each.events:,} events)")
-    say(f"All are in {results / 'report.html'}")
+    workspace = write_knockout_study(output / "study" / "knockout", seed=seed)
+    model = train(read_study(workspace), seed=seed, check=False)
+    model.save(path)
+    found = discover(model, [new], seed=seed)
+    found.save(results)
+    first = found.findings[:_SHOWN_FINDINGS]
+    lines = [
+        f"\n$ mudflow train {workspace} --no-check -o {path}",
+        f"$ mudflow discover {path} {new} -o {results}",
+        f"That model has never seen a lymphocyte. The first of {len(found.findings)} findings:",
+        *(f"{each.rank:>2}. {each.phenotype} ({each.events:,} events)" for each in first),
+        f"All are in {results / 'report.html'}",
+    ]
+    return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Threads over fixed pieces of work, so that results do not depend on how many there are."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -23,6 +24,12 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def sweep_seldom() -> None:
+    """For mudflow's own processes. Numba makes many lasting objects, and the garbage collector's
+    sweeps of them would be a fifth of a short run."""
+    gc.set_threshold(50_000)
 
 
 @contextmanager

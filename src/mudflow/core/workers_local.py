@@ -11,13 +11,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from mudflow.core.parallel import thread_count
+from mudflow.core.parallel import sweep_seldom, thread_count
 from mudflow.core.workers import Item, Outcome, Shared, Workers, give_up
 
 _QUEUED_PER_JOB = 2
@@ -70,11 +70,25 @@ def _until_broken(
     return list(running.values())
 
 
-def _start(function: Callable[[Any, Any], Any], shared: Any, parent: int) -> None:
+@contextmanager
+def spare_process() -> Iterator[Executor]:
+    """One more process, which takes what it is given in order. It is stopped on leaving."""
+    pool = ProcessPoolExecutor(1, initializer=_start, initargs=(None, None, os.getpid()))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start(function: Callable[[Any, Any], Any] | None, shared: Any, parent: int) -> None:
     _worker.update(function=function, shared=shared)
     # Ctrl-C reaches every process. The parent answers it, and stops the others.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    sweep_seldom()
+    from mudflow.core.compiled import start_without_blas
+
+    start_without_blas()
     gc.freeze()
 
 

@@ -1,35 +1,8 @@
-"""Compiling a discovery's kernels on a spare core, before they are needed.
-
-Numba compiles one kernel at a time in a process, so this takes another, which leaves them on disk.
-"""
-
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Compiling a discovery's kernels before its samples are ready."""
 
 import numpy as np
 
 from mudflow.classify.contract import TrainingSet
-from mudflow.core.compiled import is_kept
-from mudflow.core.parallel import thread_count
-
-
-@contextmanager
-def compiling_meanwhile() -> Iterator[None]:
-    """If the other process fails or is late, what it has not done is compiled when it is used."""
-    from mudflow.numerics.matmul import multiply_block
-
-    if thread_count() == 1 or not is_kept(multiply_block):
-        yield
-        return
-    quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as process:
-        try:
-            yield
-        finally:
-            process.kill()
 
 
 def compile_kernels() -> None:
@@ -45,7 +18,3 @@ def compile_kernels() -> None:
     train_network(both, Recipe(steps=1), 0).probabilities(points)
     split(points, 1.0, 0)
     embed(points, sides, epochs=1)
-
-
-if __name__ == "__main__":
-    compile_kernels()

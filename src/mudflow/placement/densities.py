@@ -47,7 +47,7 @@ TAILS = View(smoothing=1.5, power=0.27, levelling=0.5)
 def to_bins(positions: Floats) -> Array:
     """Off-scale events pile up in the end bins."""
     places = (positions - np.float32(_FIRST_EDGE)) * np.float32(1 / BIN_WIDTH)
-    return np.clip(places, 0, BINS - 1).astype(np.uint8)
+    return np.asarray(places.clip(np.float32(0), np.float32(BINS - 1), places).astype(np.uint8))
 
 
 def marginal_counts(bins: Array, weights: Floats | None = None) -> Floats:

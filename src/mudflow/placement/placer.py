@@ -103,7 +103,7 @@ class Placing:
         complete = np.isfinite(summary).all(axis=0)
         self._complete = slice(None) if complete.all() else complete
         summary = summary[:, self._complete]
-        positions = positions_of(rulers, summary)
+        positions = positions_of(rulers, summary[:, :HISTOGRAM_EVENTS])
         self._piles = piles_of(positions)
         seen = [axis for axis in range(len(rulers)) if axis not in absent]
         changes = instrument_changes(
@@ -111,16 +111,23 @@ class Placing:
             placer.counts[:, seen],
             placer.tails[:, seen],
             placer.events[:, seen],
-            positions[seen, :HISTOGRAM_EVENTS],
+            positions[seen],
         )
         self.changes: dict[int, InstrumentChange] = {seen[at]: each for at, each in changes.items()}
-        for axis, change in self.changes.items():
-            positions[axis] = change.undone(rulers[axis], positions[axis])
-        self._bins = to_bins(positions)
+
+        def undone(axis: int, events: slice = slice(None)) -> Floats:
+            ruler, change = rulers[axis], self.changes.get(axis)
+            own = ruler.positions(summary[axis, events])
+            return change.undone(ruler, own) if change else own
+
+        # An axis at a time, which stays in the processor's cache.
+        self._bins = np.array([to_bins(undone(axis)) for axis in range(len(rulers))])
         gaps = placer.profiles - profiles(marginal_counts(self._bins)[:, None])
         self._misfits = np.log(np.square(gaps).sum(axis=(2, 3)) + 1e-9)[:, seen].mean(axis=1)
-        stained = positions[seen] if absent else positions
-        self._uncrowded = uncrowded(placer.events[self._misfits.argmin(), seen], stained)
+        self._uncrowded = uncrowded(
+            placer.events[self._misfits.argmin(), seen],
+            lambda events: np.array([undone(axis, events) for axis in seen]),
+        )
 
     def undoing(self) -> Iterator[tuple[int, float, float]]:
         """Each changed axis, with the gain and offset that about undo it on its scaled values."""
