@@ -77,7 +77,7 @@ def frequency_table(scores: pd.DataFrame) -> pd.DataFrame:
         for base in ("parent", "total")
     }
     groups = compared.groupby(["method", "population"], sort=False).indices
-    for own in sorted(groups.values(), key=min):
+    for own in sorted(groups.values(), key=lambda places: int(places[0])):
         keys = compared["method"].iloc[own[0]], compared["population"].iloc[own[0]]
         for base, values in percents.items():
             manual, predicted = pairs = values[own][~np.isnan(values[own]).any(axis=1)].T
