@@ -41,12 +41,17 @@ class Recipe:
     prior: float = 0.75
 
 
-def train_network(training: TrainingSet, recipe: Recipe, seed: int) -> Network:
+def train_network(
+    training: TrainingSet, recipe: Recipe, seed: int, attention: Floats | None = None
+) -> Network:
+    """Events are drawn more often by their `attention`. If it depends on their place alone, the
+    odds between the classes at each place stay true."""
     random = np.random.default_rng(seed)
     features = np.require(training.features, np.float32, ["C", "W"])
     class_sizes = np.bincount(training.labels, training.weights, training.class_count)
     boost = np.maximum(class_sizes, 1e-9) ** (recipe.balance - 1)
-    draws = _draw(training.weights * boost[training.labels], recipe.steps * BATCH, random)
+    odds = training.weights * boost[training.labels]
+    draws = _draw(odds if attention is None else odds * attention, recipe.steps * BATCH, random)
     network = _initial(features[draws[:50_000]], (*recipe.hidden, training.class_count), random)
 
     progress = (np.arange(recipe.steps) + 0.5) / recipe.steps
