@@ -33,7 +33,7 @@ COMMANDS = {
     "gate": ("gate lab.mudflow new -o out", ("lab.mudflow",)),
     "discover": ("discover lab.mudflow new -o out", ("lab.mudflow",)),
     "cluster": ("cluster new -o out --method flowsom", ()),
-    "export": ("export gated --to flowjo-polygons,xlsx", ("lab.mudflow", "gated")),
+    "export": ("export gated flowjo-polygons xlsx", ("lab.mudflow", "gated")),
     "match": ("match gated gated_training", ("lab.mudflow", "gated", "gated_training")),
 }
 NEEDS = {

@@ -232,6 +232,7 @@ class Result:
             confidence=np.where(counted.moved, np.float32(1), self.confidence),
             unassigned=self.unassigned & ~counted.moved,
             assay=None,
+            known_steadiness=self.steadiness,
             placements={
                 path: msgspec.structs.replace(each, doubt=doubts.get(path))
                 for path, each in placements.items()

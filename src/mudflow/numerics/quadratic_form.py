@@ -1,6 +1,6 @@
 """QFMatch's distance: a quadratic form over adaptive bins (Orlova et al. 2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -16,18 +16,33 @@ def adaptive_bins(points: Floats, fewest: int) -> tuple[Integers, Floats]:
 
     Returns each event's bin, and the bins' centres.
     """
-    members = [np.arange(len(points))]
-    while len(members[0]) / 2 >= max(fewest, 1) and len(members) < MOST_BINS:
-        halves = []
-        for rows in members:
-            events = points[rows]
-            order = np.argsort(events[:, events.var(axis=0).argmax()], kind="stable")
-            halves += np.array_split(rows[order], 2)
-        members = [rows for rows in halves if len(rows)]
-    bins = np.empty(len(points), np.intp)
-    for index, rows in enumerate(members):
+    count, halvings = len(points), 0
+    while -(-count // 2**halvings) / 2 >= max(fewest, 1) and 2**halvings < MOST_BINS:
+        halvings += 1
+    columns = np.ascontiguousarray(points.T, np.float32)
+    found = list(_halved(columns, np.arange(count), halvings))
+    bins = np.empty(count, np.intp)
+    for index, (rows, _) in enumerate(found):
         bins[rows] = index
-    return bins, np.array([points[rows].mean(axis=0, dtype=float) for rows in members])
+    return bins, np.array([centre for _, centre in found])
+
+
+def _halved(columns: Floats, rows: Integers, halvings: int) -> Iterator[tuple[Integers, Floats]]:
+    """Depth first, so that a bin soon fits the processor's cache."""
+    if len(rows) and not halvings:
+        yield rows, columns.mean(axis=1, dtype=float)
+    elif len(rows):
+        order, middle = _stable_order(columns[columns.var(axis=1).argmax()]), (len(rows) + 1) // 2
+        for half in (order[:middle], order[middle:]):
+            yield from _halved(columns.take(half, axis=1), rows[half], halvings - 1)
+
+
+def _stable_order(values: Floats) -> Integers:
+    """As a stable `argsort`, which NumPy does not vectorise: each key ends in its own place."""
+    bits = (values + np.float32(0)).view(np.int32)
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
+    keys.sort()
+    return np.asarray(keys & 0xFFFFFFFF)
 
 
 class QuadraticForm:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from mudflow.core.arrays import Floats
+from mudflow.core.quantiles import row_quantiles
 from mudflow.preprocess.scales import Linear, Log, Scale
 
 _LABEL_GAP = 0.105
@@ -41,8 +42,8 @@ class Tick(NamedTuple):
 
 def room_for(clouds: Iterable[Floats]) -> tuple[float, float]:
     """A range that holds nearly all of each cloud, however small."""
-    finite = (cloud[np.isfinite(cloud)] for cloud in clouds)
-    ends = [np.percentile(cloud, [0.2, 99.8]) for cloud in finite if cloud.size] or [np.arange(2.0)]
+    seen = (cloud[None] for cloud in clouds if np.isfinite(cloud).any())
+    ends = [row_quantiles(cloud, [0.002, 0.998]) for cloud in seen] or [np.arange(2.0)]
     low, high = float(np.min(ends)), float(np.max(ends))
     margin = 0.05 * (high - low) or max(0.5, abs(high) / 2)
     return low - margin, high + margin

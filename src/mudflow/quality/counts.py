@@ -34,7 +34,8 @@ def unfollowed_shift(
     if not (mild := np.flatnonzero(tube.mildly_shifted).tolist()):
         return []
     projection = prepared.projection(tuple(axes))
-    scaled, unscaled = projection.scaled(rows), projection.unscaled(rows)
+    unscaled = projection.unscaled(rows)
+    scaled = projection.to_scales(unscaled.copy())
     found, changes = counts(scaled), []
     for at in mild:
         signal, mended = tube.usual.signals[at], scaled.copy()

@@ -20,6 +20,7 @@ RESULT_FORMAT = 2
 RUN_FILE = "run.json"
 REPORT_FILE = "report.html"
 STAGING_FOLDER = ".staging"
+_SAMPLES = b',\n "samples": ['
 _LOCK_FILE = ".mudflow.lock"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", _LOCK_FILE, STAGING_FOLDER}
 # These work round a file that is open. Every other command replaces its folder's results whole.
@@ -29,8 +30,10 @@ _ADDING = ("gate", "demo")
 def read_run(folder: Path) -> dict[str, Any]:
     """The `run.json` of a folder that mudflow made, without its list of samples."""
     try:
-        parts = msgspec.json.decode((folder / RUN_FILE).read_bytes(), type=dict[str, msgspec.Raw])
-        run = {name: msgspec.json.decode(part) for name, part in parts.items() if name != "samples"}
+        # As `write_run` lays it out, the long list comes last, and need not be parsed.
+        head, cut, _ = (folder / RUN_FILE).read_bytes().partition(_SAMPLES + b'\n  {"')
+        run = msgspec.json.decode(head + b"}" * bool(cut), type=dict[str, Any])
+        run.pop("samples", None)
     except (OSError, ValueError, msgspec.DecodeError):
         run = {}
     if run.get("program") != "mudflow":
@@ -125,7 +128,7 @@ def write_run(
     with atomic_path(folder / RUN_FILE) as partial, partial.open("wb") as file:
         file.write(head.removesuffix(b"\n}"))
         if samples is not None:
-            file.write(b',\n "samples": [')
+            file.write(_SAMPLES)
             for number, sample in enumerate(samples):
                 file.write(b"," * bool(number) + b"\n  " + msgspec.json.encode(sample))
             file.write(b"\n ]")

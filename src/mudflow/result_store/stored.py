@@ -88,15 +88,15 @@ class Stored:
         columns = dict(zip(model.tree, flag_columns(model.tree), strict=True))
         masks = PackedMasks(model.for_sample(prepared).available, record.events)
         for path, flags in zip(masks, self._columns([columns[p]] for p in masks), strict=True):
-            masks.set_tile(path, slice(0, record.events), flags.to_numpy())
+            masks.set_tile(path, slice(0, record.events), _numbers(flags.cast(pa.uint8())))
         named = self._column(["population"]).combine_chunks()
         names = named.dictionary.to_pylist()
-        unassigned = np.equal(names, UNASSIGNED)[named.indices.to_numpy()] if names else []
+        unassigned = np.equal(names, UNASSIGNED)[_numbers(named.indices)] if names else []
         result = model.result(
             replace(source, name=record.name, info=record.info),
             prepared,
             masks,
-            self.column(["confidence"]),
+            _numbers(self._column(["confidence"])),
             np.asarray(unassigned, bool),
         )
         result = replace(
@@ -146,6 +146,12 @@ class Stored:
                     yield file.read([name], use_threads=False).column(name)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"Cannot read {path} ({error}). Make the result again.") from error
+
+
+def _numbers(column: Any) -> Array:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than exporting a sample."""
+    whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return np.array(np.from_dlpack(whole))
 
 
 def stored_samples(folder: PathLike) -> list[Stored]:

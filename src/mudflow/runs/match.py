@@ -171,9 +171,10 @@ class _Reader:
         ]
         rows = take_rows(sample, _drawn(side, each))
         projection = Projection(sample, axes, each.record.matrix)
-        self._profile = self._profile or profile_values(projection.unscaled(rows))
-        check_same_scale(self._profile, projection.unscaled(rows), sample.source)
-        return projection.scaled(rows).T
+        values = projection.unscaled(rows)
+        self._profile = self._profile or profile_values(values)
+        check_same_scale(self._profile, values, sample.source)
+        return projection.to_scales(values).T
 
 
 def _key(each: Stored) -> str:
