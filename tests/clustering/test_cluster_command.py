@@ -14,6 +14,8 @@ import mudflow
 from mudflow import MudflowError
 from mudflow.cli import build_app
 from mudflow.clustering import pipeline
+from mudflow.clustering.partition import Partition
+from mudflow.core.parallel import limited_threads
 from mudflow.export import EXPORTS
 from mudflow.simulate import simulate_tube
 
@@ -173,3 +175,16 @@ def test_a_failed_sample_is_named_apart_and_costs_no_earlier_result(tmp_path):
     assert (found.samples, list(found.failures)) == (("tube",), ["tube_2"])
     with pytest.raises(mudflow.MudflowError, match="tube_2"):
         found.save(tmp_path / "out", report=False)
+
+
+def test_saving_with_the_report_places_each_event_once(tmp_path, monkeypatch):
+    placed, place = [], Partition.place
+    monkeypatch.setattr(
+        Partition, "place", lambda own, new: placed.append(len(new)) or place(own, new)
+    )
+    tube(0, 1_200)[0].to_csv(tmp_path / "tube.csv", index=False)
+    found = mudflow.cluster(tmp_path / "tube.csv", clusters=3, scale="none", max_events=1_000)
+    with limited_threads(1):
+        found.save(tmp_path / "out")
+    assert placed == [200]
+    assert {p.stem for p in tmp_path.glob("out/figures/*")} == {"map", "markers", "clusters"}

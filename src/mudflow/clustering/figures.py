@@ -1,5 +1,8 @@
 """The figures of a clustering: a map, a marker heat map, and a plot of each cluster."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -29,10 +32,9 @@ def shade(number: int) -> str:
     return shades[(number - 1) % len(shades)] if number else PALE
 
 
-def charts_of(found: Clustering) -> dict[str, Chart]:
-    if not found.clusters:
-        return {}
-    return {"map": _map(found), "markers": _markers(found), "clusters": _plots(found)}
+def charts_of(found: Clustering) -> dict[str, Callable[[], Chart]]:
+    charts = {"map": _map, "markers": _markers, "clusters": _plots} if found.clusters else {}
+    return {name: partial(chart, found) for name, chart in charts.items()}
 
 
 def _map(found: Clustering) -> Chart:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -154,7 +154,7 @@ class Clustering(PooledOutcome):
             cluster_columns={"cluster": numbers},
         )
 
-    def _charts(self) -> dict[str, Chart]:
+    def _charts(self) -> Mapping[str, Callable[[], Chart]]:
         """`map`, `markers` and `clusters`."""
         from mudflow.clustering.figures import charts_of
 

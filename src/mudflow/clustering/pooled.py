@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mudflow.core.errors import InputError
+from mudflow.core.parallel import map_threads
 from mudflow.core.tables import Cell
 from mudflow.core.text import listed
 from mudflow.model.result import Result
@@ -43,25 +44,32 @@ class PooledOutcome(ABC):
         """One sample, by name or position."""
 
     @abstractmethod
-    def _charts(self) -> dict[str, Chart]: ...
+    def _charts(self) -> Mapping[str, Callable[[], Chart]]: ...
 
     def figures(self) -> dict[str, Figure]:
         """By the names of their files in a result folder."""
         from mudflow.plots.chart_figure import as_figure
 
-        return {name: as_figure(chart) for name, chart in self._charts().items()}
+        return {name: as_figure(chart()) for name, chart in self._charts().items()}
 
     @property
     def failures(self) -> dict[str, str]:
         """Why each sample that was left out could not be used, by its name."""
         return {each.name: each.reason for each in self.failed}
 
-    @cached_property
-    def pictures(self) -> dict[str, Painted]:
-        """The `figures` as PNG, drawn once for both the folder and its report."""
-        from mudflow.plots.chart_png import paint_all
+    def pictures(self, but: Collection[str] = ()) -> dict[str, Painted]:
+        """The `figures` as PNG, each drawn once for both the folder and its report."""
+        from mudflow.plots.chart_png import paint
 
-        return paint_all(self._charts())
+        charts = {name: chart for name, chart in self._charts().items() if name not in but}
+        new = [name for name in charts if name not in self._painted]
+        painted = map_threads(lambda name: paint(charts[name]()), new)
+        self._painted.update(zip(new, painted, strict=True))
+        return {name: self._painted[name] for name in charts}
+
+    @cached_property
+    def _painted(self) -> dict[str, Painted]:
+        return {}
 
     def to_frame(self) -> pd.DataFrame:
         """One row per input event, sample after sample."""

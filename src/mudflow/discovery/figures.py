@@ -1,5 +1,8 @@
 """The figures of a discovery: the embedding, a marker heat map, and a plot of each finding."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from mudflow.clustering.phenotype import marker_names
@@ -24,9 +27,10 @@ _MOST_LABELS = 25
 _LONGEST_HEADING = 32
 
 
-def charts_of(found: Discovery) -> dict[str, Chart]:
-    figures = {"embedding": _embedding(found), "markers": _markers(found)}
-    return figures | ({"findings": _findings(found)} if found.findings else {})
+def charts_of(found: Discovery) -> dict[str, Callable[[], Chart]]:
+    charts = {"embedding": _embedding, "markers": _markers}
+    charts |= {"findings": _findings} if found.findings else {}
+    return {name: partial(chart, found) for name, chart in charts.items()}
 
 
 def _shade(cluster: DiscoveredCluster) -> str:

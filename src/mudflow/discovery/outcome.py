@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -135,7 +135,7 @@ class Discovery(PooledOutcome):
             gated = self._with_findings(gated, self.placements[place].clusters)
         return replace(gated, cluster_columns=self._columns(self.placements[place]))
 
-    def _charts(self) -> dict[str, Chart]:
+    def _charts(self) -> Mapping[str, Callable[[], Chart]]:
         """`embedding`, `markers` and, if there are any, `findings`."""
         from mudflow.discovery.figures import charts_of
 

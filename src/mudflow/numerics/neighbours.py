@@ -72,10 +72,21 @@ class NeighbourIndex:
         """The `k` nearest points to each query, and their distances. More `probes` miss fewer."""
         queries = np.ascontiguousarray(queries, np.float32)
         k = min(k, len(self.points))
-        return self._in_tiles(queries, np.arange(len(queries)), k, probes, skip_self=False)
+        if self._centres is None or len(queries) <= _QUERY_TILE or not k:
+            return self._in_tiles(queries, np.arange(len(queries)), k, probes)
+        # Taken cell by cell, the queries find most of their points in the cache.
+        parts = (queries[tile] for tile in tiles(len(queries), _QUERY_TILE))
+        cells = np.concatenate(map_threads(lambda part: self._probed(part, k, probes), parts))
+        return self._in_tiles(queries, np.argsort(cells[:, 0]), k, probes, cells)
 
     def _in_tiles(
-        self, queries: Floats, order: Integers, k: int, probes: int, skip_self: bool
+        self,
+        queries: Floats,
+        order: Integers,
+        k: int,
+        probes: int,
+        cells: Integers | None = None,
+        skip_self: bool = False,
     ) -> tuple[Integers, Floats]:
         found = np.empty((len(queries), k), np.int32)
         distances = np.empty((len(queries), k), np.float32)
@@ -83,23 +94,26 @@ class NeighbourIndex:
         def fill(tile: slice) -> None:
             rows = order[tile]
             skipped = rows if skip_self else np.full(len(rows), -1)
-            found[rows], squares = self._nearest(queries[rows], k, probes, skipped)
+            own = queries.take(rows, axis=0)
+            probed = self._probed(own, k, probes) if cells is None else cells.take(rows, axis=0)
+            found[rows], squares = self._nearest(own, k, probed, skipped)
             distances[rows] = np.sqrt(squares)
 
         if k:
             map_threads(fill, tiles(len(queries), _QUERY_TILE))
         return found, distances
 
+    def _probed(self, queries: Floats, k: int, probes: int) -> Integers:
+        """The cells to scan for each query, nearest first."""
+        if (centres := self._centres) is None:
+            return np.zeros((len(queries), 1), np.int32)
+        wanted = min(max(probes, k // 8), len(centres.points))
+        above = centres._probed(queries, wanted, max(probes // 3, 1))
+        return centres._nearest(queries, wanted, above, np.full(len(queries), -1))[0]
+
     def _nearest(
-        self, queries: Floats, k: int, probes: int, skipped: Integers
+        self, queries: Floats, k: int, cells: Integers, skipped: Integers
     ) -> tuple[Integers, Floats]:
-        if self._centres is None:
-            cells: Integers = np.zeros((len(queries), 1), np.int32)
-        else:
-            wanted = min(max(probes, k // 8), len(self._centres.points))
-            cells, _ = self._centres._nearest(
-                queries, wanted, max(probes // 3, 1), np.full_like(skipped, -1)
-            )
         found = np.empty((len(queries), k), np.int32)
         squares = np.full((len(queries), k), np.inf, np.float32)
         layout = self._blocks, self._first_blocks, self._events
@@ -107,7 +121,7 @@ class NeighbourIndex:
         _scan(queries, cells, skipped, *layout, scratch, found, squares)
         short = np.isinf(squares[:, -1])
         if short.any() and self._centres is not None:  # their cells held fewer than k events
-            more = 2 * cells.shape[1]
+            more = self._probed(queries[short], k, 2 * cells.shape[1])
             found[short], squares[short] = self._nearest(queries[short], k, more, skipped[short])
         return found, squares
 

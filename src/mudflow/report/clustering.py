@@ -43,7 +43,7 @@ def write_clustering_report(path: Path, found: Clustering, records: Sequence[Rec
             for each, shares in zip(found.clusters, percents, strict=True)
         ],
         samples=samples,
-        pictures=found.pictures,
+        pictures=found.pictures(),
         notes=[*found.notes, *(note for record in records for note in record.notes)],
         channels=[
             (channel.title, axis.compensated, str(axis.scale))

@@ -21,7 +21,7 @@ class Findings:
 
     @classmethod
     def of(cls, found: Discovery) -> Findings:
-        return cls(found, found.pictures)
+        return cls(found, found.pictures())
 
     @property
     def count(self) -> int:

@@ -25,6 +25,7 @@ COMMAND = "cluster"
 class ClusteringFolder(PooledFolder[Clustering]):
     command = COMMAND
     figure_names = ("map", "markers", "clusters")
+    counting_figures = ("markers",)
     plots_each_sample = drops_failed_samples = False
 
     def recipe(self) -> list[object]:

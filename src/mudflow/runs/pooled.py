@@ -33,6 +33,7 @@ class PooledFolder(ABC, Generic[Found]):
 
     command: str
     figure_names: tuple[str, ...]
+    counting_figures: tuple[str, ...] = ()  # they wait for the samples, or would place them twice
     plots_each_sample: bool
     drops_failed_samples: bool  # whether a file that now fails may lose its earlier result
 
@@ -72,8 +73,7 @@ class PooledFolder(ABC, Generic[Found]):
             found = self.found = replace(self.found, samples=tuple(m.entry.name for m in members))
             start_afresh(folder, self.command)
             plots = report and self.plots_each_sample
-            pictures: dict[str, Any] = {}
-            with meanwhile(lambda: pictures.update(found.pictures if report else {})):
+            with meanwhile(lambda: report and found.pictures(but=self.counting_figures)):
                 for each in members:
                     result, identity = found.result(each.entry.name), each.entry.input
                     write_result(
@@ -84,6 +84,7 @@ class PooledFolder(ABC, Generic[Found]):
                 exporter.finish(found.failures)
                 self.write_own_files()
                 write_summary(folder, self.command, self.about(), found.failed)
+            pictures: dict[str, Any] = found.pictures() if report else {}
             write_figures(folder, self.figure_names, pictures)
             if report:
                 self.write_report()
