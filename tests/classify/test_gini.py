@@ -14,7 +14,8 @@ def test_every_split_is_as_good_as_scikit_learns(seed, count, width, decimals):
     features = random.normal(size=(count, width)).round(decimals).astype(np.float32)
     labels = random.integers(2, size=count) + (features[:, 0] > 0)
     weights = random.uniform(0.5, 20, count)
-    tree, impurity = grow_tree(TrainingSet(features, labels, labels, weights, 3), weights, seed)
+    tree, held = grow_tree(TrainingSet(features, labels, labels, weights, 3), weights, seed)
+    impurity = held.sum(axis=1) * (1 - (tree.values**2).sum(axis=1))
     waiting = [(0, np.arange(count))]
     for node, rows in waiting:
         stump = DecisionTreeClassifier(max_depth=1).fit(features[rows], labels[rows], weights[rows])

@@ -23,10 +23,10 @@ class Cart(Classifier):
 
     @classmethod
     def fit(cls, training: TrainingSet, settings: Settings) -> Self:
-        tree, impurity = grow_tree(training, event_weights(training, settings), settings.seed)
+        tree, held = grow_tree(training, event_weights(training, settings), settings.seed)
         return cls(
             TreeEnsemble.join([tree.packed()], training.features.shape[1], training.class_count),
-            TopRules.of(tree, impurity, training),
+            TopRules.of(tree, held, training),
         )
 
     def probabilities(self, features: Floats) -> Floats:

@@ -16,7 +16,7 @@ _START, _STOP, _LEFT, _FEATURE, _BELOW, _ABOVE = range(6)
 
 
 def grow_tree(training: TrainingSet, weights: Floats, seed: int) -> tuple[Tree, Floats]:
-    """The tree, and each node's impurity times its weight. `seed` decides between equal splits."""
+    """The tree, and `(nodes, classes)` weights. `seed` decides between equal splits."""
     features = np.require(training.features, np.float32, ["C", "W"])
     labels = np.require(training.labels, np.uint32, ["C", "W"])
     count, width = features.shape
@@ -38,10 +38,11 @@ def grow_tree(training: TrainingSet, weights: Floats, seed: int) -> tuple[Tree, 
     np.add.at(held.ravel(), leaf_of * held.shape[1] + labels[orders[0]], weights[orders[0]])
     for node in np.flatnonzero(left >= 0)[::-1].tolist():
         held[node] = held[left[node]] + held[left[node] + 1]
-    totals = held.sum(axis=1)
     below, above = (features[nodes[:, side], feature].astype(float) for side in (_BELOW, _ABOVE))
-    tree = Tree(left, left + 1, feature, (below + above) / 2, held / totals[:, None])
-    return tree, totals - (held**2).sum(axis=1) / totals
+    tree = Tree(
+        left, left + 1, feature, (below + above) / 2, held / held.sum(axis=1, keepdims=True)
+    )
+    return tree, held
 
 
 def _order(column: Floats) -> Integers:

@@ -52,7 +52,9 @@ def train_network(
     boost = np.maximum(class_sizes, 1e-9) ** (recipe.balance - 1)
     odds = training.weights * boost[training.labels]
     draws = _draw(odds if attention is None else odds * attention, recipe.steps * BATCH, random)
-    network = _initial(features[draws[:50_000]], (*recipe.hidden, training.class_count), random)
+    network = _initial(
+        features.take(draws[:50_000], axis=0), (*recipe.hidden, training.class_count), random
+    )
 
     progress = (np.arange(recipe.steps) + 0.5) / recipe.steps
     rates = recipe.rate * np.minimum(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
@@ -89,9 +91,10 @@ def _draw(weights: Floats, count: int, random: np.random.Generator) -> Integers:
 
 def _initial(features: Floats, units: tuple[int, ...], random: np.random.Generator) -> Network:
     sizes = np.array([features.shape[1], *units], np.int64)
-    spread = features.std(axis=0, dtype=np.float64)
+    columns = np.array(features.T, np.float64, order="C")
+    spread = columns.std(axis=1)
     gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
-    centre = features.mean(axis=0, dtype=np.float64)
+    centre = columns.mean(axis=1)
     parameters = np.zeros(parameter_count(sizes), np.float32)
     network = Network(sizes, parameters, centre.astype(np.float32), gain.astype(np.float32))
     for weights, biases in network.layers():

@@ -30,36 +30,32 @@ class TopRules:
     counts: Floats
 
     @classmethod
-    def of(cls, tree: Tree, impurity: Floats, training: TrainingSet) -> Self:
-        """`impurity` is each node's, times its weight."""
-        left, right = tree.left, tree.right
+    def of(cls, tree: Tree, held: Floats, training: TrainingSet) -> Self:
+        """`held` is `(nodes, classes)`: the weights that the tree was grown on."""
+        left, right, totals = tree.left, tree.right, held.sum(axis=1)
+        impurity = totals - (held**2).sum(axis=1) / totals
         gain = impurity - impurity[left] - impurity[right]
-        counts: list[Floats] = []
-        frontier: list[tuple[float, int, int, Integers]] = []
+        reached: list[int] = []
+        frontier: list[tuple[float, int]] = []
 
-        def reach(source: int, events: Integers) -> None:
+        def reach(source: int) -> None:
             if left[source] >= 0:
-                heapq.heappush(frontier, (-gain[source], len(counts), source, events))
-            labels, weights = training.labels[events], training.weights[events]
-            counts.append(np.bincount(labels, weights, training.class_count).astype(np.float64))
+                heapq.heappush(frontier, (-gain[source], len(reached)))
+            reached.append(source)
 
-        reach(0, np.arange(len(training.labels)))
+        reach(0)
         nodes: list[int] = []
-        sources: list[int] = []
         while frontier and len(nodes) < KEPT_SPLITS:
-            _, node, source, events = heapq.heappop(frontier)
-            nodes.append(node)
-            sources.append(source)
-            below = (
-                training.features[:, tree.feature[source]].take(events) <= tree.threshold[source]
-            )
-            reach(left[source], events[below])
-            reach(right[source], events[~below])
+            nodes.append(heapq.heappop(frontier)[1])
+            reach(left[reached[nodes[-1]]])
+            reach(right[reached[nodes[-1]]])
+        sources = [reached[node] for node in nodes]
+        unweighting = np.bincount(training.labels, training.weights, training.class_count) / held[0]
         return cls(
             np.array(nodes, np.int64),
             tree.feature[sources].astype(np.int64),
             tree.threshold[sources],
-            np.array(counts),
+            held[reached] * unweighting,
         )
 
     def arrays(self) -> dict[str, Array]:

@@ -9,14 +9,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.core.arrays import Floats
 from mudflow.core.tree import PopulationPath
-from mudflow.evaluation.clusters import ClusterTester
 from mudflow.evaluation.comparison import Comparison
 from mudflow.evaluation.folds import (
     Fold,
@@ -32,6 +31,9 @@ from mudflow.model.model import Model
 from mudflow.predict.steps import Drawn
 from mudflow.study.study import Study
 from mudflow.training.fit import TEMPLATE, gate_known, train_to_score
+
+if TYPE_CHECKING:
+    from mudflow.evaluation.clusters import ClusterTester
 
 _OWN_GATE = "with too few events to learn from, the model keeps this very sample's drawn gate"
 
@@ -123,6 +125,8 @@ class Experiment:
 
     @cached_property
     def _tester(self) -> ClusterTester:
+        from mudflow.evaluation.clusters import ClusterTester
+
         return ClusterTester(self.study, self.paths, self.seed)
 
     def _train(self, task: FoldTask, fold: Fold) -> Model:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,11 +12,12 @@ import pandas as pd
 
 from mudflow.core.arrays import Floats
 from mudflow.core.errors import InputError
+from mudflow.core.parallel import map_threads, tiles
 from mudflow.core.progress import Progress, silent
 from mudflow.core.short_names import short_names
 from mudflow.core.text import listed, unique_names
 from mudflow.core.tree import UNASSIGNED, UNGATED, path_text
-from mudflow.core.workers import Workers, open_workers
+from mudflow.core.workers import ThisProcess, Workers, open_workers
 from mudflow.evaluation import learning, tables
 from mudflow.evaluation.agreement import calibration_error
 from mudflow.evaluation.anova import weighting_anova
@@ -249,7 +250,16 @@ class _Runs:
     def _run(self, what: str, tasks: Sequence[FoldTask]) -> list[tuple[FoldTask, Tested]]:
         done: dict[FoldTask, Tested] = {}
         self.progress(what, 0, len(tasks))
-        for task, tested in self.workers.run(run_task, self.experiment, tasks):
+        paired = isinstance(self.workers, ThisProcess) and all(task.fewer for task in tasks)
+        outcomes = (
+            self._in_pairs(tasks) if paired else self.workers.run(run_task, self.experiment, tasks)
+        )
+        for task, tested in outcomes:
             done[task] = tested
             self.progress(what, len(done), len(tasks))
         return [(task, done[task]) for task in tasks]
+
+    def _in_pairs(self, tasks: Sequence[FoldTask]) -> Iterator[tuple[FoldTask, Tested]]:
+        """The curve's tasks are not timed, and two of them hold no more samples than a fold."""
+        for pair in tiles(len(tasks), 2):
+            yield from zip(tasks[pair], map_threads(self.experiment.run, tasks[pair]), strict=True)
