@@ -15,7 +15,7 @@ from mudflow.app.root import Root
 from mudflow.clustering.phenotype import best_axes, contrasts
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
-from mudflow.core.sample import Sample, take_rows
+from mudflow.core.sample import Sample
 from mudflow.core.short_names import short_names
 from mudflow.model.model import Model
 from mudflow.numerics.umap import embed
@@ -166,7 +166,7 @@ def _draw(
     lots = np.random.default_rng(0).random(len(numbers))
     events = np.flatnonzero((lots < shares) & (numbers > 0))
     sample, axes = plots.of(stored)
-    values = Projection(sample, axes, stored.record.matrix).scaled(take_rows(sample, events))
+    values = Projection(sample, axes, stored.record.matrix).read(events, scaled=True)
     plane = [stored.column([name])[events] for name in plots.plane]
     return np.vstack([*plane, values]), numbers[events], 1 / shares[events]
 

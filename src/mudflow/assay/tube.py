@@ -14,7 +14,6 @@ from mudflow.assay.definition import Definition, MarkerRule
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import ChannelError
 from mudflow.core.parallel import tiles
-from mudflow.core.sample import take_rows
 from mudflow.core.sampling import random_events
 from mudflow.core.verdict import Reason
 from mudflow.preprocess.axes import Axis
@@ -80,7 +79,7 @@ class Tube:
         projection = self.result.prepared.projection(tuple(axes[place] for place in places))
         values = np.empty((len(events), len(places)), np.float32)
         for tile in tiles(len(events)):
-            values[tile] = projection.scaled(take_rows(self.result.sample, events[tile])).T
+            values[tile] = projection.read(events[tile], scaled=True).T
         return values
 
     @cached_property

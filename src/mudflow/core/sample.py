@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STRETCHES, _STRETCH_EVENTS = 16, 256
-# 32 MB: 200,000 events of 40 channels.
-_MOST_VALUES_HELD = 8_000_000
+# 100,000 events of 40 channels. Larger samples gain more from threads over their tiles.
+_MOST_VALUES_HELD = 4_000_000
 
 
 class Spillover(msgspec.Struct, frozen=True):
@@ -119,10 +119,28 @@ def take_rows(sample: Sample, events: Integers) -> Floats:
     return np.concatenate(parts) if parts else np.empty((0, len(sample.channels)), np.float32)
 
 
+@dataclass(frozen=True)
+class HeldRows:
+    """A `read_rows` from memory. `columns` keeps what has been worked out for all the events."""
+
+    rows: Floats
+    columns: dict[Hashable, dict[Hashable, Floats]] = field(default_factory=dict)
+
+    def __call__(self, start: int, stop: int) -> Floats:
+        return self.rows[start:stop]
+
+
 def held(sample: Sample) -> Sample:
     """With its events in memory, if they are few, for work that goes over them several times."""
-    if sample.event_count * len(sample.channels) > _MOST_VALUES_HELD:
+    is_large = sample.event_count * len(sample.channels) > _MOST_VALUES_HELD
+    return sample if is_large else held_part(sample, np.arange(sample.event_count))
+
+
+def held_part(sample: Sample, events: Integers) -> Sample:
+    """Some distinct events, given in rising order, as a sample in memory."""
+    is_whole = len(events) == sample.event_count
+    if is_whole and isinstance(sample.read_rows, HeldRows):
         return sample
-    rows = sample.to_numpy().view()
+    rows = (sample.to_numpy() if is_whole else take_rows(sample, events)).view()
     rows.flags.writeable = False
-    return replace(sample, read_rows=lambda start, stop: rows[start:stop])
+    return replace(sample, event_count=len(events), read_rows=HeldRows(rows))

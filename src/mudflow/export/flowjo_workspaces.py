@@ -173,7 +173,7 @@ def display_scales(result: Result, axes: list[Axis]) -> dict[tuple[str, bool], S
     sample, projection = result.sample, Projection(result.sample, axes, result.spillover)
     lowest, highest = np.zeros((2, len(axes)))
     for tile in tiles(sample.event_count):
-        values = projection.unscaled(sample.read_rows(tile.start, tile.stop))
+        values = projection.read(tile, scaled=False)
         lowest = np.minimum(lowest, values.min(axis=1, initial=0, where=np.isfinite(values)))
         highest = np.maximum(highest, values.max(axis=1, initial=0, where=np.isfinite(values)))
     scales: dict[tuple[str, bool], Scale] = {}

@@ -40,7 +40,7 @@ def apply_gating(sample: Sample, gating: Gating) -> Membership:
     }
 
     def gate_tile(tile: slice) -> None:
-        scaled = projection.scaled(sample.read_rows(tile.start, tile.stop))
+        scaled = projection.read(tile, scaled=True)
         parts = {path: mask[tile] for path, mask in masks.items()}
         for path, step in steps.items():
             own = (

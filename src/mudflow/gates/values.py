@@ -24,7 +24,7 @@ class AxisValues:
             sample, projection = self._sample, Projection(self._sample, new, self._spillover)
             rows = np.empty((len(new), sample.event_count), np.float32)
             for tile in tiles(sample.event_count):
-                rows[:, tile] = projection.unscaled(sample.read_rows(tile.start, tile.stop))
+                rows[:, tile] = projection.read(tile, scaled=False)
             self._rows.update(zip(new, rows, strict=True))
         return [self._rows[axis] for axis in plain]
 

@@ -14,7 +14,6 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.channels import name_key
 from mudflow.core.errors import InputError
-from mudflow.core.sample import take_rows
 from mudflow.core.short_names import short_names
 from mudflow.core.tree import ROOT, PopulationPath, path_text
 from mudflow.gates.gating import Gate
@@ -419,8 +418,7 @@ def _rate(places: Floats) -> Line:
 def _values(result: Result, axes: Sequence[Axis], events: Integers) -> Floats:
     if not axes:
         return np.empty((0, len(events)), np.float32)
-    projection = Projection(result.sample, axes, result.spillover)
-    return projection.scaled(take_rows(result.sample, events))
+    return Projection(result.sample, axes, result.spillover).read(events, scaled=True)
 
 
 def _union(masks: Mapping[PopulationPath, Mask], paths: Iterable[PopulationPath]) -> Mask:

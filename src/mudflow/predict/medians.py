@@ -30,9 +30,7 @@ def population_medians(
     medians, todo = np.full((len(paths), len(axes)), np.nan), np.arange(len(axes))
     if sample.event_count >= _FEWEST_TO_BRACKET and medians.size:
         projection = Projection(sample, axes, matrix)
-        medians, missed = bracketed_medians(
-            lambda tile: projection.unscaled(sample.read_rows(tile.start, tile.stop)), masks, paths
-        )
+        medians, missed = bracketed_medians(partial(projection.read, scaled=False), masks, paths)
         todo = np.flatnonzero(missed.any(axis=0))
     at_once = max(1, _MOST_VALUES_HELD // max(sample.event_count, 1))
     for some in (todo[part] for part in tiles(len(todo), at_once) if len(todo)):
@@ -54,7 +52,7 @@ def read_axes(sample: Sample, projection: Projection) -> Floats:
     values = np.empty((len(projection.axes), sample.event_count), np.float32)
 
     def fill(tile: slice) -> None:
-        values[:, tile] = projection.unscaled(sample.read_rows(tile.start, tile.stop))
+        values[:, tile] = projection.read(tile, scaled=False)
 
     map_threads(fill, tiles(sample.event_count))
     return values

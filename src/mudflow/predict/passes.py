@@ -1,6 +1,6 @@
 """Gating one sample in two passes: a bounded summary of it, then fixed tiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from mudflow.core.arrays import Floats, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.membership import PackedMasks
 from mudflow.core.parallel import map_threads, tiles
-from mudflow.core.sample import take_rows
+from mudflow.core.sample import held_part
 from mudflow.core.sampling import random_events
 from mudflow.core.tree import PopulationPath
 from mudflow.gates.gating import Gate
@@ -46,24 +46,18 @@ def sequence_for(
     adapt: bool,
 ) -> GatingSequence:
     """The first pass: check a sample's values, and adapt the sequence to the steady ones."""
-    sample, projection = prepared.sample, prepared.projection(panel.gated_axes)
-    adapt = adapt and sequence.adapts
+    sample, adapt = prepared.sample, adapt and sequence.adapts
     most = _ADAPTATION_EVENTS if adapt else _SCALE_CHECK_EVENTS
-    is_small = sample.event_count <= most
-    rows = (
-        sample.to_numpy()
-        if is_small
-        else take_rows(sample, random_events(sample.event_count, most))
-    )
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows)), axis=0)
-    values = projection.unscaled(rows)
-    _check_values(panel, values[:, :_SCALE_CHECK_EVENTS], sample.source)
+    some = held_part(sample, random_events(sample.event_count, most))
+    projection = replace(prepared, sample=some).projection(panel.gated_axes)
+    order = np.random.default_rng(0).permutation(some.event_count)
+    _check_values(panel, projection.read(order[:_SCALE_CHECK_EVENTS], scaled=False), sample.source)
     if not adapt:
         return sequence
     if (steadiness := steadiness or find_steadiness(sample)).gaps:
-        values = values.compress(steadiness.keeps_rows(rows), axis=1)
+        order = order[steadiness.keeps_rows(some.to_numpy())[order]]
     absent = [at for at, axis in enumerate(panel.gated_axes) if not prepared.has(axis)]
-    return sequence.adapted(projection.to_scales(values), absent)
+    return sequence.adapted(projection.read(order, scaled=True), absent)
 
 
 def gate_sample(
@@ -84,7 +78,7 @@ def gate_sample(
     confidence, unassigned = np.empty(count, np.float32), np.empty(count, bool)
 
     def gate_tile(tile: slice) -> tuple[int, Floats]:
-        values = projection.scaled(sample.read_rows(tile.start, tile.stop))
+        values = projection.read(tile, scaled=True)
         outcome = timed.sequence.run(values, min_confidence)
         for path in masks:
             masks.set_tile(path, tile, outcome.masks[path])

@@ -59,7 +59,7 @@ def recount(
     moved = np.zeros(sample.event_count, bool)
 
     def recount_tile(tile: slice) -> None:
-        outcome = Outcome(projection.scaled(sample.read_rows(tile.start, tile.stop)))
+        outcome = Outcome(projection.read(tile, scaled=True))
         before = {path: masks.tile(path, tile) for path in needs if path in masks}
         now = outcome.masks
         now |= before

@@ -91,7 +91,7 @@ def _has_gaps(sample: Sample, clock: Axis) -> bool:
 
 def _extremes(sample: Sample, projection: Projection) -> Floats:
     def of_tile(tile: slice) -> list[Floats]:
-        values = projection.scaled(sample.read_rows(tile.start, tile.stop))
+        values = projection.read(tile, scaled=True)
         finite = np.isfinite(values)
         return [
             values.min(axis=1, initial=np.inf, where=finite),

@@ -12,7 +12,7 @@ from mudflow.core.arrays import Floats, Integers
 from mudflow.core.channels import Channel, name_key
 from mudflow.core.compiled import kernel
 from mudflow.core.errors import ChannelError, CompensationError
-from mudflow.core.sample import Sample, Spillover
+from mudflow.core.sample import HeldRows, Sample, Spillover, take_rows
 from mudflow.preprocess.scales import Linear, Scale
 
 _BLOCK_EVENTS, _TERMS_AT_ONCE = 256, 4
@@ -58,10 +58,42 @@ class Projection:
     def __init__(self, sample: Sample, axes: Sequence[Axis], spillover: Spillover | None) -> None:
         """Raises `ChannelError` or `CompensationError` if the sample cannot give an axis."""
         self.axes = tuple(axes)
-        self._width = len(sample.channels)
+        self._sample, self._spillover, self._width = sample, spillover, len(sample.channels)
         self._ratios = [(row, axis.ratio) for row, axis in enumerate(axes) if axis.ratio]
         columns = _Columns(sample.channels, sample.source)
         self._columns, self._terms, self._weights = _mixing(columns, self.axes, spillover)
+
+    def read(self, events: slice | Integers, *, scaled: bool) -> Floats:
+        """`unscaled` or `scaled`, for a tile of the sample or for some events.
+
+        Those must be in rising order, unless the sample is `held`.
+        """
+        sample = self._sample
+        if isinstance(sample.read_rows, HeldRows) and self.axes:
+            columns = self._held_columns(sample.read_rows, scaled=scaled)
+            if isinstance(events, slice):
+                return np.array([each[events] for each in columns])
+            values = np.empty((len(columns), len(events)), np.float32)
+            for each, row in zip(columns, values, strict=True):
+                each.take(events, out=row, mode="clip")
+            return values
+        if isinstance(events, slice):
+            rows = sample.read_rows(events.start, events.stop)
+        else:
+            rows = take_rows(sample, events)
+        return self.scaled(rows) if scaled else self.unscaled(rows)
+
+    def _held_columns(self, held: HeldRows, *, scaled: bool) -> list[Floats]:
+        """Each axis is worked out once, whichever projections ask for it."""
+        kept = held.columns.setdefault((self._sample.channels, self._spillover), {})
+        plain = [msgspec.structs.replace(axis, scale=Linear()) for axis in self.axes]
+        if lacking := [axis for axis in plain if axis not in kept]:
+            found = Projection(self._sample, lacking, self._spillover).unscaled(held.rows)
+            kept.update(zip(lacking, found, strict=True))
+        for axis, unscaled in zip(self.axes, plain, strict=True):
+            if scaled and axis not in kept:
+                kept[axis] = axis.scale.forward(kept[unscaled])
+        return [kept[axis] for axis in (self.axes if scaled else plain)]
 
     def unscaled(self, rows: Floats) -> Floats:
         """`(axes, events)`, C-ordered float32, compensated as each axis asks."""

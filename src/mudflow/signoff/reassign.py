@@ -16,7 +16,6 @@ import numpy as np
 from mudflow.core.arrays import Floats, Integers, Mask
 from mudflow.core.errors import InputError
 from mudflow.core.parallel import tiles
-from mudflow.core.sample import take_rows
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath, path_text
 from mudflow.gates.gating import Gate
@@ -121,7 +120,7 @@ def _with_rows(result: Result, edits: Sequence[RowEdit], *, adapt: bool) -> Resu
         chosen: Integers = np.array(edit.events, np.int64)
         chosen = chosen[result.analysed[chosen]]
         for events in (chosen[tile] for tile in tiles(len(chosen))):
-            values = projection.scaled(take_rows(result.sample, events))
+            values = projection.read(events, scaled=True)
             before = {path: masks.at(path, events) for path in masks}
             after, decided = _regated(steps, values, before, forced)
             moved = _moved(before, after, edit, unassigned[events])
