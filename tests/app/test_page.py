@@ -4,7 +4,7 @@ import shutil
 from html import escape
 
 import pytest
-from support.app import address_of, approve, draw_polygon, lengthen_queue, settled
+from support.app import address_of, approve, draw_polygon, lengthen_queue, open_page, settled
 
 import mudflow
 from mudflow.result_store.folder import write_run
@@ -173,3 +173,26 @@ def test_an_assay_has_a_view_of_its_own(scratch, visit):
     thumbnail.click()
     settled(page)
     assert page.get_by_label("Events").locator(":checked").inner_text().strip() == "B cells"
+
+
+def test_the_tables_wait_until_the_hand_is_at_rest(browser, app, results):
+    (results / "statistics.csv").unlink()
+    page = open_page(browser, app, "#start?in=truth")
+    page.clock.install(time=0)
+    page.clock.pause_at(1e6)
+    page.evaluate(
+        """async () => {
+            const [real, { Session }] = [fetch, await import("/static/editor/session.js")];
+            window.asked = [];
+            window.fetch = (address, request) => asked.push(address) && real(address, request);
+            await new Session("scratch/results").refresh();
+        }"""
+    )
+    for _ in range(3):
+        page.clock.run_for(400)
+        page.keyboard.press("Shift")
+    assert "/api/renew_tables" not in page.evaluate("asked")
+    with page.expect_response("**/renew_tables"):
+        page.clock.run_for(700)
+    assert (results / "statistics.csv").exists()
+    page.context.close()

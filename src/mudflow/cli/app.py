@@ -25,5 +25,7 @@ def app(
     if not (find_spec("flask") and find_spec("waitress")):
         raise InputError(needs_extra("The app", "app"))
     from mudflow.app.server import serve
+    from mudflow.core.compiled import start_without_blas
 
+    start_without_blas()
     serve(folder, port, open_browser=not no_browser)

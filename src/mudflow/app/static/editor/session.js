@@ -30,9 +30,17 @@ function renewTables() {
 /** @param {string} folder */
 function renewTablesAtRest(folder) {
   untabled.add(folder);
-  clearTimeout(resting);
-  resting = setTimeout(() => (unfinished ? renewTablesAtRest(folder) : renewTables()), REST_MS);
+  restAnew();
 }
+
+function restAnew() {
+  clearTimeout(resting);
+  if (untabled.size) resting = setTimeout(() => (unfinished ? restAnew() : renewTables()), REST_MS);
+}
+
+// The next edit would have to wait for the tables, so a hand that is at work puts them off.
+for (const kind of ["keydown", "pointerdown"]) addEventListener(kind, restAnew, true);
+addEventListener("pointermove", (event) => event.buttons && restAnew(), true);
 
 addEventListener("beforeunload", (event) => unfinished && event.preventDefault());
 addEventListener("pagehide", renewTables);
