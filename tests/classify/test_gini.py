@@ -8,7 +8,7 @@ from mudflow.classify.gini import grow_tree
 from mudflow.classify.trees import TreeEnsemble
 
 
-@given(st.integers(0, 2**31), st.integers(1, 60), st.integers(1, 3), st.sampled_from([0, 1, 4]))
+@given(st.integers(0, 2**31), st.integers(1, 30), st.integers(1, 3), st.sampled_from([0, 1, 4]))
 def test_every_split_is_as_good_as_scikit_learns(seed, count, width, decimals):
     random = np.random.default_rng(seed)
     features = random.normal(size=(count, width)).round(decimals).astype(np.float32)

@@ -69,7 +69,10 @@ class Search:
             return list(self._subpopulations(rows) if is_kind else self._unnamed(rows, known))
 
         remaining = [rows for rows in members(classes) if classes[rows[0]] >= 0]
-        groups += [group for found in map_threads(look_inside, remaining) for group in found]
+        # The largest start first, so that the threads end together.
+        turns = sorted(range(len(remaining)), key=lambda at: -len(remaining[at]))
+        found = map_threads(look_inside, (remaining[at] for at in turns))
+        groups += [group for at in np.argsort(turns) for group in found[at]]
         rest = np.flatnonzero(labels_of([group.rows for group in groups], len(ratio)) == 0)
         return groups + [
             Group(rest[same], Status.BACKGROUND) for same in members(self.artefacts[rest])

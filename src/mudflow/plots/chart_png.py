@@ -137,7 +137,7 @@ def _stamp(canvas: Floats, places: Floats, dots: Dots) -> None:
     corners = y.clip(0, height - side).astype(int) * width + x.clip(0, width - side).astype(int)
     colour = _packed(dots.colour)
     for row, column in np.ndindex(side, side):
-        if math.dist((row + 0.5, column + 0.5), (side / 2, side / 2)) < side / 2 - 0.1:
+        if math.dist((row + 0.5, column + 0.5), (side / 2, side / 2)) <= side / 2:
             canvas.ravel()[corners + (row * width + column)] = colour
 
 

@@ -124,7 +124,7 @@ def against_time(summary: pd.DataFrame, caption: str) -> Chart:
     across, height = 6.4 / len(times), max(2.5, _ROW * len(summary))
     y, panels = Ruler.around("Mean F1", summary["mean_f1"]), []
     for at, (column, label) in enumerate(times.items()):
-        x = Ruler.logarithmic(label, summary[column].min() / 2, summary[column].max() * 2)
+        x = Ruler.logarithmic(label, summary[column].min() / 2.5, summary[column].max() * 2.5)
         pairs = enumerate(zip(summary[column], summary["mean_f1"], strict=True))
         marks = [_markers(math.log10(seconds), f1, index, 6.5) for index, (seconds, f1) in pairs]
         own = y.unlabelled() if at else y
@@ -214,7 +214,7 @@ def learning_curve(curve: pd.DataFrame, caption: str) -> Chart:
     for index, column in enumerate(lines):
         marks += _curve(sizes, curve[column], index, 1 if index else 2.2)
     x = Ruler.around("Gated samples trained on", sizes)
-    x = x._replace(ticks=[tick for tick in x.ticks if tick.value.is_integer()])
+    x = x._replace(ticks=[t._replace(text=f"{t.value:g}") for t in x.ticks if t.value.is_integer()])
     y = Ruler.around("F1 of the populations", curve[list(lines)])
     panel, title = Panel(_LEFT, _TOP, 5.2, 2.6, x, y, marks, "y"), curve["method"].iloc[0]
     return _with_key(f"Learning curve: {title}", caption, [panel], dict(enumerate(lines.values())))
