@@ -34,7 +34,7 @@ def test_it_listens_on_loopback_only():
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "waitress", None)
-    with pytest.raises(mudflow.MudflowError, match=re.escape("pip install '.[app]'")):
+    with pytest.raises(mudflow.MudflowError, match=re.escape('pip install ".[app]"')):
         app_command()
 
 

@@ -3,10 +3,13 @@
 import shlex
 import shutil
 import signal
+from contextlib import suppress
 
 import msgspec
+import psutil
 import pytest
 from support.app import App
+from support.firefox import until
 from support.platforms import WINDOWS, WINE
 from typer.testing import CliRunner
 
@@ -56,6 +59,26 @@ def test_an_app_on_the_working_folder_cancels_its_work_when_stopped(tmp_path):
             app.process.send_signal(signal.CTRL_BREAK_EVENT)
             app.process.wait(60)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_form_starts_the_worker_early_and_a_killed_app_leaves_none(tmp_path):
+    task = {"kind": "demo", "output": "demo"}
+    with App(tmp_path) as app:
+        server = psutil.Process(app.process.pid)
+        before = set(server.children(recursive=True))
+        app.call("preview", **task)
+        waiting = set(server.children(recursive=True)) - before
+        assert waiting
+        for process in (*before, server):
+            process.kill()
+        until(lambda: all(map(has_ended, waiting)))
+    assert list(tmp_path.iterdir()) == []
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def test_a_snapshot_removes_new_outputs_and_leaves_the_neighbours(tmp_path):

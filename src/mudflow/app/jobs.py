@@ -43,6 +43,8 @@ class Jobs:
         self.current: Job | None = None
         self.lock = threading.RLock()
         self._running: tuple[subprocess.Popen[bytes], threading.Thread] | None = None
+        self._waiting: subprocess.Popen[bytes] | None = None
+        self._calling = threading.RLock()
         self._cancelled = False
 
     def start(self, task: AnyTask) -> Job:
@@ -55,7 +57,7 @@ class Jobs:
             snapshot = Snapshot(task.restored(self.root))
             job = Job(uuid.uuid4().hex, task)
             try:
-                process = self._spawn(task)
+                process = self._hand_over(task)
             except OSError:
                 snapshot.discard()
                 raise
@@ -91,15 +93,35 @@ class Jobs:
         if self.is_writing(folder):
             raise OutputError(f"{folder} is being written to. Try again when that has finished.")
 
-    def _spawn(self, task: AnyTask) -> "subprocess.Popen[bytes]":
-        # -P keeps a user's own files off the import path. Ctrl+C must reach only the server.
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mudflow.app.worker", str(self.root.folder)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+    def stand_by(self) -> "subprocess.Popen[bytes]":
+        """The child for the next task. It starts early, since that takes as long as most tasks."""
+        with self._calling:
+            if self._waiting is None or self._waiting.poll() is not None:
+                self._send_away()
+                # -P keeps a user's own files off the import path. Ctrl+C must reach only us.
+                self._waiting = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "mudflow.app.worker", str(self.root.folder)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+            return self._waiting
+
+    def close(self) -> None:
+        self.cancel()
+        with self._calling:
+            self._send_away()
+
+    def _send_away(self) -> None:
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            waiting.kill()
+            waiting.communicate()
+
+    def _hand_over(self, task: AnyTask) -> "subprocess.Popen[bytes]":
+        with self._calling:
+            process, self._waiting = self.stand_by(), None
         assert process.stdin
         with process.stdin:
             process.stdin.write(msgspec.json.encode(task))

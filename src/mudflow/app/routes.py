@@ -52,6 +52,7 @@ def routes(root: Root, jobs: Jobs) -> Blueprint:
         api.add_url_rule(f"/api/{name}", name, respond, methods=["POST"])
 
     def preview(task: AnyTask) -> dict[str, str]:
+        jobs.stand_by()
         command = ""
         try:
             command = task.command(root)

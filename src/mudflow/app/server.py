@@ -89,7 +89,7 @@ def serve(folder: Path, port: int | None = None, *, open_browser: bool = True) -
     try:
         server.run()
     finally:
-        jobs.cancel()
+        jobs.close()
 
 
 def _listen(port: int | None) -> socket.socket:

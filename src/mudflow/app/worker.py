@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 from numba.core import event
 
 from mudflow.app.root import Root
@@ -19,6 +20,7 @@ from mudflow.core.compiled import start_without_blas
 from mudflow.core.errors import MudflowError
 from mudflow.core.parallel import sweep_seldom
 from mudflow.formats.read import EVENT_SUFFIXES, WORKSPACE_SUFFIX
+from mudflow.gates.shapes import Polygon
 
 _NICENESS = 5
 _INPUTS = (*EVENT_SUFFIXES, WORKSPACE_SUFFIX, ".xlsx", ".xlsm", ".xls")
@@ -45,10 +47,14 @@ def main() -> None:
         def on_end(self, _: object) -> None:
             pass
 
+    # It is started while the user is still filling in a form, so Numba can get ready meanwhile.
+    Polygon(((0, 0), (1, 0), (0, 1))).contains(np.zeros((2, 2), np.float32))
+    if not (asked := sys.stdin.buffer.read()):
+        return
     event.register("numba:compile", Compiling())
     root = Root(sys.argv[1])
     sys.addaudithook(partial(_refuse_events_outside, root))
-    task: AnyTask = msgspec.json.decode(sys.stdin.buffer.read(), type=AnyTask)
+    task: AnyTask = msgspec.json.decode(asked, type=AnyTask)
     try:
         ending = task.run(root, lambda step, done, total: send(step=step, done=done, total=total))
         notes, failures = (list(dict.fromkeys(map(root.for_page, texts))) for texts in ending)
