@@ -60,8 +60,8 @@ def tutorial(tmp_path_factory):
         patch.setattr(simulate, "write_demo_study", small)
         patch.setattr(trial, "write_trial", partial(trial.write_trial, events=EVENTS))
         patch.setattr(lst, "write_lst_study", partial(lst.write_lst_study, events=EVENTS))
-        for step in ("_gate", "_discover"):
-            patch.setattr(f"mudflow.cli.demo.{step}", lambda *_: None)
+        for step in ("_gate", "_compile_discovery", "_discover"):
+            patch.setattr(f"mudflow.cli.demo.{step}", lambda *_: "")
         patch.setattr("mudflow.evaluation.figures.draw_figures", lambda *_: ())
         patch.chdir(tmp_path_factory.mktemp("manual"))
         follow("tutorial", patch)

@@ -9,7 +9,6 @@ from PIL import Image, ImageColor
 from mudflow.plots.chart import DPI, Bar, Cells, Chart, Dots, Line, Markers, Panel, Ruler, Text
 from mudflow.plots.chart_figure import as_figure
 from mudflow.plots.chart_png import paint
-from mudflow.plots.drawing import Picture
 from mudflow.plots.embedding import EmbeddedCluster, embedding_chart
 from mudflow.plots.style import GREY
 
@@ -39,10 +38,12 @@ def test_both_ways_of_drawing_put_each_mark_in_its_place():
         "red": (4.2, 2.75),
         "cyan": (1.98, 0.7),
     }
-    for picture in paint(chart), Picture.of(as_figure(chart)):
-        assert (picture.title, picture.width, picture.height) == ("Title", 715, 385)
+    picture, (in_a_notebook, shown) = paint(chart), as_figure(chart)._repr_png_()
+    assert (picture.title, picture.width, picture.height) == ("Title", shown["width"], 385)
+    assert picture.width == 715
+    for png in picture.png, in_a_notebook:
         for colour, place in places.items():
-            assert centre_of(picture.png, colour) == pytest.approx(place, abs=0.015), colour
+            assert centre_of(png, colour) == pytest.approx(place, abs=0.015), colour
 
 
 def test_a_long_caption_widens_its_chart():

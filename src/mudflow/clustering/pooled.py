@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mudflow.plots.chart import Chart
-    from mudflow.plots.chart_png import Painted
+    from mudflow.plots.chart_png import Picture
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -57,7 +57,7 @@ class PooledOutcome(ABC):
         """Why each sample that was left out could not be used, by its name."""
         return {each.name: each.reason for each in self.failed}
 
-    def pictures(self, but: Collection[str] = ()) -> dict[str, Painted]:
+    def pictures(self, but: Collection[str] = ()) -> dict[str, Picture]:
         """The `figures` as PNG, each drawn once for both the folder and its report."""
         from mudflow.plots.chart_png import paint
 
@@ -68,7 +68,7 @@ class PooledOutcome(ABC):
         return {name: self._painted[name] for name in charts}
 
     @cached_property
-    def _painted(self) -> dict[str, Painted]:
+    def _painted(self) -> dict[str, Picture]:
         return {}
 
     def to_frame(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from unicodedata import normalize
 
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load when they are first used
 
 from mudflow.comparison.linear import Terms, least_squares
 from mudflow.core.arrays import Floats, Integers
@@ -90,7 +90,7 @@ class Design:
 def unit_means(values: Floats, units: Integers) -> Floats:
     if units[-1] == len(units) - 1:
         return values
-    members = sparse.csr_array((np.ones(len(units)), (np.arange(len(units)), units)))
+    members = scipy.sparse.csr_array((np.ones(len(units)), (np.arange(len(units)), units)))
     known = np.isfinite(values)
     counts = known.astype(float) @ members
     return np.asarray(np.where(known, values, 0) @ members / np.where(counts > 0, counts, np.nan))

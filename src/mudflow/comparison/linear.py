@@ -6,7 +6,7 @@ Arrays are `(measures, units)`. A missing value is NaN, and takes no part in its
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+import scipy  # its parts load when they are first used
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.parallel import tiles
@@ -66,7 +66,7 @@ def least_squares(values: Floats, weights: Floats, terms: Terms) -> Fit:
 def _fit(values: Floats, weights: Floats, terms: Terms) -> Fit:
     known = np.isfinite(values)
     weights, units = np.where(known, weights, 0.0), np.arange(len(terms.blocks))
-    members = sparse.csr_array((np.ones(len(units)), (terms.blocks, units)))
+    members = scipy.sparse.csr_array((np.ones(len(units)), (terms.blocks, units)))
     totals = members @ weights.T
 
     def centred(each: Floats) -> Floats:
@@ -133,9 +133,9 @@ def estimate(
     # Satterthwaite again. With equal variances, this is the sum of the two degrees of freedom.
     df = total**2 / np.maximum(df * np.maximum(df / np.fmax(fit.welch_df, 1), 1) + prior_df, _TINY)
     effect = np.where(error > 0, fit.effects, np.nan)
-    margin = error * special.stdtrit(df, (1 + CONFIDENCE) / 2)
+    margin = error * scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2)
     return Estimates(
-        effect, effect - margin, effect + margin, 2 * special.stdtr(df, -abs(effect) / error)
+        effect, effect - margin, effect + margin, 2 * scipy.special.stdtr(df, -abs(effect) / error)
     )
 
 
@@ -151,13 +151,13 @@ def _prior(variance: Floats, df: Floats, noise: Floats) -> tuple[Floats, float]:
     if usable.sum() < _FEWEST_TO_MODERATE:
         return noise, 0.0
     half = df[usable] / 2
-    unbiased = variance[usable] * half / np.exp(special.digamma(half))
+    unbiased = variance[usable] * half / np.exp(scipy.special.digamma(half))
     shared = max(float(np.median(unbiased - noise[usable])), 0)
     misfits = np.log(unbiased / (shared + noise[usable]))
-    excess = misfits.var(ddof=1) - special.polygamma(1, half).mean()
+    excess = misfits.var(ddof=1) - scipy.special.polygamma(1, half).mean()
     prior_df = most = min(MOST_PRIOR_DF, len(half) - 1.0)
-    if excess > special.polygamma(1, most / 2):
-        prior_df = brentq(lambda d: special.polygamma(1, d / 2) - excess, 1e-6, most)
+    if excess > scipy.special.polygamma(1, most / 2):
+        prior_df = brentq(lambda d: scipy.special.polygamma(1, d / 2) - excess, 1e-6, most)
     return (shared + noise) * np.exp(np.median(misfits)), prior_df
 
 

@@ -6,8 +6,8 @@ kind. Small sets are searched exactly.
 """
 
 import numpy as np
+import scipy  # its parts load when they are first used
 from numba.cpython.unsafe.numbers import trailing_zeros
-from scipy.cluster import hierarchy
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
@@ -146,7 +146,7 @@ def _cells(points: Floats, seed: int) -> tuple[Integers, Integers, Floats]:
 
 def _tour(centres: Floats) -> Integers:
     """An order in which near centres follow each other, so that their events share the cache."""
-    return np.asarray(hierarchy.leaves_list(hierarchy.ward(centres)))
+    return np.asarray(scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(centres)))
 
 
 @kernel

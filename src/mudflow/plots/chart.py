@@ -20,7 +20,7 @@ from mudflow.core.short_names import shortened
 from mudflow.plots.axis import PlotAxis, Tick, round_step, ticks
 from mudflow.plots.style import INK
 
-DPI = 170
+DPI, CSS_PIXELS_PER_INCH = 170, 110
 TEXT_SIZE = 8
 HEADER = 0.55  # for the title and the caption
 KEY_DOT, KEY_INDENT = 4, 0.11

@@ -13,6 +13,7 @@ from mudflow.core.arrays import Floats
 from mudflow.core.parallel import map_threads
 from mudflow.plots.axis import Tick
 from mudflow.plots.chart import (
+    CSS_PIXELS_PER_INCH,
     DPI,
     KEY_DOT,
     KEY_INDENT,
@@ -32,13 +33,12 @@ from mudflow.plots.chart import (
 from mudflow.plots.style import FAINT, GREY, INK
 
 _POINT = DPI / 72
-_CSS_PIXELS_PER_INCH = 110
 _FINER = 4  # curves are drawn this much larger and then shrunk, which smooths them
 # In pixels.
 _SPINE, _MAJOR, _MINOR, _GAP, _HALO = 2, 8, 5, 6, 2
 
 
-class Painted(NamedTuple):
+class Picture(NamedTuple):
     """A chart for a page. Its size is in CSS pixels."""
 
     title: str
@@ -47,11 +47,11 @@ class Painted(NamedTuple):
     height: int
 
 
-def paint_all(charts: Mapping[str, Chart]) -> dict[str, Painted]:
+def paint_all(charts: Mapping[str, Chart]) -> dict[str, Picture]:
     return dict(zip(charts, map_threads(paint, charts.values()), strict=True))
 
 
-def paint(chart: Chart) -> Painted:
+def paint(chart: Chart) -> Picture:
     image = Image.new("RGB", [round(side * DPI) for side in chart.size], "white")
     title = Text(0.1, 0.17, chart.title, TEXT_SIZE + 3, bold=True)
     for panel in chart.panels:
@@ -60,8 +60,8 @@ def paint(chart: Chart) -> Painted:
         _write(image, text, text.x * DPI, text.y * DPI)
     png = io.BytesIO()
     image.save(png, "PNG", compress_level=3, dpi=(DPI, DPI))
-    width, height = (round(side * _CSS_PIXELS_PER_INCH) for side in chart.size)
-    return Painted(chart.title, png.getvalue(), width, height)
+    width, height = (round(side * CSS_PIXELS_PER_INCH) for side in chart.size)
+    return Picture(chart.title, png.getvalue(), width, height)
 
 
 def _paint_panel(image: Image.Image, panel: Panel) -> None:

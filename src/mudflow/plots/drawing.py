@@ -7,61 +7,35 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
 
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import TICKDOWN, TICKLEFT
-from PIL import Image
 
 from mudflow.core.short_names import shortened
 from mudflow.plots.axis import PlotAxis, ticks
+from mudflow.plots.chart import CSS_PIXELS_PER_INCH, DPI
 from mudflow.plots.style import COLOURS, FAINT, GREY, INK
 
 TEXT_SIZE = 8
 ROW_INCHES = 0.2
 _MOST_IN_KEY = 18
-_MARKERS = "osD^vP<X>"
 _UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-_PAGE_DPI, _CSS_PIXELS_PER_INCH = 170, 110
-
-
-class Picture(NamedTuple):
-    """A figure for a page. Its size is in CSS pixels."""
-
-    title: str
-    png: bytes
-    width: int
-    height: int
-
-    @classmethod
-    def of(cls, figure: Figure) -> "Picture":
-        # Not `savefig`, which draws everything twice, and takes thrice as long to compress it.
-        png, canvas, own_dpi = io.BytesIO(), FigureCanvasAgg(figure), figure.dpi
-        figure.set_dpi(_PAGE_DPI)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
-        image = Image.frombytes("RGB", size, pixels, "raw", "RGBX")
-        image.save(png, "PNG", compress_level=3, dpi=(_PAGE_DPI, _PAGE_DPI))
-        figure.set_dpi(own_dpi)
-        width, height = (
-            round(inches * _CSS_PIXELS_PER_INCH) for inches in figure.get_size_inches()
-        )
-        return cls(figure.texts[0].get_text(), png.getvalue(), width, height)
 
 
 class NotebookFigure(Figure):
     """Shows itself in a notebook, even if pyplot was never imported there."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        picture = Picture.of(self)
-        return picture.png, {"width": picture.width}
+        png = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            self.savefig(png, format="png", dpi=DPI)
+        return png.getvalue(), {"width": round(self.get_figwidth() * CSS_PIXELS_PER_INCH)}
 
 
 def vector_file(figure: Figure, kind: str) -> bytes:
@@ -74,19 +48,8 @@ def vector_file(figure: Figure, kind: str) -> bytes:
     return file.getvalue()
 
 
-def marker(index: int) -> str:
-    return _MARKERS[index % len(_MARKERS)]
-
-
 def key_dot(colour: str) -> Line2D:
     return Line2D([], [], color=colour, marker="o", ms=4, lw=0)
-
-
-def add_key(figure: Figure, colours: Mapping[str, str]) -> None:
-    """One line of named dots, beneath the plots."""
-    look = {"fontsize": TEXT_SIZE, "frameon": False, "handletextpad": 0, "columnspacing": 0.6}
-    dots = list(map(key_dot, colours.values()))
-    figure.legend(dots, list(colours), loc="outside lower center", ncols=len(dots), **look)
 
 
 def add_side_key(axes: Axes, colours: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mudflow.core.short_names import short_names
 from mudflow.evaluation import findings
-from mudflow.plots.chart_png import Painted, paint_all
+from mudflow.plots.chart_png import Picture, paint_all
 from mudflow.report.gating import settings_rows
 from mudflow.report.page import write_page
 from mudflow.report.training import WEAK_F1
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def write_evaluation_report(
-    path: Path | str, evaluation: Evaluation, pictures: Mapping[str, Painted] | None = None
+    path: Path | str, evaluation: Evaluation, pictures: Mapping[str, Picture] | None = None
 ) -> Path:
     """`pictures` spares drawing the figures again."""
     from mudflow.evaluation.figures import draw_figures

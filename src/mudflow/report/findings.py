@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mudflow.discovery import wording
-from mudflow.plots.chart_png import Painted
+from mudflow.plots.chart_png import Picture
 
 if TYPE_CHECKING:
     from mudflow.discovery.describe import DiscoveredCluster
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Findings:
     found: Discovery
-    pictures: dict[str, Painted]
+    pictures: dict[str, Picture]
     words = wording
 
     @classmethod

@@ -36,7 +36,7 @@ from mudflow.signoff.history import Edit, edits_hash
 from mudflow.study.sources import PathLike
 
 if TYPE_CHECKING:
-    from mudflow.plots.drawing import Picture
+    from mudflow.plots.chart_png import Picture
     from mudflow.plots.rendering import SamplePlots
 
 

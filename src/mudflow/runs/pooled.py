@@ -84,7 +84,7 @@ class PooledFolder(ABC, Generic[Found]):
                 exporter.finish(found.failures)
                 self.write_own_files()
                 write_summary(folder, self.command, self.about(), found.failed)
-            pictures: dict[str, Any] = found.pictures() if report else {}
+            pictures = found.pictures() if report else {}
             write_figures(folder, self.figure_names, pictures)
             if report:
                 self.write_report()

@@ -11,7 +11,6 @@ from mudflow.core.errors import InputError
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted
 from mudflow.core.tree import PopulationPath
-from mudflow.discovery.learning import add_populations
 from mudflow.model.inputs import Input
 from mudflow.model.model import Model
 from mudflow.model.result import Result
@@ -71,6 +70,8 @@ def retrain(
     if model is None:
         return model_of_clusters(stored, names or {}, as_gates, seed, progress)
     if names or as_gates:
+        from mudflow.discovery.learning import add_populations
+
         clusters = [each.column(["cluster"]) for each in stored]
         return add_populations(
             model,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from mudflow.classify import DEFAULT_METHOD, classifier_type
 from mudflow.classify.contract import Settings, TrainingSet
@@ -14,6 +14,9 @@ from mudflow.predict.learned_edits import LearnedEdit
 from mudflow.training.edited_events import Lesson
 from mudflow.training.plan import FEWEST_TO_LEARN
 from mudflow.training.quotas import thin
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeClassifier
 
 _TRIAL_EVENTS, _FOLDS, _LEAVES = 6_000, 3, 32
 _CHANNELS_TRIED = 4
@@ -84,7 +87,9 @@ class Case:
         weights[draw.events] *= draw.weights
         return draw.events[np.argsort(draw.labels, kind="stable")], weights
 
-    def _tree(self, columns: Sequence[int], events: Integers) -> DecisionTreeClassifier:
+    def _tree(self, columns: Sequence[int], events: Integers) -> "DecisionTreeClassifier":
+        from sklearn.tree import DecisionTreeClassifier
+
         tree = DecisionTreeClassifier(max_leaf_nodes=_LEAVES, random_state=self.seed)
         return tree.fit(
             self.values[events][:, columns], self.labels[events], self._trial[1][events]

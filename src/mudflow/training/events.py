@@ -95,7 +95,9 @@ class EventDrawer:
         ]
         gated = prepared.projection(self._axes[:gated_count])
         features, incomplete = self._features(prepared.sample, gated, draws)
-        described = np.union1d(typical, kept.events)
+        wanted = np.zeros(labels.event_count, bool)
+        wanted[typical] = wanted[kept.events] = True
+        described = np.flatnonzero(wanted)
         rows = take_rows(prepared.sample, described)
         everything = prepared.projection(self._axes).scaled(
             rows[described.searchsorted(kept.events)]
@@ -128,11 +130,13 @@ class EventDrawer:
                 wanted[own] = True
             if not wanted.any():
                 continue
-            values = gated.scaled(sample.read_rows(tile.start, tile.stop)[wanted])
+            values = gated.scaled(sample.read_rows(tile.start, tile.stop).compress(wanted, axis=0))
             incomplete += int((~np.isfinite(values).all(axis=0)).sum())
             row_of = np.cumsum(wanted) - 1
             for step, whole, span, own in zip(self.steps, features, spans, events, strict=True):
-                whole[span] = values[list(step.features)][:, row_of[own]].T
+                rows = row_of.take(own)
+                for column, axis in enumerate(step.features):
+                    whole[span, column] = values[axis].take(rows)
         return features, incomplete
 
 
@@ -183,9 +187,9 @@ def _none_of(draw: Draw) -> Draw:
 
 
 def _complete(draw: Draw, features: Floats) -> tuple[Draw, Floats]:
-    finite = np.isfinite(features).all(axis=1)
-    if finite.all():
+    if np.isfinite(features).all():
         return draw, np.ascontiguousarray(features)
+    finite = np.isfinite(features).all(axis=1)
     kept = Draw(draw.events[finite], draw.labels[finite], draw.weights[finite], draw.rare_only)
     return kept, features[finite]
 
