@@ -8,6 +8,7 @@ from support.gate_files import (
     write_tube,
     write_workspace,
 )
+from support.platforms import WINDOWS
 
 from mudflow.formats.flowjo.locate import locate_samples
 from mudflow.formats.flowjo.read import read_workspace
@@ -124,5 +125,6 @@ def test_a_damaged_file_is_reported(tmp_path):
 def test_a_network_share_is_not_followed(tmp_path):
     far = tmp_path / "far" / "a.fcs"
     (tmp_path / "home").mkdir()
-    # On POSIX this spelling of a share would reach the local file.
-    assert locate(tmp_path / "home", [(f"///{far.as_posix()}", tube(far, 1))])[0] == {}
+    # This spelling of a share would reach the local file.
+    uri = ("////./" if WINDOWS else "///") + far.as_posix()
+    assert locate(tmp_path / "home", [(uri, tube(far, 1))])[0] == {}
