@@ -1,8 +1,11 @@
 """Samples that were not all stained alike."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from support import tubes
 from support.gate_files import range_gate, scale, workspace_sample, write_tube, write_workspace
 
 import mudflow
@@ -154,3 +157,16 @@ def test_all_fourteen_tissues_train_together_and_are_gated(shared_data):
         assert (("B cells",) in result.membership.unavailable) == lacks_cd19
         cd4 = "non-B", "T cells", "CD4"
         assert result.counts[cd4] == pytest.approx(manual[cd4].sum(), rel=0.05, abs=10)
+
+
+def test_a_sample_that_the_others_model_cannot_gate_costs_no_other_its_score(tmp_path):
+    samples = [tubes.tube(seed=n, events=600) for n in range(5)]
+    samples[4] = tubes.tube(seed=4, events=600, markers=("CD14", "CD19"))
+    gates = [tubes.GATES] * 5
+    gates[4] = {("Monocytes",): tubes.GATES["T",]}
+    study = mudflow.read_study(tubes.workspace(tmp_path, samples, gates=gates))
+    found = mudflow.evaluate(study, methods=["template"], folds=2, examples=False)
+    assert set(found.scores.query("scored")["sample"]) == {"tube0", "tube1", "tube2", "tube3"}
+    assert re.search(r"Not scored at all, .*: tube4\. .*CD3", " ".join(str(found).split()))
+    checked = mudflow.train(study, "template")
+    assert {each.path: each.held_out_f1 for each in checked.populations}["T",] > 0.99

@@ -21,7 +21,7 @@ from mudflow.predict.medians import read_axes
 from mudflow.preprocess.axes import Axis
 
 UNGATED_LABEL, UNASSIGNED_LABEL = -1, -2
-NOT_LEARNED = "not learned"
+NOT_LEARNED, NOT_GATED = "not learned", "not gated"
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,9 @@ class Comparison:
 
     def score_rows(self, *, central: bool = True) -> list[dict[str, Cell]]:
         def scored(path: PopulationPath) -> dict[str, Cell]:
-            row: dict[str, Cell] = {
-                "population": path_text(path),
-                **dict.fromkeys(_MEASURES, math.nan),
-            }
+            row = unscored_row(path, self._why_unavailable(path))
             others = (other for other in self.merged.get(path, ()) if other != path)
             row["merged_with"] = "; ".join(map(path_text, others))
-            row["unavailable"] = self._why_unavailable(path)
             return row if row["unavailable"] else row | self._measures(path, values)
 
         values = self.values if central and self.available else None
@@ -157,6 +153,11 @@ _MEASURES = (
     "manual_percent_of_total",
     "predicted_percent_of_total",
 )
+
+
+def unscored_row(path: PopulationPath, reason: str) -> dict[str, Cell]:
+    blank = dict.fromkeys(_MEASURES, math.nan)
+    return {"population": path_text(path), **blank, "merged_with": "", "unavailable": reason}
 
 
 def _ratio(part: float, whole: float) -> float:

@@ -15,8 +15,9 @@ import numpy as np
 
 from mudflow.clustering.methods import CLUSTER_METHODS
 from mudflow.core.arrays import Floats
+from mudflow.core.errors import ChannelError
 from mudflow.core.tree import PopulationPath
-from mudflow.evaluation.comparison import Comparison
+from mudflow.evaluation.comparison import NOT_GATED, Comparison, unscored_row
 from mudflow.evaluation.folds import (
     Fold,
     FoldPlan,
@@ -100,7 +101,13 @@ class Experiment:
         seconds, notes = [], list(model.notes if model else ())
         for trial in trials:
             if model:
-                comparison, taken = self._test(model, trial)
+                try:
+                    comparison, taken = self._test(model, trial)
+                except ChannelError as error:
+                    reason = f"{NOT_GATED}: {error.message.splitlines()[0]}"
+                    blank = (unscored_row(path, reason) for path in self.paths)
+                    tested.scores += [keys | {"sample": trial.name} | row for row in blank]
+                    continue
             else:
                 entry = self.entries[task.label]
                 comparison, taken, said = self._tester.test(trial, task.label, entry, task.repeat)
@@ -118,7 +125,7 @@ class Experiment:
             "training_samples": len(fold.training.samples) if model else 0,
             "training_seconds": training_seconds,
             "events_per_sample": np.mean([each.gated.sample.event_count for each in trials]),
-            "seconds_per_sample": np.mean(seconds),
+            "seconds_per_sample": np.mean(seconds or math.nan),
             "notes": " ".join(dict.fromkeys(notes)),
         }
         return tested

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from mudflow.core.short_names import short_names
 from mudflow.core.text import counted, listed
+from mudflow.evaluation.comparison import NOT_GATED
 from mudflow.evaluation.methods import HUNGARIAN, MANY_TO_MANY, ONE_TO_MANY
 from mudflow.model.scores import FEWEST_SCORED_EVENTS
 
@@ -153,7 +154,12 @@ def weighting_effect(evaluation: Evaluation) -> str:
 
 def left_out_notes(evaluation: Evaluation, names: Mapping[str, str]) -> Iterator[str]:
     scores = evaluation.scores
-    missing = scores[scores["unavailable"] != ""].groupby("population", sort=False)
+    refused = scores["unavailable"].str.startswith(NOT_GATED)
+    if refused.any():
+        whole = listed(scores.loc[refused, "sample"].unique(), 4)
+        why = scores.loc[refused, "unavailable"].iloc[0].removeprefix(f"{NOT_GATED}: ")
+        yield f"Not scored at all, for lack of a stain that the fold's model needs: {whole}. {why}"
+    missing = scores[(scores["unavailable"] != "") & ~refused].groupby("population", sort=False)
     each = missing.agg(samples=("sample", "nunique"), reason=("unavailable", "first"))
     for row in each.head(_WEAKEST).reset_index().to_dict("records"):
         samples = counted(row["samples"], "test sample")

@@ -1,6 +1,7 @@
 """Training a model on a study."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from mudflow.classify import DEFAULT_METHOD, classifier_type
 from mudflow.classify.contract import Settings
-from mudflow.core.errors import InputError
+from mudflow.core.errors import ChannelError, InputError
 from mudflow.core.parallel import map_threads
 from mudflow.core.progress import Progress, map_tracked, silent
 from mudflow.core.text import counted, listed
@@ -18,7 +19,7 @@ from mudflow.core.tree import PopulationPath, path_text
 from mudflow.gates.gating import Gate
 from mudflow.model.model import Model, Population
 from mudflow.model.result import Result
-from mudflow.model.scores import compare, mean_f1
+from mudflow.model.scores import Score, compare, mean_f1
 from mudflow.predict.sequence import Decider, GatingSequence
 from mudflow.predict.steps import Learned, Timed, decided_by
 from mudflow.preprocess.panel import Panel
@@ -126,13 +127,13 @@ def held_out_names(study: Study) -> list[str]:
 def _check(study: Study, fit: Callable[..., Model]) -> dict[PopulationPath, float]:
     held_out = study.subset(held_out_names(study))
     rest = study.subset({each.name for each in study.samples} - set(held_out_names(study)))
+    scores: list[Score] = []
     try:
         model = fit(rest, progress=silent, reviews=False)
-        return mean_f1(
-            score
-            for each in held_out.samples
-            for score in compare(study.membership(each), gate_known(model, study, each))
-        )
+        for each in held_out.samples:
+            with suppress(ChannelError):  # only this sample lacks a stain that the others all use
+                scores += compare(study.membership(each), gate_known(model, study, each))
+        return mean_f1(scores)
     except InputError:
         # Part of a study can lack what the whole has. The model of the whole reports real faults.
         return {}
