@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
+import numba
 import numpy as np
 from common import DATA
 
@@ -63,6 +64,8 @@ def constants(studies):
 
     def score(name, settings):
         patches = [patch.object(*constant, value) for constant, value in settings.items()]
+        # A kernel keeps the constants that it was compiled with.
+        patches.append(patch.object(settling, "_ease", numba.njit(settling._ease.py_func)))
         for each in patches:
             each.start()
         study = studies[name]
