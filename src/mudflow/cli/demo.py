@@ -32,11 +32,8 @@ def demo(
         raise InputError(f"There is no demo of the assay {assay!r}. Give --assay lst.")
     results = output / "results"
     with claim_folder(output, "demo"):
-        write_run(
-            output,
-            "demo",
-            {"seed": seed, "data": "simulated", **({"assay": "lst"} if assay else {})},
-        )
+        about = {"assay": "lst"} if assay else {}
+        write_run(output, "demo", {"seed": seed, "data": "simulated", **about})
         (_lymphoid_tubes if assay else _blood)(output, results, seed)
     say(f"\nThe counts, percentages and medians are in {results / 'statistics.csv'}")
     say(f"Open the report in a browser: {results / 'report.html'}")

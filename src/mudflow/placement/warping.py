@@ -82,10 +82,8 @@ def _compare(examples: Floats, sample: Floats, weights: Floats, curves: int, cos
             first = second = third = splat(0.0)
             for curve in range(curves):
                 own = broadcast(examples, (pair * curves + curve) * BINS + at)
-                weight, start = (
-                    broadcast(weights, pair * curves + curve),
-                    seen + curve * _PADDED_BINS + at,
-                )
+                weight = broadcast(weights, pair * curves + curve)
+                start = seen + curve * _PADDED_BINS + at
                 gap = subtract(load(sample, start), own)
                 first = multiply_add(multiply(weight, gap), gap, first)
                 gap = subtract(load(sample, start + LANES), own)
@@ -103,6 +101,7 @@ def _forward_backward(costs: Floats, shifts: Floats, lattice: Floats, out: Float
     """The posterior means of the shift, of its square and of the cost, at each bin.
 
     The lattice's first and last states stay empty, so that every state has two neighbours.
+    Its spare row is scratch.
     """
     likelihoods, forward = lattice[0], lattice[1]
     backward, onward = likelihoods[BINS], forward[BINS]
@@ -135,6 +134,5 @@ def _forward_backward(costs: Floats, shifts: Floats, lattice: Floats, out: Float
             out[0, example, at], out[1, example, at] = mean / total, square / total
             out[2, example, at] = misfit / total
             for s in range(states):
-                backward[s + 1] = (
-                    onward[s + 1] + _STRETCH_ODDS * (onward[s] + onward[s + 2])
-                ) / scale
+                sides = onward[s] + onward[s + 2]
+                backward[s + 1] = (onward[s + 1] + _STRETCH_ODDS * sides) / scale
