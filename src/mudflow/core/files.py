@@ -1,9 +1,11 @@
 """Writing a file so that it is either whole or absent."""
 
+import ctypes
 import hashlib
 import math
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +22,7 @@ _WAITS = (0.02, 0.1, 0.3, 0.6)
 # Windows' default. Even where Python is allowed more, other programs may not open the file.
 _LONGEST_PATH = 259 if os.name == "nt" else math.inf
 _LONGEST_ENDING = "_99.h5ad"
+_NANOSECONDS_1601_TO_1970 = 11_644_473_600 * 10**9
 
 
 def fitting_stem(folder: Path, name: str) -> str:
@@ -127,6 +130,22 @@ def write_error(target: Path, error: OSError) -> OutputError:
         f"Cannot write {target}: {error.strerror or error}. "
         "Check the folder's permissions and free space."
     )
+
+
+def changed_ns(path: Path) -> int:
+    """When anything about a file last changed. It moves even if the file's date is put back."""
+    if sys.platform == "win32":  # where `st_ctime` is the time of creation
+        import msvcrt
+
+        basic_info = (ctypes.c_int64 * 5)()  # four times, in 100 ns since 1601, and attributes
+        with path.open("rb") as file:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+            ask = ctypes.WinDLL("kernel32").GetFileInformationByHandleEx
+            if not ask(handle, 0, basic_info, ctypes.sizeof(basic_info)):
+                raise ctypes.WinError()
+        _, _, written, changed, _ = basic_info
+        return 100 * int(changed or written) - _NANOSECONDS_1601_TO_1970  # FAT keeps no `changed`
+    return path.stat().st_ctime_ns
 
 
 def file_hash(path: Path) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mudflow.core.files import atomic_path, file_hash
+from mudflow.core.files import atomic_path, changed_ns, file_hash
 from mudflow.core.parallel import meanwhile, tiles
 from mudflow.core.sample import Sample
 from mudflow.formats.fcs import stored_rows
@@ -83,8 +83,9 @@ def _status(source: Source) -> tuple[int, ...]:
 def file_status(path: Path | None) -> tuple[int, ...]:
     """Empty if it cannot be relied on."""
     with suppress(OSError):
-        if path and time.time_ns() - (found := path.stat()).st_ctime_ns > _SETTLED_NANOSECONDS:
-            return found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+        if path and time.time_ns() - (changed := changed_ns(path)) > _SETTLED_NANOSECONDS:
+            found = path.stat()
+            return found.st_size, found.st_ino, found.st_mtime_ns, changed
     return ()
 
 
