@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mudflow.core.arrays import Floats
-from mudflow.core.errors import InputError
+from mudflow.core.errors import InputError, needs_extra
 from mudflow.core.parallel import meanwhile
 from mudflow.core.progress import Progress, silent
 from mudflow.core.text import counted
@@ -53,7 +53,7 @@ class Settings:
             (self.embedding not in EMBEDDINGS, f"--embedding is one of: {', '.join(EMBEDDINGS)}."),
             (
                 self.embedding == "phate" and find_spec("phate") is None,
-                "--embedding phate needs the phate package. Install mudflow[compare].",
+                needs_extra("--embedding phate", "compare"),
             ),
             (
                 not self.published and (self.detail, self.multiplier) != (None, None),
