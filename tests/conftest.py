@@ -4,14 +4,18 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support import tubes
+from support.app import chromium
 from support.cluster import running_cluster
 from support.experiment import gated_experiment
+from support.pages import CHROMIUM
 
 import mudflow
+from mudflow.core.parallel import tune_interpreter
 from mudflow.simulate import write_demo_study
 
 # For the test workers, which already fill the cores. Idle BLAS threads would spin against them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+tune_interpreter()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -25,6 +29,16 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One for all tests, since Playwright cannot be started twice in a thread."""
+    pytest.importorskip("playwright")
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed")
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

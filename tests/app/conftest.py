@@ -1,23 +1,13 @@
 import shutil
 
 import pytest
-from support.pages import CHROMIUM
 
 import mudflow
 
 pytest.importorskip("flask")
 pytest.importorskip("waitress")
 
-from support.app import App, chromium, open_page
-
-
-@pytest.fixture(scope="package")
-def browser():
-    pytest.importorskip("playwright")
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not installed")
-    with chromium() as running:
-        yield running
+from support.app import App, open_page
 
 
 @pytest.fixture(scope="package")

@@ -8,7 +8,7 @@ import lxml.html
 import numpy as np
 import pytest
 from msgspec.structs import replace as changed
-from support import app, tubes
+from support import tubes
 from support.pages import CHROMIUM, chromium, parsed, record_of, table_rows, text
 from support.platforms import WINDOWS
 
@@ -249,11 +249,8 @@ def test_chromium_prints_every_samples_plots(report, tmp_path):
     assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 20
 
 
-@needs_chromium
-def test_tables_sort_and_no_printed_text_is_under_7_points(report, gated_demo):
-    pytest.importorskip("playwright")
-    with app.chromium() as browser:
-        page = browser.new_page()
+def test_tables_sort_and_no_printed_text_is_under_7_points(browser, report, gated_demo):
+    with browser.new_page() as page:
         page.goto(report.as_uri())
         table, results = page.locator("table.cohort"), gated_demo[2]
         path = results[0].tree.find("B cells")
