@@ -170,10 +170,10 @@ class Result:
     @cached_property
     def cut(self) -> Mask:
         """The events of unsteady stretches that a Time gate keeps out."""
-        found, count = self.steadiness, self.sample.event_count
+        count = self.sample.event_count
         steps = self.model.sequence.steps if self.model else ()
         timed = [s for s in steps if isinstance(s, Timed) and s.path in self.placements]
-        if not found.gaps or not (timed or self.steady_gate):
+        if not (timed or self.steady_gate) or not (found := self.steadiness).gaps:
             return np.broadcast_to(False, count)
         cut = ~self.analysed
         for step in timed:

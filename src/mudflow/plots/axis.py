@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -74,13 +75,12 @@ def _decade_ticks(axis: PlotAxis) -> tuple[Tick, ...]:
             kept.append(Tick(place, value, True, *(_decade_label(value) if clear else ())))
     steps = [decade * step for decade in decades for step in range(2, 10)]
     majors = {tick.value for tick in kept}
-    for place, value in _on_axis(axis, steps):
-        # The linear stretch around zero would otherwise fill with the steps of every small decade.
-        above = math.copysign(10 ** math.ceil(math.log10(abs(value))), value)
-        reach = abs(axis.places(axis.scale.forward(np.array([above, above / 10]))) @ (1, -1))
-        if reach > 8 * _TICK_GAP and value not in majors:
-            kept.append(Tick(place, value))
-    return tuple(sorted(kept))
+    minors = [Tick(*each) for each in _on_axis(axis, steps) if each[1] not in majors]
+    # The linear stretch around zero would otherwise fill with the steps of every small decade.
+    values = np.array([tick.value for tick in minors])
+    above = np.copysign(10 ** np.ceil(np.log10(np.abs(values))), values)
+    starts, ends = (axis.places(axis.scale.forward(each)) for each in (above / 10, above))
+    return tuple(sorted([*kept, *compress(minors, np.abs(ends - starts) > 8 * _TICK_GAP)]))
 
 
 def _decade_label(value: float) -> tuple[str, str]:
