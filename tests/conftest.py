@@ -10,12 +10,12 @@ from support.experiment import gated_experiment
 from support.pages import CHROMIUM
 
 import mudflow
-from mudflow.core.parallel import tune_interpreter
+from mudflow.core.parallel import sweep_seldom
 from mudflow.simulate import write_demo_study
 
 # For the test workers, which already fill the cores. Idle BLAS threads would spin against them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-tune_interpreter()
+sweep_seldom()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

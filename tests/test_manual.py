@@ -62,6 +62,7 @@ def tutorial(tmp_path_factory):
         patch.setattr(lst, "write_lst_study", partial(lst.write_lst_study, events=EVENTS))
         for step in ("_gate", "_compile_discovery", "_discover"):
             patch.setattr(f"mudflow.cli.demo.{step}", lambda *_: "")
+        patch.setattr("mudflow.cli.demo._train_without_lymphocytes", lambda *_: ("", ""))
         patch.setattr("mudflow.evaluation.figures.draw_figures", lambda *_: ())
         patch.chdir(tmp_path_factory.mktemp("manual"))
         follow("tutorial", patch)

@@ -18,7 +18,7 @@ from mudflow.app.root import Root
 from mudflow.app.tasks import AnyTask
 from mudflow.core.compiled import start_without_blas
 from mudflow.core.errors import MudflowError
-from mudflow.core.parallel import tune_interpreter
+from mudflow.core.parallel import sweep_seldom
 from mudflow.formats.read import EVENT_SUFFIXES, WORKSPACE_SUFFIX
 from mudflow.gates.shapes import Polygon
 
@@ -29,7 +29,7 @@ _INPUTS = (*EVENT_SUFFIXES, WORKSPACE_SUFFIX, ".xlsx", ".xlsm", ".xls")
 def main() -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)  # so that the page stays quick while every core is busy
-    tune_interpreter()
+    sweep_seldom()
     start_without_blas()
     # Whatever a library prints goes to the terminal, and not among the reports.
     reports, lock = os.dup(1), threading.Lock()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from mudflow.core.errors import MudflowError
-from mudflow.core.parallel import tune_interpreter
+from mudflow.core.parallel import sweep_seldom
 from mudflow.core.version import __version__
 
 # Each command is the function of its own name in a module. Its summary fits 80 columns.
@@ -67,7 +67,7 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # mudflow runs its own threads. BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    tune_interpreter()
+    sweep_seldom()
     try:
         build_app()(prog_name="mudflow")
     except MudflowError as error:

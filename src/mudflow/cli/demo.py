@@ -62,7 +62,9 @@ def _blood(output: Path, results: Path, seed: int) -> None:
 
         with working():
             study = write_demo_study(output / "study", seed=seed)
-        discovery = other.submit(_discover, output, study.new_files[0].parent, seed)
+            workspace, model = _train_without_lymphocytes(output, seed)
+        new, found_in = study.new_files[0].parent, output / "discovery"
+        discovery = other.submit(_discover, model, new, found_in, seed)
         _say_simulated("blood samples", study)
         _train(study, output / "demo.mudflow", seed)
         _gate(study, output / "demo.mudflow", results, None, _TRAINING_LINES + _DISCOVERY_LINES)
@@ -70,6 +72,7 @@ def _blood(output: Path, results: Path, seed: int) -> None:
             progress("Discovering", 0, 1)
             write_trial(output / "study", seed=seed)
             found = discovery.result()
+        say(f"\n$ mudflow train {workspace} --no-check -o {model}")
         say(found)
 
 
@@ -124,23 +127,26 @@ def _compile_discovery() -> None:
     compile_kernels()
 
 
-def _discover(output: Path, new: Path, seed: int) -> str:
-    """Train without lymphocytes, then find them in the `new` donors. Returns what to print."""
-    from mudflow.discovery.pipeline import discover
+def _train_without_lymphocytes(output: Path, seed: int) -> tuple[Path, Path]:
+    """The workspace, and its model."""
     from mudflow.simulate.knockout import write_knockout_study
     from mudflow.study.reading import read_study
     from mudflow.training.fit import train
 
-    path, results = output / "knockout.mudflow", output / "discovery"
     workspace = write_knockout_study(output / "study" / "knockout", seed=seed)
-    model = train(read_study(workspace), seed=seed, check=False)
-    model.save(path)
-    found = discover(model, [new], seed=seed)
+    train(read_study(workspace), seed=seed, check=False).save(model := output / "knockout.mudflow")
+    return workspace, model
+
+
+def _discover(model: Path, new: Path, results: Path, seed: int) -> str:
+    """Returns what to print."""
+    from mudflow.model.file import load_model
+
+    found = load_model(model).discover([new], seed=seed)
     found.save(results)
     first = found.findings[:_SHOWN_FINDINGS]
     lines = [
-        f"\n$ mudflow train {workspace} --no-check -o {path}",
-        f"$ mudflow discover {path} {new} -o {results}",
+        f"$ mudflow discover {model} {new} -o {results}",
         f"That model has never seen a lymphocyte. The first of {len(found.findings)} findings:",
         *(f"{each.rank:>2}. {each.phenotype} ({each.events:,} events)" for each in first),
         f"All are in {results / 'report.html'}",

@@ -8,6 +8,7 @@ import numpy as np
 from mudflow.clustering.partition import Partition
 from mudflow.clustering.phenotype import best_axes, contrasts, differences, marker_levels, phenotype
 from mudflow.core.channels import Channel
+from mudflow.core.parallel import map_threads
 from mudflow.core.quantiles import row_quantiles
 from mudflow.core.sampling import spaced
 
@@ -43,23 +44,23 @@ def describe(partition: Partition, channels: Sequence[Channel]) -> tuple[Cluster
     quartiles = np.array([row_quantiles(group.T, [0.25, 0.5, 0.75]) for group in groups])
     levels, medians = marker_levels(quartiles, values), quartiles[:, 1]
     some, their_numbers = (spaced(each, _MOST_COMPARED) for each in (values, numbers))
-    clusters = []
-    for at, group in enumerate(groups):
+
+    def described(at: int) -> Cluster:
+        group = groups[at]
         distances = ((medians - medians[at]) ** 2).sum(axis=1)
         distances[at] = np.inf
         nearest = int(distances.argmin())
-        rest = some[their_numbers != at + 1]
+        rest = some.compress(their_numbers != at + 1, axis=0)
         rest = rest if len(rest) else group
         near, overall = contrasts(group, groups[nearest]), contrasts(group, rest)
         others = np.delete(levels[:, 1], at, axis=0)
-        clusters.append(
-            Cluster(
-                at + 1,
-                phenotype(channels, levels[at], others, near),
-                tuple(levels[at, 1].tolist()),
-                nearest + 1 if nearest != at else 0,
-                differences(channels, near),
-                best_axes(group, rest, overall),
-            )
+        return Cluster(
+            at + 1,
+            phenotype(channels, levels[at], others, near),
+            tuple(levels[at, 1].tolist()),
+            nearest + 1 if nearest != at else 0,
+            differences(channels, near),
+            best_axes(group, rest, overall),
         )
-    return tuple(clusters)
+
+    return tuple(map_threads(described, range(len(groups))))

@@ -218,8 +218,9 @@ class _Pool:
                 events = events[random_events(len(events), shares[at], seed)]
                 rows = take_rows(prepared.sample, events)
                 projection = prepared.projection(reader.axes)
-                profile = _on_one_scale(profile, projection.unscaled(rows), source)
-                values = projection.scaled(rows).T
+                unscaled = projection.unscaled(rows)
+                profile = _on_one_scale(profile, unscaled, source)
+                values = projection.to_scales(unscaled).T
                 finite = np.isfinite(values).all(axis=1)
                 members.append(Member(source, events[finite], sized[at][1]))
                 parts.append(values[finite])

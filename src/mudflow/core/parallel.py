@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -27,12 +26,10 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
-def tune_interpreter() -> None:
-    """Only for a process that is mudflow's own."""
-    # Numba makes many lasting objects, and sweeping them would be a fifth of a short run.
+def sweep_seldom() -> None:
+    """For mudflow's own processes. Numba makes many lasting objects, and the garbage collector's
+    sweeps of them would be a fifth of a short run."""
     gc.set_threshold(50_000)
-    # A thread that returns from a short kernel waits this long for the others to let it go on.
-    sys.setswitchinterval(0.0005)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from mudflow.core.parallel import thread_count, tune_interpreter
+from mudflow.core.parallel import sweep_seldom, thread_count
 from mudflow.core.workers import Item, Outcome, Shared, Workers, give_up
 
 _QUEUED_PER_JOB = 2
@@ -85,7 +85,7 @@ def _start(function: Callable[[Any, Any], Any] | None, shared: Any, parent: int)
     # Ctrl-C reaches every process. The parent answers it, and stops the others.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    tune_interpreter()
+    sweep_seldom()
     from mudflow.core.compiled import start_without_blas
 
     start_without_blas()

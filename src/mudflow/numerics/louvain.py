@@ -1,7 +1,9 @@
 """Communities of a weighted graph, by the Louvain method (Blondel et al. 2008)."""
 
+from __future__ import annotations
+
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load when they are first used
 
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
@@ -11,7 +13,7 @@ _RUN = 16
 
 
 def louvain(
-    graph: sparse.csr_array, resolution: float = 1.0, seed: int = 0, *, thorough: bool = False
+    graph: scipy.sparse.csr_array, resolution: float = 1.0, seed: int = 0, *, thorough: bool = False
 ) -> Integers:
     """Each node's community, counting from 0. A higher `resolution` gives more, smaller ones.
 
@@ -36,10 +38,10 @@ def louvain(
         communities, graph = merged[communities], contracted(graph, merged)
 
 
-def contracted(graph: sparse.csr_array, groups: Integers) -> sparse.csr_array:
+def contracted(graph: scipy.sparse.csr_array, groups: Integers) -> scipy.sparse.csr_array:
     """The graph over groups of nodes: the weights between two groups add up."""
     count = len(groups)
-    members = sparse.csr_array((np.ones(count, np.float32), groups, np.arange(count + 1)))
+    members = scipy.sparse.csr_array((np.ones(count, np.float32), groups, np.arange(count + 1)))
     return members.T.tocsr() @ graph @ members
 
 

@@ -59,7 +59,7 @@ def paint(chart: Chart) -> Picture:
     for text in (title, Text(0.1, 0.385, chart.caption, colour="#555555"), *chart.texts):
         _write(image, text, text.x * DPI, text.y * DPI)
     png = io.BytesIO()
-    image.save(png, "PNG", compress_level=3, dpi=(DPI, DPI))
+    image.save(png, "PNG", compress_level=2, dpi=(DPI, DPI))
     width, height = (round(side * CSS_PIXELS_PER_INCH) for side in chart.size)
     return Picture(chart.title, png.getvalue(), width, height)
 

@@ -6,12 +6,12 @@ where they would use up clusters. The `flowsom` package's `fit_predict` skips th
 nodes, and this does not.
 """
 
+from importlib import import_module
 from typing import Annotated
 
 import numpy as np
+import scipy  # its parts load when they are first used
 from msgspec import Meta
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist, squareform
 
 from mudflow.clustering.methods import Clusters
 from mudflow.clustering.methods.contract import Common, Count
@@ -19,7 +19,7 @@ from mudflow.clustering.methods.counting import MOST_CLUSTERS, count_clusters
 from mudflow.core.arrays import Floats, Integers
 from mudflow.core.compiled import kernel
 from mudflow.core.errors import InputError
-from mudflow.core.parallel import tiles
+from mudflow.core.parallel import meanwhile, tiles
 from mudflow.numerics.matmul import aligned_zeros
 from mudflow.numerics.neighbours import NeighbourIndex
 from mudflow.numerics.simd import (
@@ -37,6 +37,7 @@ MOST_EVENTS = None
 MOST_STEPS = 5_000_000
 FIRST_RATE, LAST_RATE = 0.05, 0.01
 RESAMPLES, RESAMPLED_SHARE = 100, 0.9
+_STEPS_AT_ONCE = 1 << 17
 _FAR = 1e18  # where the codes that only fill the last vector lie
 
 
@@ -59,7 +60,9 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
             f"The map was trained on a subsample of {steps:,} random draws. "
             "Every event then went to its nearest node."
         )
-    codes = train_map(points, settings.side, steps, random)
+    # Loading SciPy takes about as long as the map, which can use only one core.
+    with meanwhile(lambda: import_module("scipy.cluster.hierarchy")):
+        codes = train_map(points, settings.side, steps, random)
     nearest = NeighbourIndex(codes).search(points, 1)[0][:, 0]
     # Codes that are stranded between populations hold no event, and would use up metaclusters.
     used = np.bincount(nearest, minlength=len(codes)) > 0
@@ -68,7 +71,7 @@ def cluster(points: Floats, settings: Settings) -> Clusters:
         return Clusters(nearest)
     if (count := settings.clusters) is None:
         counts = range(1, min(MOST_CLUSTERS, len(codes)) + 1)
-        tree = hierarchy.average(codes)
+        tree = scipy.cluster.hierarchy.average(codes)
         count, note = count_clusters(points, nearest, [_cut(tree, k) for k in counts])
         notes.append(note)
     return Clusters(metaclusters(codes, count, random)[nearest], tuple(notes))
@@ -80,14 +83,14 @@ def train_map(points: Floats, side: int, steps: int, random: np.random.Generator
     width = -(-nodes // LANES) * LANES
     grid = np.indices((side, side)).reshape(2, -1).T
     apart = np.full((nodes, width), np.inf, np.float32)
-    apart[:, :nodes] = cdist(grid, grid, "chebyshev")
+    apart[:, :nodes] = np.abs(grid[:, None] - grid).max(axis=2)
     radius = float(np.quantile(apart[:, :nodes], 0.67))
     codes = aligned_zeros(channels * width)
     by_channel = codes.reshape(channels, width)
     by_channel[:] = _FAR
     by_channel[:, :nodes] = random.choice(points, nodes, replace=len(points) < nodes).T
     squares = aligned_zeros(width)
-    for tile in tiles(steps):
+    for tile in tiles(steps, _STEPS_AT_ONCE):
         drawn = points.take(random.integers(len(points), size=tile.stop - tile.start), axis=0)
         _learn(drawn.ravel(), tile.start, steps, radius, apart.ravel(), codes, squares)
     return by_channel[:, :nodes].T.copy()
@@ -137,21 +140,23 @@ def metaclusters(codes: Floats, count: int, random: np.random.Generator) -> Inte
     """Group the codes by how often average linkage joins them in random subsets."""
     size = int(RESAMPLED_SHARE * len(codes))
     if size <= count:
-        return _cut(hierarchy.average(codes), count)
+        return _cut(scipy.cluster.hierarchy.average(codes), count)
     together, present = np.zeros((2, len(codes), len(codes)), np.int32)
     for _ in range(RESAMPLES):
         subset = random.permutation(len(codes))[:size]
         groups = np.zeros(len(codes), int)
-        groups[subset] = _cut(hierarchy.average(codes[subset]), count)
+        groups[subset] = _cut(scipy.cluster.hierarchy.average(codes[subset]), count)
         both = np.outer(groups > 0, groups > 0)
         present += both
         together += both & (groups[:, None] == groups)
-    disagreement = squareform(1 - together / np.maximum(present, 1), checks=False)
-    return _cut(hierarchy.average(disagreement), count)
+    disagreement = scipy.spatial.distance.squareform(
+        1 - together / np.maximum(present, 1), checks=False
+    )
+    return _cut(scipy.cluster.hierarchy.average(disagreement), count)
 
 
 def _cut(tree: Floats, count: int) -> Integers:
     """Clusters numbered from 1. Ranks replace the heights, whose ties would give too few."""
     ranked = tree.copy()
     ranked[:, 2] = np.arange(1, len(tree) + 1)
-    return np.asarray(hierarchy.fcluster(ranked, len(tree) + 1 - count, "distance"))
+    return np.asarray(scipy.cluster.hierarchy.fcluster(ranked, len(tree) + 1 - count, "distance"))
