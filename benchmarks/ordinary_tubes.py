@@ -152,7 +152,7 @@ def cohort(bench):
 def export(bench):
     files = bench.cohort(bench.options.export_files or bench.options.files)
     job = f"{len(files):,} files with --export flowjo,xlsx"
-    ours = bench.compare(job, 3, "gate", "MODEL", *files, "--export", "flowjo,xlsx")
+    ours = bench.compare(job, 1, "gate", "MODEL", *files, "--export", "flowjo,xlsx")
     print(f"  It kept {ours.cpu / ours.seconds:.2f} of {len(os.sched_getaffinity(0))} cores busy.")
 
 
