@@ -5,6 +5,7 @@ import shutil
 import zipfile
 
 import pandas as pd
+import psutil
 import pytest
 from lxml import etree
 from support.app import App, approve, draw_polygon, open_page, settled
@@ -96,6 +97,10 @@ class User:
     def cancel_once(self):
         page = self.page
         before = set(self.home.rglob("*"))
+        # The form has started the worker, which would finish before the page had reloaded.
+        for worker in psutil.Process(self.app.process.pid).children(recursive=True):
+            if "mudflow.app.worker" in worker.cmdline():
+                worker.suspend()
         self.press("Train the model")
         page.locator("#job.running").wait_for()
         page.reload()
